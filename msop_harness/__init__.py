@@ -1,0 +1,21 @@
+"""How well does a vision-language model turn an image into JSON that fits a schema?
+
+The public modules are this one, `msop_harness.api` and `msop_harness.schemas`. Every other module is private.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .functions import load_results, load_task, open_model, run, score
+
+__version__ = "0.1.0"
+__all__ = ["load_results", "load_task", "open_model", "run", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and plugins do not wait for the runner."""
+    if name in __all__:
+        from . import functions
+
+        return getattr(functions, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,145 @@
+"""An image as a reference: read when needed, and sent as it is where that is safe."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import SampleFailed
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+MAX_BYTES = 200_000_000
+MAX_PIXELS = 150_000_000
+_READ = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
+_SENT_AS_IS = ("JPEG", "PNG", "WEBP")
+_ORIENTATION = 0x0112
+
+
+class Image:
+    """A picture, named for messages, whose bytes come from `read`. A fault in it raises `SampleFailed`."""
+
+    def __init__(self, name: str, read: Callable[[], bytes]) -> None:
+        self.name = name
+        self._read = read
+        self._encoded: dict[int | None, tuple[bytes, str]] = {}
+
+    @classmethod
+    def from_file(cls, path: Path) -> Image:
+        def read() -> bytes:
+            if not path.is_file():
+                raise SampleFailed(f"{path}: there is no such image file. Correct the path or restore the file.")
+            if path.stat().st_size > MAX_BYTES:
+                raise SampleFailed(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB. Shrink it.")
+            return path.read_bytes()
+
+        return cls(str(path), read)
+
+    def __repr__(self) -> str:
+        return f"Image({self.name!r})"
+
+    @cached_property
+    def _data(self) -> bytes:
+        try:
+            return self._read()
+        except (OSError, ValueError) as error:
+            raise SampleFailed(f"{self.name}: the image cannot be read: {error}") from error
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the stored bytes."""
+        return hashlib.sha256(self._data).hexdigest()
+
+    def open(self, max_edge: int | None = None) -> PIL.Image.Image:
+        """The pixels: upright, 8-bit RGB, with white behind any transparency, and no longer than `max_edge`."""
+        from PIL import Image as pillow
+        from PIL import ImageOps
+
+        with self._opened() as stored:
+            picture = _to_rgb(ImageOps.exif_transpose(stored))
+        if max_edge:
+            picture.thumbnail((max_edge, max_edge), pillow.Resampling.LANCZOS)
+        return picture
+
+    def encode(self, max_edge: int | None = None) -> tuple[bytes, str]:
+        """Bytes and media type of the picture that `open` gives: the stored bytes, unless they need a change."""
+        if max_edge not in self._encoded:
+            self._encoded[max_edge] = self._encode(max_edge)
+        return self._encoded[max_edge]
+
+    def data_url(self, max_edge: int | None = None) -> str:
+        data, media_type = self.encode(max_edge)
+        return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+    def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
+        with self._opened() as stored:
+            kind = "JPEG" if stored.format == "MPO" else stored.format
+            if _fit_to_send(stored, max_edge):
+                # Decoding finds a cut-off file. It costs as much as a request, so a JPEG's end marker stands in.
+                if not (kind == "JPEG" and self._data.endswith(b"\xff\xd9")):
+                    stored.load()
+                return self._data, f"image/{str(kind).lower()}"
+        buffer = io.BytesIO()
+        picture = self.open(max_edge)
+        picture.info.clear()
+        if kind == "JPEG":
+            picture.save(buffer, "JPEG", quality=95)
+            return buffer.getvalue(), "image/jpeg"
+        picture.save(buffer, "PNG")
+        return buffer.getvalue(), "image/png"
+
+    @contextmanager
+    def _opened(self) -> Iterator[PIL.Image.Image]:
+        from PIL import Image as pillow
+
+        data = self._data
+        try:
+            with warnings.catch_warnings(action="ignore"), pillow.open(io.BytesIO(data), formats=_READ) as stored:
+                if stored.width * stored.height > MAX_PIXELS:
+                    raise pillow.DecompressionBombError
+                if stored.format == "TIFF" and getattr(stored, "n_frames", 1) > 1:
+                    raise SampleFailed(f"{self.name}: the file has several pages. List one image for each page.")
+                yield stored
+        except SampleFailed:
+            raise
+        except pillow.DecompressionBombError:
+            raise SampleFailed(f"{self.name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
+        except pillow.UnidentifiedImageError:
+            what = f"not an image ({', '.join(_READ)})" if data else "empty"
+            raise SampleFailed(f"{self.name}: the file is {what}. Replace or convert it.") from None
+        except Exception as error:  # Pillow's decoders raise errors of many types for a damaged file.
+            raise SampleFailed(f"{self.name}: the image is damaged ({error}). Replace it.") from error
+
+
+def _fit_to_send(stored: PIL.Image.Image, max_edge: int | None) -> bool:
+    return (
+        stored.format in _SENT_AS_IS
+        and stored.mode in ("RGB", "L")
+        and not stored.has_transparency_data
+        and not getattr(stored, "is_animated", False)
+        and (max_edge is None or max(stored.size) <= max_edge)
+        and stored.getexif().get(_ORIENTATION, 1) not in range(2, 9)
+    )
+
+
+def _to_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
+    from PIL import Image as pillow
+
+    if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips deep greys to white.
+        import numpy as np
+
+        grey = np.asarray(picture, dtype=np.float32)
+        peak = float(grey.max())
+        white = 65535 if ";16" in picture.mode else next((top for top in (1, 255, 65535) if peak <= top), peak)
+        picture = pillow.fromarray((grey.clip(0) * (255 / white)).round().astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = pillow.alpha_composite(pillow.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert("RGB")

@@ -1,0 +1,51 @@
+"""A plugin's name and settings, as the user wrote them."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .errors import InputError, suggestion
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`openai:gpt-5.5,rpm=60` has the kind `openai`, the name `gpt-5.5` and one setting. Only models have a name."""
+
+    kind: str
+    name: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """From a command line, values are text, except JSON lists, objects, quoted strings and `null`."""
+    place: str = ""
+    """Where it is written, for messages."""
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    """For each setting from a file, that file's folder."""
+    taken: tuple[str, ...] = field(default=(), repr=False)
+    """The settings that the harness reads itself, so that a misspelt one can be recognised."""
+
+    def error(self, message: str) -> InputError:
+        """An error whose message starts with the place."""
+        return InputError(f"{self.place or self.kind}: {message}")
+
+    def path(self, key: str) -> Path:
+        """The setting `key` as a path, relative to the file that names it."""
+        return self.folders.get(key, Path()) / Path(str(self.settings[key])).expanduser()
+
+    def read(self, settings: type[T]) -> T:
+        """The settings, converted into the dataclass `settings`. An unknown key or a bad value is an `InputError`."""
+        from pydantic import TypeAdapter, ValidationError
+
+        known = [item.name for item in dataclasses.fields(settings)]  # type: ignore[arg-type]
+        for key in self.settings:
+            if key not in known:
+                raise self.error(f"unknown setting {key!r}. {suggestion(key, [*known, *self.taken])}")
+        try:
+            return TypeAdapter(settings).validate_python(dict(self.settings))
+        except ValidationError as error:  # Its own text shows the values, and one of them may be a key.
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            cure = "is missing. Add it" if first["type"] == "missing" else f"is wrong. {first['msg']}"
+            raise self.error(f"the setting {where!r} {cure}.") from None

@@ -1,0 +1,59 @@
+"""The plugin that comes with the core. It registers through the same entry point and hooks as any other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msop_harness.api import Context, Dataset, Metric, Prompter, Request, Sample, Source, Spec, Strategy, hookimpl
+
+
+def file(dataset: Dataset, context: Context) -> Source:
+    """Samples from a JSONL or JSON file."""
+    from msop_harness.data.file import FileSource
+
+    return FileSource(dataset)
+
+
+def structure(spec: Spec, context: Context) -> Metric:
+    """Schema validity, field match and full match, by the SO-Bench paper's formulas."""
+    from msop_harness.scoring.structure import Structure
+
+    return Structure(spec)
+
+
+@dataclass(frozen=True)
+class _NoSettings:
+    pass
+
+
+class ZeroShot:
+    """The sample's images and the prompt, with no examples."""
+
+    def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
+        spec.read(_NoSettings)
+        self.prompter = prompter
+
+    def request(self, sample: Sample) -> Request:
+        return self.prompter(sample)
+
+
+@hookimpl
+def msop_sources() -> dict[str, Callable[[Dataset, Context], Source]]:
+    return {"file": file}
+
+
+@hookimpl
+def msop_metrics() -> dict[str, Callable[[Spec, Context], Metric]]:
+    return {"structure": structure}
+
+
+@hookimpl
+def msop_strategies() -> dict[str, Callable[[Spec, Prompter, Context], Strategy]]:
+    return {"zero_shot": ZeroShot}
+
+
+@hookimpl
+def msop_task_folders() -> list[Path]:
+    package = Path(__file__).parent
+    in_wheel = package / "tasks"
+    return [in_wheel if in_wheel.is_dir() else package.parent / "tasks"]

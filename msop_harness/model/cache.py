@@ -1,0 +1,128 @@
+"""Answers in SQLite, each committed as it arrives."""
+
+import json
+import logging
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msop_harness.api import Fatal, InputError, Response, Usage
+from msop_harness.text import to_json
+
+FORMAT = 1
+_TABLES = """
+CREATE TABLE IF NOT EXISTS answers (
+    key TEXT PRIMARY KEY, model TEXT NOT NULL, alias TEXT NOT NULL, created REAL NOT NULL, response BLOB NOT NULL
+);
+CREATE TABLE IF NOT EXISTS batches (id TEXT PRIMARY KEY, identity TEXT NOT NULL, keys BLOB NOT NULL);
+"""
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stored:
+    response: Response
+    created: float
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "answers.sqlite"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                self._connect()
+            except sqlite3.DatabaseError as error:
+                self._set_aside(error)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"{self.path}: the cache cannot be opened ({error}). Choose another --cache-dir."
+            ) from None
+
+    def _connect(self) -> None:
+        self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            self._db.close()
+            raise InputError(
+                f"{self.path}: its format is {version}, and this release reads {FORMAT}. "
+                "Upgrade msop-harness, or choose another --cache-dir."
+            )
+        for waits_left in reversed(range(100)):  # This one statement does not wait for a lock by itself.
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not waits_left:
+                    raise
+                time.sleep(0.05)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if version == 0:
+            self._db.executescript(f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")
+
+    def _set_aside(self, error: sqlite3.DatabaseError) -> None:
+        """Start afresh if `error` says that the file is damaged; else raise it."""
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise error
+        self._db.close()
+        aside = f"{self.path}.damaged-{time.time_ns()}"
+        for suffix in ("", "-wal", "-shm"):
+            if (file := Path(f"{self.path}{suffix}")).exists():
+                file.rename(aside + suffix)
+        log.warning("The cache is damaged (%s). It is set aside as %s, and a new one is begun.", error, aside)
+        self._connect()
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            try:
+                return self._db.execute(statement, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                self._set_aside(error)
+                return self._db.execute(statement, values).fetchall()
+        except (OSError, sqlite3.Error) as error:
+            raise Fatal(f"{self.path}: the cache failed ({error}). Free some disk space, and run again.") from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def get(self, key: str, since: float = 0) -> Stored | None:
+        for response, created in self._run("SELECT response, created FROM answers WHERE key = ?", key):
+            if created >= since:
+                fields = json.loads(response)
+                return Stored(Response(**fields | {"usage": Usage(**fields["usage"])}), created)
+        return None
+
+    def put(self, key: str, model: str, alias: str, stored: Stored) -> None:
+        response = to_json(vars(stored.response) | {"usage": vars(stored.response.usage)})
+        self._run("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", key, model, alias, stored.created, response)
+
+    def has(self, model: str) -> bool:
+        return bool(self._run("SELECT 1 FROM answers WHERE model = ? LIMIT 1", model))
+
+    def counts(self, names: set[str]) -> dict[str, int]:
+        """How many answers each model has; only those that were resolved to or written as `names`, if any are given."""
+        wanted = {
+            model for model, alias in self._run("SELECT DISTINCT model, alias FROM answers") if {model, alias} & names
+        }
+        rows = self._run("SELECT model, count(*) FROM answers GROUP BY model ORDER BY model")
+        return {model: count for model, count in rows if model in wanted or not names}
+
+    def clear(self, models: Iterable[str]) -> None:
+        """Batches that are still to be collected stay: they are paid for."""
+        for model in models:
+            self._run("DELETE FROM answers WHERE model = ?", model)
+        self._run("VACUUM")
+
+    def batches(self, identity: str) -> dict[str, list[str]]:
+        """The keys of each batch that was submitted and not yet collected."""
+        rows = self._run("SELECT id, keys FROM batches WHERE identity = ?", identity)
+        return {batch: json.loads(keys) for batch, keys in rows}
+
+    def add_batch(self, batch: str, identity: str, keys: list[str]) -> None:
+        self._run("INSERT OR REPLACE INTO batches VALUES (?, ?, ?)", batch, identity, to_json(keys))
+
+    def drop_batch(self, batch: str) -> None:
+        self._run("DELETE FROM batches WHERE id = ?", batch)

@@ -1,0 +1,85 @@
+"""What answers cost, and the cap on what a run spends."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from msop_harness.api import Fatal, Request, Usage
+from msop_harness.text import to_json
+
+IMAGE_TOKENS = 1500
+"""A guess for one image, until a model's own counts are seen."""
+
+
+@dataclass(frozen=True)
+class Price:
+    """From genai-prices, or from the user's own dollars for a million tokens."""
+
+    provider: str | None
+    model: str
+    input: float | None = None
+    output: float | None = None
+
+    def of(self, usage: Usage, when: float, *, batch: bool) -> float | None:
+        """Dollars; `None` if the price or the usage is unknown."""
+        if usage.input_tokens is None or usage.output_tokens is None:
+            return None
+        if self.input is not None and self.output is not None:
+            cost: float | None = (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
+        else:
+            cost = _listed(self.provider, self.model, usage, int(when // 3600)) if self.provider else None
+        return cost / 2 if batch and cost is not None else cost
+
+
+@lru_cache(maxsize=1024)
+def _listed(provider: str, model: str, usage: Usage, hour: int) -> float | None:
+    import genai_prices
+
+    counts = genai_prices.Usage(
+        input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cache_read_tokens=usage.cached_tokens
+    )
+    when = datetime.fromtimestamp(hour * 3600, UTC)
+    try:
+        found = genai_prices.calc_price(counts, model, provider_id=provider, genai_request_timestamp=when)
+    except (LookupError, ValueError):
+        return None
+    # The library also lists models for which it has no price, and gives 0 for them.
+    return float(found.total_price) if found.total_price or not usage.input_tokens else None
+
+
+def estimated_input_tokens(request: Request) -> int:
+    characters = sum(len(message.text) for message in request.messages) + len(to_json(request.schema))
+    return characters // 3 + IMAGE_TOKENS * len(request.images)
+
+
+class Budget:
+    """A request is sent only if the cap would hold even with every request in flight using all its tokens."""
+
+    def __init__(self, cap: float) -> None:
+        self.cap = cap
+        self.spent = 0.0
+        self._held: list[float] = []
+        self._released = asyncio.Event()
+
+    @asynccontextmanager
+    async def hold(self, most: float) -> AsyncIterator[None]:
+        while self._held and self.spent + sum(self._held) + most > self.cap:
+            self._released.clear()
+            await self._released.wait()
+        self.require(most)
+        self._held.append(most)
+        try:
+            yield
+        finally:
+            self._held.remove(most)
+            self._released.set()
+
+    def require(self, most: float) -> None:
+        if self.spent + sum(self._held) + most > self.cap:
+            raise Fatal(
+                f"--max-cost {self.cap:g} is reached: ${self.spent:.4f} is spent or committed, and the next request "
+                f"could cost ${most:.4f}. Run again to continue; raise the cap or lower max_tokens if none is sent."
+            )

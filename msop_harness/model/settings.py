@@ -1,0 +1,43 @@
+"""The settings that the model layer takes for every backend."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from msop_harness.api import JSON, Spec
+from msop_harness.specs import split
+from msop_harness.task.keys import GenerationKeys
+
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    name: str | None = None
+    retries: Annotated[int, Field(ge=0)] = 4
+    timeout: _Positive | None = None
+    outage: _Amount = 120
+    rpm: _Positive | None = None
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+    batch: bool = False
+    poll: _Positive = 60
+    price_input: _Amount | None = None
+    price_output: _Amount | None = None
+
+
+def divide(spec: Spec) -> tuple[Settings, dict[str, JSON], Spec]:
+    """The model layer's settings, the generation settings that were given, and the spec that is left for the backend."""
+    own_keys = [item.name for item in fields(Settings)]
+    own, rest = split(spec, own_keys)
+    written, rest = split(rest, GenerationKeys.model_fields)
+    try:
+        generation = GenerationKeys.model_validate(written.settings).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise spec.error(f"the setting {first['loc'][0]!r} is wrong. {first['msg']}.") from None
+    settings = own.read(Settings)
+    if (settings.price_input is None) != (settings.price_output is None):
+        raise spec.error("give both price_input and price_output, in dollars for a million tokens.")
+    return settings, generation, replace(rest, taken=(*own_keys, *GenerationKeys.model_fields))

@@ -1,0 +1,172 @@
+"""A row's answers as columns: what statistics need of samples.jsonl, in little memory."""
+
+from __future__ import annotations
+
+import json
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msop_harness.api import JSON
+from msop_harness.scoring.rules import general_path
+
+from .folder import Row, read_lines
+
+MAX_PATHS = 1000
+Floats = NDArray[np.float64]
+_AMOUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "seconds", "cost")
+_SIZES = ((5, "1-5"), (10, "6-10"), (20, "11-20"), (50, "21-50"), (100, "51-100"), (500, "101-500"))
+_general = lru_cache(maxsize=4096)(general_path)
+
+
+class Item(NamedTuple):
+    """One answer."""
+
+    sample: tuple[str, str]
+    """Its task and id."""
+    repeat: int
+    status: str
+    errors: tuple[str, ...]
+    images: str
+    depth: int
+    by: str | None
+    offset: int
+
+
+class Answers:
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        self.figures: list[str] = [figure for metric in row["scoring"] for figure in metric["figures"]]
+        self.headline: list[str] = [figure for metric in row["scoring"] for figure in metric["headline"]]
+        self.items: list[Item] = []
+        self.at_stake: Counter[str] = Counter()
+        self.changes: Counter[str] = Counter()
+        self.unenforced: Counter[str] = Counter()
+        self.unconstrained = 0
+        """Finished answers that break what a constraint should have enforced."""
+        self.reasons: Counter[tuple[str, str]] = Counter()
+        self.facts: dict[str, set[str]] = {}
+        self.paths: dict[str, Counter[tuple[int, int]]] = {}
+        """For each field path: how many samples had so many of it right, out of so many."""
+        self._counts = array("d")
+        self._amounts = array("d")
+        self._sample_paths: dict[str, tuple[int, int]] = {}
+
+    @classmethod
+    def joined(cls, row: Row, parts: Iterable[Answers]) -> Answers:
+        whole = cls(row)
+        for part in parts:
+            whole.items += part.items
+            whole.at_stake += part.at_stake
+            whole._counts += part._counts
+            whole._amounts += part._amounts
+        return whole
+
+    def add(self, line: dict[str, JSON], offset: int, by: str | None) -> None:
+        """A sample's repeats must come together."""
+        sample, status, details = (sys.intern(line["task"]), sys.intern(line["id"])), line["status"], line["details"]
+        if self.items and self.items[-1].sample != sample:
+            self.end_sample()
+        images = sys.intern(",".join(image or "" for image in line["images"]))
+        value = None if by is None else _value(line, by)
+        errors = error_kinds(line)
+        self.items.append(
+            Item(sample, line["repeat"], sys.intern(status), errors, images, line["schema_depth"], value, offset)
+        )
+        counts = line["counts"]
+        for figure in self.figures:
+            self._counts.extend(counts.get(figure, (0, 0)))
+        amounts = line["usage"] | {"seconds": line["seconds"], "cost": line["cost"]}
+        self._amounts.extend([np.nan if amounts.get(name) is None else amounts[name] for name in _AMOUNTS])
+        tallies = self._sample_paths
+        for path, (verdict, _, _) in line["fields"].items():
+            if verdict == "invented":
+                continue
+            right, total = tallies.get(path := _general(path), (0, 0))
+            tallies[path] = right + (verdict in ("match", "close")), total + 1
+        if line["error"]:
+            self.reasons[status, line["error"][:300]] += 1
+            self.at_stake.update(line.get("at_stake", {}))
+        if details:
+            self.changes.update(details.get("changes", ()))
+            self.unenforced.update(details.get("unenforced", ()))
+            for name, fact in details.items():
+                if isinstance(fact, str) and len(seen := self.facts.setdefault(name, set())) < 5:
+                    seen.add(fact)
+        if status == "ok" and line["decoding"] == "constrained":
+            self.unconstrained += not line["parsed"] or (bool(line["violations"]) and not details.get("unenforced"))
+
+    def end_sample(self) -> None:
+        for path, tally in self._sample_paths.items():
+            if path in self.paths:
+                self.paths[path][tally] += 1
+            elif len(self.paths) < MAX_PATHS:
+                self.paths[path] = Counter([tally])
+        self._sample_paths = {}
+
+    def counts(self, figure: str) -> Floats:
+        """Numerator and denominator of each answer; zeros for a failed one."""
+        return np.frombuffer(self._counts).reshape(-1, len(self.figures), 2)[:, self.figures.index(figure)]
+
+    def amounts(self, name: str) -> Floats:
+        """Tokens, `seconds` or `cost` of each answer; NaN where unknown."""
+        return np.frombuffer(self._amounts).reshape(-1, len(_AMOUNTS))[:, _AMOUNTS.index(name)]
+
+    def having(self, *statuses: str) -> NDArray[np.bool_]:
+        return np.array([item.status in statuses for item in self.items], dtype=bool)
+
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """The number of each answer's sample."""
+        numbers: dict[tuple[str, str], int] = {}
+        return np.array([numbers.setdefault(item.sample, len(numbers)) for item in self.items], dtype=np.intp)
+
+    def by_sample(self, figure: str, chosen: NDArray[np.intp] | slice = slice(None)) -> Floats:
+        """The counts of the `chosen` answers, with each sample's repeats summed."""
+        owners = np.unique(self.owners[chosen], return_inverse=True)[1]
+        return np.stack([np.bincount(owners, column) for column in self.counts(figure)[chosen].T], axis=1)
+
+
+def read_answers(path: Path, rows: Sequence[Row], by: str | None) -> list[Answers]:
+    answers = [Answers(row) for row in rows]
+    for offset, line in read_lines(path):
+        answers[line["row"]].add(line, offset, by)
+    for each in answers:
+        each.end_sample()
+    return answers
+
+
+def error_kinds(line: dict[str, JSON]) -> tuple[str, ...]:
+    """What is wrong with an answer. One without JSON has no other faults."""
+    if line["status"] in ("failed", "unsupported"):
+        return ()
+    kinds = {"cut_off"} if line["status"] == "truncated" else {"refused"} if line["status"] == "refused" else set()
+    if not line["parsed"]:
+        return _shared(frozenset(kinds or {"no_json"}))
+    kinds.update(f"schema: {keyword}" for keyword in line["violations"])
+    kinds.update(field[0] for field in line["fields"].values())
+    return _shared(frozenset(kinds))
+
+
+@lru_cache(maxsize=4096)
+def _shared(kinds: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(kinds - {"match", "close"}))
+
+
+def _value(line: dict[str, JSON], by: str) -> str | None:
+    metadata = line["metadata"]
+    if (name := by.removeprefix("metadata.")) in metadata:
+        value = metadata[name]
+        return sys.intern(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    if by in ("depth", "schema_depth"):
+        return str(line["schema_depth"])
+    if by in ("fields", "num_fields"):
+        return next((name for most, name in _SIZES if line["target_fields"] <= most), "501+")
+    return line["task"] if by == "domain" else None

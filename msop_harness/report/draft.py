@@ -1,0 +1,118 @@
+"""Write a run folder beside its place, and move it there when it is whole."""
+
+import os
+import secrets
+import shutil
+import time
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from msop_harness.api import JSON, InputError
+from msop_harness.text import digest, to_json
+
+from . import folder as files
+from .answers import read_answers
+from .folder import Row
+from .naming import LABELS, label, name_apart
+from .page import render_page
+from .results import Results
+from .showcase import choose_samples
+from .summary import Analyses, summarise
+
+Thumbnails = Callable[[set[tuple[str, str]]], Iterable[tuple[str, bytes]]]
+
+
+class Draft:
+    """Takes lines in any order, and keeps only their places in memory."""
+
+    def __init__(self, output: Path | None, rows: Sequence[Row]) -> None:
+        name_apart(rows)
+        if len({label(row) for row in rows}) < len(rows):
+            raise InputError("A model or a strategy is given twice with the same settings. Drop one, or add name=.")
+        self.rows = rows
+        self.output = output or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        self._place = self.output.resolve()
+        self._path = self._place.with_name(f".{self._place.name}.{secrets.token_hex(4)}.partial")
+        self._index = array("q")
+        self._kept: set[tuple[str, str]] = set()
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._require_replaceable()
+        try:
+            (self._path / files.THUMBNAILS).mkdir(parents=True)
+        except OSError as error:
+            raise InputError(f"{self.output}: cannot be written ({error.strerror}). Choose another --output.") from None
+        self._open.callback(shutil.rmtree, self._path, ignore_errors=True)
+        names = ("spool", *files.KEPT)
+        self._files = {name: self._open.enter_context((self._path / f"{name}.jsonl").open("w+b")) for name in names}
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._open.close()
+
+    def keep(self, kind: str, value: JSON, key: str | None = None) -> str:
+        """Store a prompt or a schema once, and give the digest by which lines refer to it."""
+        key = key or digest(value)[:16]
+        if (kind, key) not in self._kept:
+            self._kept.add((kind, key))
+            self._files[kind].write(to_json({"digest": key, "value": value}) + b"\n")
+        return key
+
+    def add(self, row: int, position: int, repeat: int, line: dict[str, JSON]) -> None:
+        labels = {key: self.rows[row][key] for key in LABELS}
+        data = to_json(labels | line | labels | {"repeat": repeat, "row": row, "position": position}) + b"\n"
+        self._index.extend((row, position, repeat, self._files["spool"].tell()))
+        self._files["spool"].write(data)
+
+    def publish(
+        self, thumbnails: Thumbnails, analyses: Analyses = Analyses(), pictured: set[str] | None = None
+    ) -> Results:
+        """`pictured` holds the digests of the images that have a thumbnail, if not all have."""
+        answers = read_answers(self._sorted(), self.rows, analyses.by)
+        document = summarise(answers, analyses)
+        chosen = choose_samples(answers, pictured)
+        for name, data in thumbnails(set(chosen)):
+            (self._path / files.THUMBNAILS / f"{name}.jpg").write_bytes(data)
+        (self._path / files.RESULTS).write_bytes(to_json(document, indent=1) + b"\n")
+        (self._path / files.PAGE).write_bytes(render_page(document, answers, chosen, self._path))
+        for name in (files.RESULTS, files.SAMPLES):
+            with (self._path / name).open("r+b") as file:
+                os.fsync(file.fileno())
+        self._require_replaceable()
+        files.swap_in(self._path, self._place)
+        return Results(document, self.output)
+
+    def _sorted(self) -> Path:
+        import numpy as np
+
+        index = np.frombuffer(self._index, dtype=np.int64).reshape(-1, 4)
+        spool = self._files["spool"]
+        with (self._path / files.SAMPLES).open("wb") as samples:
+            for offset in index[np.lexsort(index[:, 2::-1].T), 3].tolist():
+                spool.seek(offset)
+                samples.write(spool.readline())
+        for file in self._files.values():
+            file.close()
+        (self._path / "spool.jsonl").unlink()
+        return self._path / files.SAMPLES
+
+    def _require_replaceable(self) -> None:
+        place, cure = self._place, "Choose another --output, or remove it yourself."
+        if not place.exists():
+            return
+        if not place.is_dir() or place == Path.cwd() or os.path.ismount(place):
+            raise InputError(f"{self.output}: a file, a mount point or the current folder cannot be replaced. {cure}")
+        held = {path.name for path in place.iterdir()} - {".DS_Store"}
+        if held - files.FILES or (held and files.RESULTS not in held):
+            raise InputError(f"{self.output}: it holds {min(held - files.FILES or held)}, which no run wrote. {cure}")
+        if held and _outline(files.read_results(place)["results"]) != _outline(self.rows):
+            raise InputError(f"{self.output}: it holds a run of other tasks, models, settings or shards. {cure}")
+
+
+def _outline(rows: Iterable[Row]) -> set[str]:
+    keys = ("task", "names", "decoding", "model_settings", "strategy_settings", "shards")
+    return {digest([row[key] for key in keys]) for row in rows if "members" not in row}

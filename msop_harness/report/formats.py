@@ -1,0 +1,152 @@
+"""The report as text: for a terminal, Markdown, LaTeX, CSV and JSON."""
+
+import csv
+import io
+import json
+import textwrap
+from collections.abc import Callable, Iterator
+
+from msop_harness.api import JSON
+
+from . import escape
+from .tables import COUNTS, Cell, Figure, Table, report_tables
+
+WIDTH = 100
+
+
+def render(document: JSON, form: str) -> str:
+    if form == "json":
+        return json.dumps(document, indent=1)
+    if form == "csv":
+        return _csv(document)
+    draw: Callable[[Table], Iterator[str]] = {"table": _terminal, "markdown": _markdown, "latex": _latex}[form]
+    return "\n\n".join("\n".join(draw(table)) for table in report_tables(document) if table.rows)
+
+
+def _plain(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return escape.one_line(cell)
+    return f"{cell.value} [{cell.interval}]" if cell.interval else cell.value
+
+
+def _terminal(table: Table) -> Iterator[str]:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    yield escape.one_line(table.title)
+    cells = [[escape.one_line(name) for name in table.header], *([_plain(cell) for cell in row] for row in table.rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    stacked = sum(widths) + 2 * (len(widths) - 1) > WIDTH and len(table.rows) <= 24
+    if stacked:  # Intervals go beneath their values before a name is folded.
+        cells[1:] = [
+            [_plain(cell).replace(" [", "\n[") if isinstance(cell, Figure) else _plain(cell) for cell in row]
+            for row in table.rows
+        ]
+        widths = [max(len(line) for cell in column for line in cell.split("\n")) for column in zip(*cells, strict=True)]
+    for columns in _fitting(widths, table.labels):
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for index in columns:
+            label = index < table.labels
+            grid.add_column(
+                Text(cells[0][index]), justify="left" if label else "right", overflow="fold", no_wrap=not label
+            )
+        for row in cells[1:]:
+            grid.add_row(*(Text(row[index]) for index in columns))
+        console = Console(file=(buffer := io.StringIO()), width=WIDTH, color_system=None, force_jupyter=False)
+        console.print(grid)
+        yield from (line.rstrip() for line in buffer.getvalue().splitlines())
+    for note in table.notes:
+        yield textwrap.fill(escape.one_line(note), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _fitting(widths: list[int], labels: int) -> Iterator[list[int]]:
+    """Split the columns into tables that fit, each with the labels again."""
+    room = WIDTH - sum(min(width, 22) + 2 for width in widths[:labels])
+    chosen: list[int] = []
+    for index in range(labels, len(widths)):
+        if chosen and sum(widths[i] + 2 for i in (*chosen, index)) > room + 2:
+            yield [*range(labels), *chosen]
+            chosen = []
+        chosen.append(index)
+    yield [*range(labels), *chosen]
+
+
+def _markdown(table: Table) -> Iterator[str]:
+    def cell(content: Cell) -> str:
+        if isinstance(content, str):
+            return escape.markdown(content)
+        value = f"**{content.value}**" if content.best else escape.markdown(content.value)
+        return f"{value} [{content.interval}]" if content.interval else value
+
+    yield f"### {escape.markdown(table.title)}\n"
+    yield f"| {' | '.join(map(cell, table.header))} |"
+    yield f"|{' --- |' * table.labels}{' ---: |' * (len(table.header) - table.labels)}"
+    yield from (f"| {' | '.join(map(cell, row))} |" for row in table.rows)
+    yield from (f"\n{escape.markdown(note)}" for note in table.notes)
+
+
+def _latex(table: Table) -> Iterator[str]:
+    def cell(content: Cell) -> str:
+        if isinstance(content, str):
+            return escape.latex(content)
+        value = escape.latex(content.value).replace("-", "$-$")
+        value = rf"\textbf{{{value}}}" if content.best else value
+        return rf"{value} {{\scriptsize [{content.interval.replace('-', '$-$')}]}}" if content.interval else value
+
+    yield r"\begin{table}[ht]  % needs \usepackage{booktabs}"
+    yield r"\centering\small"
+    yield rf"\caption{{{escape.latex(' '.join([f'{table.title}.', *table.notes]))}}}"
+    yield rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(table.header) - table.labels)}}}"
+    yield r"\toprule"
+    yield " & ".join(map(cell, table.header)) + r" \\"
+    yield r"\midrule"
+    yield from (" & ".join(map(cell, row)) + r" \\" for row in table.rows)
+    yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
+
+
+def flat_row(row: JSON) -> dict[str, JSON]:
+    """A result as scalars only: each figure, with `_low` and `_high`, beside the labels, counts and usage."""
+    flat = {key: row[key] for key in ("task", "model", "strategy", "decoding", "samples", *COUNTS, "incomplete")}
+    return flat | _flat_figures(row["metrics"]) | row["usage"]
+
+
+def _flat_figures(figures: JSON) -> dict[str, JSON]:
+    ends = (("value", ""), ("low", "_low"), ("high", "_high"))
+    return {name + suffix: figure[end] for name, figure in figures.items() for end, suffix in ends}
+
+
+def _csv(document: JSON) -> str:
+    """One table, with shares from 0 to 1: the analysis that was asked for, or else the results."""
+    results, breakdown = document["results"], document.get("breakdown", {})
+    labels = [{key: row[key] for key in ("task", "model", "strategy", "decoding", "incomplete")} for row in results]
+    if "correlations" in document:
+        rows = [
+            {key: each[key] for key in ("task", "strategy", "decoding", "metric", "benchmark", "n")}
+            | _flat_figures({name: each[name] for name in ("pearson", "spearman")})
+            for each in document["correlations"]
+        ]
+    elif breakdown.get("by") == "path":
+        rows = [
+            labels[i] | {"path": path} | found for i, row in enumerate(results) for path, found in row["paths"].items()
+        ]
+    elif breakdown.get("by") == "error":
+        rows = [
+            labels[i] | {"error": kind, "answers": n}
+            for i, row in enumerate(results)
+            for kind, n in row["errors"].items()
+        ]
+    elif breakdown:
+        rows = [
+            labels[part["row"]] | {"by": breakdown["by"]} | {key: part[key] for key in ("value", "samples", *COUNTS)}
+            | _flat_figures(part["metrics"])
+            for part in breakdown["parts"]
+        ]  # fmt: skip
+    else:
+        rows = list(map(flat_row, results))
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    for cells in (header, *([row.get(key) for key in header] for row in rows)):
+        writer.writerow([escape.spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells])
+    return buffer.getvalue().removesuffix("\n")

@@ -1,0 +1,125 @@
+"""Intervals and tests for ratios of sums. The unit is always the sample: an array row of numerator, denominator.
+
+docs/statistics.md gives the methods, and how well they hold in simulation.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Z = 1.959963984540054
+PERMUTATIONS = 9999
+MOST_PERMUTED = 1000
+"""With more samples that differ, the permutation distribution is taken as normal."""
+
+
+class Estimate(NamedTuple):
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+def estimate(counts: Floats) -> Estimate:
+    """A ratio with its 95% interval: Wilson's, at the effective sample size that the jackknife over samples gives."""
+    counts = counts[counts.any(axis=1)]
+    right, total = counts.T
+    if not total.sum():
+        return Estimate(None, None, None)
+    value, n = float(right.sum() / total.sum()), len(counts)
+    variance = _jackknife(_leave_one_out(counts))
+    if (right < 0).any() or (right > total).any():  # A plugin's figure need not be a share.
+        return (
+            Estimate(value, value - (half := _t(n) * variance**0.5), value + half)
+            if n > 1
+            else Estimate(value, None, None)
+        )
+    size = float(total.sum() ** 2 / (total**2).sum())  # If each sample were all right or all wrong.
+    all_or_nothing = bool(((right == 0) | (right == total)).all() and (total == total[0]).all())
+    if variance > 1e-18 and not all_or_nothing:
+        size = value * (1 - value) / variance * (Z / _t(size)) ** 2
+    centre = (value + Z * Z / (2 * size)) / (1 + Z * Z / size)
+    half = Z * math.sqrt(value * (1 - value) / size + Z * Z / (4 * size * size)) / (1 + Z * Z / size)
+    return Estimate(
+        value, 0.0 if value == 0 else max(0.0, centre - half), 1.0 if value == 1 else min(1.0, centre + half)
+    )
+
+
+def difference(a: Floats, b: Floats) -> Estimate:
+    """`b` minus `a`, on the same samples in the same order."""
+    if not (a[:, 1].sum() and b[:, 1].sum()):
+        return Estimate(None, None, None)
+    delta, n = float(b[:, 0].sum() / b[:, 1].sum() - a[:, 0].sum() / a[:, 1].sum()), len(a)
+    both = np.concatenate([a, b])
+    shares = bool(((both[:, 0] >= 0) & (both[:, 0] <= both[:, 1])).all())
+    variance = _jackknife(_leave_one_out(b) - _leave_one_out(a))
+    if shares and (variance < 1e-18 or ((both[:, 1] == 1).all() and np.isin(both[:, 0], (0, 1)).all())):
+        # Agresti and Min: half a sample more of each outcome, so that no interval has no width.
+        changed = float(np.abs(b[:, 0] - a[:, 0]).sum()) if variance >= 1e-18 else n * delta**2
+        centre = delta * n / (n + 2)
+        half = Z * math.sqrt(changed + 1 - (delta * n) ** 2 / (n + 2)) / (n + 2)
+    elif n > 1:
+        total = a[:, 1] + b[:, 1]
+        centre, half = delta, _t(float(total.sum() ** 2 / (total**2).sum())) * math.sqrt(variance)
+    else:
+        return Estimate(delta, None, None)
+    low, high = min(delta, centre - half), max(delta, centre + half)
+    return Estimate(delta, max(low, -1.0), min(high, 1.0)) if shares else Estimate(delta, low, high)
+
+
+def paired_p(a: Floats, b: Floats) -> float:
+    """Two-sided: if each sample's two results could as well be swapped, how often would the rows differ this much?"""
+    changes = (b - a)[(a != b).any(axis=1)]
+    n, sum_a, sum_b = len(changes), a.sum(axis=0), b.sum(axis=0)
+    if not (n and sum_a[1] and sum_b[1]):
+        return 1.0
+    if not changes[:, 1].any() and np.ptp(np.abs(changes[:, 0])) == 0:  # McNemar's exact test.
+        fewer = min(int((changes[:, 0] > 0).sum()), int((changes[:, 0] < 0).sum()))
+        return min(1.0, 2 * float(special.bdtr(fewer, n, 0.5)))
+    linear = changes[:, 0] - changes[:, 1] * (sum_a[0] + sum_b[0]) / (sum_a[1] + sum_b[1])
+    z = abs(float(linear.sum())) / (math.sqrt(float((linear**2).sum())) or 1)
+    if n > MOST_PERMUTED:
+        return math.erfc(z / math.sqrt(2))
+    exact = 2**n <= PERMUTATIONS
+    if exact:
+        swaps = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
+    else:
+        swaps = np.unpackbits(
+            np.random.default_rng(0).integers(256, size=(PERMUTATIONS, -(-n // 8)), dtype=np.uint8), 1, n
+        )
+    moved = np.concatenate([block @ changes for block in np.array_split(swaps, 10)])
+    with np.errstate(all="ignore"):
+        deltas = (sum_b[0] - moved[:, 0]) / (sum_b[1] - moved[:, 1]) - (sum_a[0] + moved[:, 0]) / (
+            sum_a[1] + moved[:, 1]
+        )
+    hits = int((~(np.abs(deltas) < abs(sum_b[0] / sum_b[1] - sum_a[0] / sum_a[1]) - 1e-12)).sum())
+    if exact:
+        return hits / len(swaps)
+    sampled = (hits + 1) / (PERMUTATIONS + 1)
+    # Sampling cannot show a p under 1 in 10,000, which Holm's correction may need; Hoeffding's bound can.
+    return sampled if hits else min(sampled, 2 * math.exp(-z * z / 2))
+
+
+def holm(values: Sequence[float]) -> list[float]:
+    adjusted, floor = [1.0] * len(values), 0.0
+    for rank, index in enumerate(sorted(range(len(values)), key=values.__getitem__)):
+        adjusted[index] = floor = min(1.0, max(floor, values[index] * (len(values) - rank)))
+    return adjusted
+
+
+def _leave_one_out(counts: Floats) -> Floats:
+    rest = counts.sum(axis=0) - counts
+    whole = np.full(len(counts), counts[:, 0].sum() / counts[:, 1].sum())
+    return np.divide(rest[:, 0], rest[:, 1], out=whole, where=rest[:, 1] > 0)
+
+
+def _jackknife(values: Floats) -> float:
+    return float((len(values) - 1) * values.var())
+
+
+def _t(size: float) -> float:
+    return float(special.stdtrit(max(size - 1, 1), 0.975))

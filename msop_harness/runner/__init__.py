@@ -1,0 +1,1 @@
+"""Cross tasks with models, and record what comes back. Private."""

@@ -1,0 +1,74 @@
+"""`check`: every fault of a task and its data, and what each model's structured mode would make of its schemas."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msop_harness.api import HarnessError, InputError, Sample, SampleFailed, Unsupported
+from msop_harness.model.model import Model
+from msop_harness.registry import Registry
+from msop_harness.schemas import compiled
+from msop_harness.task.load import Task
+from msop_harness.task.survey import Selection, doubts, survey
+
+from .plan import build_approaches
+
+
+def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
+    """How many samples there are, and what is wrong."""
+    found = survey(task, Selection())
+    faults = found.faults
+    prompts = {approach.prompt for approach in build_approaches(task, (), registry)}
+    for _, metric in task.metrics:
+        try:
+            if review := getattr(metric, "review", None):
+                review(_sound(task))
+        except InputError as error:
+            faults.append(str(error))
+    if require := getattr(task.source, "require", None):
+        require(_sound(task), True)
+    for sample in _sound(task):
+        faults += doubts(sample)
+        for image in sample.images:
+            try:
+                image.open()
+            except SampleFailed as error:
+                faults.append(f"{sample.place or sample.id}: {error}")
+        for prompt in prompts:
+            try:
+                prompt(sample)
+            except InputError as error:
+                faults.append(str(error))
+    return len(found.ids), faults
+
+
+def schema_support(task: Task, model: Model) -> list[str]:
+    counts = Counter(unchanged=0, adapted=0, unsupported=0)
+    notes: Counter[str] = Counter()
+    verdicts: dict[str, tuple[str, list[str]]] = {}
+    for sample in _sound(task):
+        key = compiled(sample.schema).digest
+        if key not in verdicts:
+            verdicts[key] = _verdict(sample, model)
+        counts[verdicts[key][0]] += 1
+        notes.update(verdicts[key][1])
+    summary = ", ".join(f"{count} {state}" for state, count in counts.items())
+    lines = [f"{task.name}, {model.name}, constrained: {summary}"]
+    if not hasattr(model.backend, "vet") and not getattr(model.backend, "dialect", None):
+        lines.append("  schemas are sent as they are; only the server can tell which it takes")
+    return lines + [f"  {count} x {note}" for note, count in notes.most_common(20)]
+
+
+def _verdict(sample: Sample, model: Model) -> tuple[str, list[str]]:
+    try:
+        adapted = model.adapted(sample.schema)
+        unenforced = list(adapted.unenforced) if adapted else []
+        if vet := getattr(model.backend, "vet", None):
+            unenforced += vet(adapted.schema if adapted else sample.schema)
+    except Unsupported as error:
+        return "unsupported", [f"unsupported: {error}"]
+    notes = [*(adapted.changes if adapted else ()), *(f"not enforced: {word}" for word in dict.fromkeys(unenforced))]
+    return "adapted" if notes else "unchanged", notes
+
+
+def _sound(task: Task) -> Iterator[Sample]:
+    return (item for item in task.items() if not isinstance(item, HarnessError) and item.schema is not None)

@@ -1,0 +1,76 @@
+"""Progress on standard error: a bar on a terminal, a line now and then in a log."""
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+
+from msop_harness.model.model import Model, Reply
+from msop_harness.report.escape import printable
+
+_LINE_SECONDS = 30
+_WARNINGS = 3
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Bar:
+    task: rich.progress.TaskID
+    total: int
+    began: float = field(default_factory=time.monotonic)
+    shown: float = field(default_factory=time.monotonic)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        done, cached = self.counts.total(), self.counts["cached"]
+        words = [f"{done}/{self.total}"]
+        words += [f"{self.counts[name]} {name}" for name in ("cached", "failed", "unsupported") if self.counts[name]]
+        if done > cached:  # Cached answers come at once, and would flatter the rate.
+            rate = (done - cached) / max(time.monotonic() - self.began, 1e-3)
+            words.append(f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each")
+            if done < self.total:
+                words.append(f"{timedelta(seconds=round((self.total - done) / rate))} left")
+        return ", ".join(words)
+
+
+class Progress:
+    def __init__(self, show: bool) -> None:
+        console = Console(stderr=True)
+        self._lines = show and not console.is_terminal
+        self._bars: dict[Model, _Bar] = {}
+        self._display = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description}", markup=False),
+            rich.progress.BarColumn(bar_width=20),
+            rich.progress.TextColumn("{task.fields[state]}", markup=False),
+            console=console,
+            disable=not (show and console.is_terminal),
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
+
+    def __enter__(self) -> Self:
+        self._display.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._display.disable:
+            self._display.stop()
+
+    def start(self, model: Model, total: int) -> None:
+        self._bars[model] = _Bar(self._display.add_task(printable(model.name), total=total, state=f"0/{total}"), total)
+
+    def advance(self, model: Model, sample: str, reply: Reply) -> None:
+        bar = self._bars[model]
+        bar.counts["cached" if reply.cached else reply.status] += 1
+        if reply.error and bar.counts[reply.status] <= _WARNINGS and not model.pace.stopped:
+            log.warning("%s, sample %s, %s: %s", model.name, sample, reply.status, reply.error)
+        if not self._display.disable:
+            self._display.update(bar.task, advance=1, state=str(bar))
+        elif self._lines and (bar.counts.total() == bar.total or time.monotonic() - bar.shown > _LINE_SECONDS):
+            bar.shown = time.monotonic()
+            log.info("%s: %s", model.name, bar)

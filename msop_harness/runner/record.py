@@ -1,0 +1,99 @@
+"""Score a reply, and make its line of `samples.jsonl`."""
+
+from dataclasses import replace
+
+from msop_harness.api import JSON, Answer, HarnessError, Image, Request, Sample, SampleFailed
+from msop_harness.model.model import Reply
+from msop_harness.report.draft import Draft
+from msop_harness.schemas import compiled
+from msop_harness.scoring.extract import extract
+from msop_harness.scoring.rules import general_paths
+from msop_harness.task.load import Task
+from msop_harness.task.survey import content_digest
+from msop_harness.text import to_json
+
+
+class MetricFault(HarnessError):
+    """A metric raised an exception."""
+
+
+def record(draft: Draft, task: Task, sample: Sample, request: Request | None, reply: Reply) -> dict[str, JSON]:
+    answer = _answer(reply)
+    line: dict[str, JSON] = {
+        "id": sample.id,
+        "status": reply.status,
+        "generation": reply.text,
+        "parsed": answer.parsed,
+        "error": reply.error,
+        **_scored(task, sample, answer),
+        "usage": {name: count for name, count in vars(reply.usage).items() if count is not None},
+        "seconds": reply.seconds,
+        "cost": reply.cost,
+        "cached": reply.cached,
+        "details": dict(reply.details),
+        "prompt": request and draft.keep("prompts", _without_images(request)),
+        **_about(sample, draft),
+    }
+    if reply.status == "failed":
+        # What the sample would have weighed, from which a report tells the range of the whole.
+        line["at_stake"] = {name: total for name, (_, total) in line["counts"].items()}
+        line |= {"counts": {}, "fields": {}, "violations": []}
+    if adapted := reply.adapted:
+        unenforced = sorted({*adapted.unenforced, *reply.details.get("unenforced", ())})
+        line["details"] |= {"changes": list(adapted.changes), "unenforced": unenforced}
+        if answer.text != reply.text:
+            line["restored"] = answer.text
+    return line
+
+
+def _scored(task: Task, sample: Sample, answer: Answer) -> dict[str, JSON]:
+    scored: dict[str, JSON] = {"counts": {}, "fields": {}, "violations": []}
+    for spec, metric in task.metrics:
+        try:
+            score = metric.score(sample, answer)
+            scored["counts"] |= {name: score.counts.get(name, (0, 0)) for name in metric.figures}
+        except Exception as error:
+            raise MetricFault(
+                f"The metric {spec.kind} failed on sample {sample.id!r}: {type(error).__name__}: {error}"
+            ) from error
+        scored["fields"] = scored["fields"] or {verdict.path: verdict[1:] for verdict in score.fields}
+        scored["violations"] += score.violations
+    return scored
+
+
+def _about(sample: Sample, draft: Draft) -> dict[str, JSON]:
+    schema = compiled(sample.schema)
+    return {
+        "target": sample.targets[0],
+        **({"targets": sample.targets} if len(sample.targets) > 1 else {}),
+        "metadata": dict(sample.metadata),
+        "images": [_digest(image) for image in sample.images],
+        "content": content_digest(sample),
+        "schema": draft.keep("schemas", sample.schema, schema.digest),
+        "schema_depth": schema.depth,
+        "target_fields": sum(1 for _ in general_paths(sample.targets[0])),
+    }
+
+
+def _answer(reply: Reply) -> Answer:
+    answer = extract(reply.text or "")
+    if answer.parsed and reply.adapted and (value := reply.adapted.restore(answer.value)) != answer.value:
+        return replace(answer, text=to_json(value).decode(), value=value)
+    return answer
+
+
+def _without_images(request: Request) -> JSON:
+    return [
+        {
+            "role": message.role,
+            "parts": [{"image": True} if isinstance(part, Image) else part for part in message.parts],
+        }
+        for message in request.messages
+    ]
+
+
+def _digest(image: Image) -> str | None:
+    try:
+        return image.digest[:16]
+    except SampleFailed:
+        return None

@@ -1,0 +1,137 @@
+"""Adapt a whole schema to a dialect, within its limits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from msop_harness.api import JSON, Unsupported
+
+from .dialects import Dialect
+from .drafts import draft_of, map_subschemas
+from .references import flatten
+from .rewrite import Rewriter, closed_object
+from .shapes import Mover, Shape
+from .validate import Schema, compiled, nesting
+
+_WRAPPER = "value"
+
+
+@dataclass(frozen=True)
+class Adapted:
+    schema: JSON
+    """What to send."""
+    changes: tuple[str, ...]
+    """How its shape differs from the original's, in words."""
+    unenforced: tuple[str, ...]
+    """The original's keywords that it does not enforce, in one place or more."""
+    _root: Shape = field(repr=False)
+    _mover: Mover = field(repr=False)
+    _wrapped: bool = field(repr=False)
+
+    def restore(self, answer: JSON) -> JSON:
+        """An answer to `schema`, in the original's shape."""
+        if self._wrapped and isinstance(answer, dict) and answer.keys() == {_WRAPPER}:
+            answer = answer[_WRAPPER]
+        return self._mover.restore(answer, self._root)
+
+    def reshape(self, instance: JSON) -> JSON:
+        """An instance of the original, as an answer to `schema`: the inverse of `restore`."""
+        answer = self._mover.reshape(instance, self._root)
+        return {_WRAPPER: answer} if self._wrapped else answer
+
+
+def adapt(schema: JSON, dialect: Dialect) -> Adapted:
+    """Rewrite `schema`, which is left as it is, or raise `Unsupported` with the reason."""
+    result = _adapt(compiled(schema), dialect)
+    if isinstance(result, str):
+        raise Unsupported(f"the {dialect.name} dialect cannot express the schema: {result}")
+    return result
+
+
+@lru_cache(maxsize=32)
+def _adapt(schema: Schema, dialect: Dialect) -> Adapted | str:
+    try:
+        return schema.problem or _rewritten(schema.document, dialect)
+    except Unsupported as error:
+        return str(error)
+    except RecursionError:
+        return "its references nest too deeply"
+
+
+def _rewritten(document: JSON, dialect: Dialect) -> Adapted:
+    flat = flatten(document)
+    rewriter = Rewriter(flat.pop("$defs", {}) if isinstance(flat, dict) else {}, draft_of(document), dialect)
+    root = rewriter.shape(flat)
+    while root and root.reference:
+        root = rewriter.definitions.get(root.reference)
+    if root is None:
+        raise Unsupported("no value satisfies it")
+    wrapped = dialect.object_root and root.schema.get("type") != "object"
+    if wrapped:
+        rewriter.changes.add("the root is wrapped in an object")
+    schema = closed_object({_WRAPPER: root.schema}) if wrapped else dict(root.schema)
+    definitions = _used(schema, rewriter.definitions)
+    if definitions:
+        schema["$defs"] = {name: shape.schema for name, shape in definitions.items()}
+    if dialect.recursion == "optional" and _loosen_cycles(schema, definitions):
+        rewriter.unenforced.add("required")
+    _check_limits(schema, dialect)
+    notes = tuple(sorted(rewriter.changes)), tuple(sorted(rewriter.unenforced))
+    return Adapted(schema, *notes, root, Mover(definitions), wrapped)
+
+
+def _nodes(schema: JSON) -> Iterator[dict[str, JSON]]:
+    """Every node at or beneath `schema`, without following references."""
+    pending = [schema]
+    while pending:
+        if isinstance(node := pending.pop(), dict):
+            yield node
+            map_subschemas(node, pending.append)
+
+
+def _used(schema: JSON, definitions: dict[str, Shape]) -> dict[str, Shape]:
+    used: dict[str, Shape] = {}
+    pending = [schema]
+    while pending:
+        for node in _nodes(pending.pop()):
+            if (name := node.get("$ref", "").rpartition("/")[2]) and name not in used:
+                if name not in definitions:
+                    raise Unsupported(f"no value satisfies its definition {name!r}")
+                used[name] = definitions[name]
+                pending.append(used[name].schema)
+    return used
+
+
+def _loosen_cycles(schema: JSON, definitions: dict[str, Shape]) -> bool:
+    """Make optional each required property through which a definition comes back to itself."""
+    loosened = False
+    for name, shape in definitions.items():
+        nodes = list(_nodes(shape.schema))
+        if name in _used(shape.schema, definitions) and not any("properties" in node for node in nodes):
+            if any(node.get("$ref") == f"#/$defs/{name}" for node in nodes):
+                raise Unsupported(f"its definition {name!r} holds itself other than through a property")
+            continue
+        for node in nodes:
+            for key in list(node.get("required", ())):
+                if name in _used(node["properties"][key], definitions):
+                    node["required"].remove(key)
+                    loosened = True
+    return loosened
+
+
+def _check_limits(schema: JSON, dialect: Dialect) -> None:
+    if not dialect.limits:
+        return
+    counts = Counter({"levels": nesting(schema, arrays=False)})
+    for part in (schema, *schema.get("$defs", {}).values()):
+        for node in _nodes(part):
+            properties, values = node.get("properties", {}), node.get("enum", ())
+            counts["properties"] += len(properties)
+            counts["optional properties"] += len(properties) - len(node.get("required", ()))
+            counts["unions"] += "anyOf" in node
+            counts["enum values"] += len(values)
+            counts["characters"] += sum(len(str(text)) for text in (*properties, *values, *node.get("$defs", ())))
+    for what, limit in dialect.limits:
+        if counts[what] > limit:
+            raise Unsupported(f"it has {counts[what]:,} {what}, and the limit is {limit:,}")

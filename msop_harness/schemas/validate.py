@@ -1,0 +1,157 @@
+"""Validation, through jsonschema-rs: exact on decimal numbers, with every format built in and no network."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msop_harness.api import JSON, InputError
+
+from .drafts import draft_of, map_subschemas
+from .references import flatten
+
+PATTERN_SECONDS = 1.0
+_VALIDATORS = {3: "Draft4", 4: "Draft4", 6: "Draft6", 7: "Draft7", 2019: "Draft201909", 2020: "Draft202012"}
+
+
+class Violation(NamedTuple):
+    keyword: str
+    message: str
+
+
+class Schema:
+    """A schema, ready to validate. Get one from `compiled`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        """The schema on one line, with its keys in their order."""
+        self._validators: dict[bool, Any] = {}
+
+    @cached_property
+    def document(self) -> JSON:
+        return json.loads(self.text)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why the schema is unusable, or `None`."""
+        if not isinstance(self.document, dict | bool):
+            return "a schema must be a JSON object"
+        try:
+            self._validator(formats=False)
+        except InputError as error:
+            return str(error)
+        return None
+
+    @cached_property
+    def depth(self) -> int:
+        """How many objects and arrays lie within each other, at most. A recursive reference is followed once."""
+        if self.problem or not isinstance(self.document, dict):
+            return 0
+        return nesting(flatten(self.document) if '"$ref"' in self.text else self.document, arrays=True)
+
+    def violations(self, value: JSON, *, formats: bool = False) -> list[Violation]:
+        """The first 20 ways in which `value` breaks the schema. No value satisfies an unusable schema."""
+        if self.problem:
+            return [Violation("schema", self.problem)]
+        validator = self._validator(formats)
+        try:
+            if validator.is_valid(value):
+                return []
+            return [_violation(error) for error in islice(validator.iter_errors(value), 20)]
+        except ValueError as error:  # Half a surrogate pair, or nesting past the validator's own limit.
+            return [Violation("json", str(error))]
+
+    def _validator(self, formats: bool) -> Any:
+        if formats not in self._validators:
+            try:
+                self._validators[formats] = _build(self.document, formats, respell=draft_of(self.document) == 3)
+            except InputError:  # Real schemas hold spaces in references and stray ids, which only URI rules forbid.
+                self._validators[formats] = _build(self.document, formats, respell=True)
+        return self._validators[formats]
+
+
+def compiled(schema: JSON) -> Schema:
+    """The `Schema` of a document. Recent ones are kept, so calling this for each sample is cheap."""
+    return _from_text(json.dumps(schema, ensure_ascii=False))
+
+
+_from_text = lru_cache(maxsize=128)(Schema)
+
+
+def nesting(flat: JSON, *, arrays: bool) -> int:
+    """The levels of a flattened schema."""
+    known: dict[str, int] = {}
+
+    def levels(node: JSON) -> int:
+        if not isinstance(node, dict):
+            return 0
+        beside, within = [0], [0]
+        if isinstance(reference := node.get("$ref"), str):
+            if reference not in known:
+                known[reference] = 0
+                known[reference] = levels(flat["$defs"][reference.rpartition("/")[2]])
+            beside.append(known[reference])
+        branches = {key: node[key] for key in ("allOf", "anyOf", "oneOf", "if", "then", "else", "not") if key in node}
+        map_subschemas(branches, lambda sub: beside.append(levels(sub)))
+        map_subschemas({k: v for k, v in node.items() if k not in branches}, lambda sub: within.append(levels(sub)))
+        kinds = str(node.get("type"))
+        level = "object" in kinds or "properties" in node or (arrays and ("array" in kinds or "items" in node))
+        return max(*beside, level + max(within))
+
+    return levels(flat)
+
+
+class _Pattern:
+    """`pattern` as Python reads it, which takes the loose spellings of real schemas, under a time limit."""
+
+    def __init__(self, parent: JSON, pattern: str, path: JSON) -> None:
+        import regex
+
+        try:
+            self.pattern = regex.compile(pattern)
+        except regex.error as error:
+            raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
+
+    def validate(self, value: JSON) -> None:
+        if isinstance(value, str) and not self.pattern.search(value, timeout=PATTERN_SECONDS):
+            raise ValueError(f"{value!r} does not match {self.pattern.pattern!r}")
+
+
+class _Annotation:
+    """A keyword that asserts nothing."""
+
+    def __init__(self, parent: JSON, value: JSON, path: JSON) -> None: ...
+
+    def validate(self, value: JSON) -> None: ...
+
+
+def _build(document: JSON, formats: bool, *, respell: bool) -> Any:
+    import jsonschema_rs
+
+    build = getattr(jsonschema_rs, _VALIDATORS[draft_of(document)] + "Validator")
+    keywords = {"pattern": _Pattern, "contentEncoding": _Annotation, "contentMediaType": _Annotation}
+    try:
+        if respell:
+            document = flatten(document)
+        if isinstance(document, dict):
+            document = {key: value for key, value in document.items() if key != "$schema"}
+        return build(document, validate_formats=formats, offline=True, keywords=keywords)
+    except jsonschema_rs.ValidationError as error:
+        raise InputError(f"it is no valid JSON Schema: {_violation(error).message}") from None
+    except (ValueError, TypeError, AttributeError, RecursionError, jsonschema_rs.ReferencingError) as error:
+        raise InputError(f"it is no valid JSON Schema: {error}") from None
+
+
+def _violation(error: Any) -> Violation:
+    keyword = error.kind.name
+    if keyword == "custom" or not isinstance(keyword, str):
+        keyword = "pattern"
+    place = "/".join(map(str, error.instance_path))
+    return Violation(keyword, f"{f'at {place}: ' if place else ''}{error.message[:200]}")

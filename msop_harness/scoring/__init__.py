@@ -1,0 +1,1 @@
+"""Read an answer and score it. Private."""

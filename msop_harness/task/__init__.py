@@ -1,0 +1,1 @@
+"""Task files, and the samples that they select. Private."""

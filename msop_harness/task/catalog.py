@@ -1,0 +1,46 @@
+"""The tasks that can be run by name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msop_harness.api import InputError
+from msop_harness.registry import Registry
+
+from .document import read_with_includes
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    group: str | None
+    description: str
+    file: Path
+
+
+class Catalog:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.entries: list[Entry] = []
+        self.faults: list[InputError] = []
+        folders = [Path(folder) for _, folders in registry.call("task_folders") for folder in folders]
+        for file in sorted({file for folder in folders for file in folder.rglob("*.y*ml")}):
+            try:
+                values = read_with_includes(file).values
+            except InputError as error:
+                self.faults.append(error)
+                continue
+            if isinstance(name := values.get("task"), str):
+                self.entries.append(Entry(name, values.get("group"), str(values.get("description", "")), file))
+
+    def find(self, name: str) -> list[Entry]:
+        """The task of that name, or the members of that group."""
+        tasks = [entry for entry in self.entries if entry.name == name]
+        members = [entry for entry in self.entries if entry.group == name]
+        claims = tasks + members[:1]
+        if len(claims) > 1:
+            raise InputError(f"{claims[0].file} and {claims[1].file} both claim the name {name!r}. Rename one.")
+        if not claims:
+            known = {known for entry in self.entries for known in (entry.name, entry.group) if known}
+            unread = "".join(f" A task file could not be read: {fault}" for fault in self.faults)
+            raise InputError(f"{self.registry.unknown(name, 'tasks', known)} A file's name must end in .yaml.{unread}")
+        return tasks or members

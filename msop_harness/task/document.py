@@ -1,0 +1,92 @@
+"""A task file's keys, merged with its `include` and with `--set`, and the file that each came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msop_harness.api import JSON, InputError
+from msop_harness.text import parse_yaml, read_text
+
+FORMAT = 1
+_MERGED = ("dataset", "train", "generation", "columns")
+
+
+@dataclass
+class Document:
+    file: Path
+    values: dict[str, JSON] = field(default_factory=dict)
+    origins: dict[str, Path | None] = field(default_factory=dict)
+    """By `key` and `key.subkey`. `None` stands for the command line."""
+
+    def place(self, key: str) -> str:
+        origin = self._origin(key)
+        return f"{origin}, key {key!r}" if origin else f"--set {key}"
+
+    def folder(self, key: str) -> Path:
+        origin = self._origin(key)
+        return origin.parent if origin else Path()
+
+    def _origin(self, key: str) -> Path | None:
+        top, *beneath = key.split(".")
+        return self.origins.get(".".join([top, *beneath[:1]]), self.origins.get(top, self.file))
+
+    def put(self, key: str, value: JSON, origin: Path | None) -> None:
+        old = self.values.get(key)
+        merge = key in _MERGED and isinstance(old, dict) and isinstance(value, dict)
+        # Another source has other settings, so it starts afresh.
+        if merge and old and value.get("source", old.get("source")) == old.get("source"):
+            self.values[key] = old | value
+        else:
+            self.values[key] = value
+            self.origins = {name: file for name, file in self.origins.items() if not name.startswith(f"{key}.")}
+            self.origins[key] = origin
+        if isinstance(value, dict):
+            self.origins |= {f"{key}.{name}": origin for name in value}
+
+    def override(self, settings: Mapping[str, JSON]) -> None:
+        """Apply `--set`. A key is a dotted path; a number in it is a position in a list."""
+        for dotted, value in sorted(settings.items(), key=lambda item: not item[0].endswith(".source")):
+            top, *path = dotted.split(".")
+            if not path:
+                self.put(top, value, None)
+            elif top in _MERGED and len(path) == 1:
+                self.put(top, {path[0]: value}, None)
+            else:
+                self.values[top] = _replaced(self.values.get(top), path, value, dotted)
+                self.origins[f"{top}.{path[0]}"] = None
+
+
+def _replaced(old: JSON, path: list[str], value: JSON, dotted: str) -> JSON:
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(old, list) and key.isdecimal() and int(key) < len(old):
+        return [_replaced(item, rest, value, dotted) if index == int(key) else item for index, item in enumerate(old)]
+    if not isinstance(old, dict | None):
+        raise InputError(f"--set {dotted}: the task has no mapping above {key!r}. Set the whole of that key instead.")
+    return {**(old or {}), key: _replaced((old or {}).get(key), rest, value, dotted)}
+
+
+def read_with_includes(file: Path) -> Document:
+    document = Document(file)
+    _read(file, document, ())
+    return document
+
+
+def _read(file: Path, document: Document, including: tuple[Path, ...]) -> None:
+    if file.resolve() in including:
+        raise InputError(f"{file}: it includes itself, through {including[-1]}. Remove one `include`.")
+    values = parse_yaml(read_text(file), str(file))
+    if not isinstance(values, dict):
+        raise InputError(f"{file}: expected keys such as `task` and `dataset`. See docs/tasks.md.")
+    if (version := values.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"{file}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
+    includes = values.pop("include", [])
+    for include in includes if isinstance(includes, list) else [includes]:
+        if not isinstance(include, str) or not (file.parent / include).is_file():
+            raise InputError(
+                f"{file}, key 'include': there is no file {include!r}. Give its path, relative to this file."
+            )
+        _read(file.parent / include, document, (*including, file.resolve()))
+    for key, value in values.items():
+        document.put(key, value, file)

@@ -1,0 +1,98 @@
+"""Put a sample into words. Templates are sandboxed, and never see a target."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from msop_harness.api import JSON, InputError, Message, Request, Sample, suggestion
+from msop_harness.text import read_document, read_text
+
+DEFAULT = """\
+Answer with one JSON value that fits this JSON Schema:
+{{ schema }}
+{% if text %}
+
+{{ text }}
+{% endif %}
+
+{{ instruction or "Fill in the values from what you are shown." }}"""
+_VARIABLES = ("schema", "instruction", "text", "metadata", "id")
+
+
+class _SchemaText(dict[str, JSON]):
+    """Prints as JSON, and can still be looked into."""
+
+    def __str__(self) -> str:
+        return json.dumps(self, ensure_ascii=False)
+
+
+_JINJA = ImmutableSandboxedEnvironment(
+    undefined=StrictUndefined, trim_blocks=True, finalize=lambda value: "" if value is None else value
+)
+_JINJA.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
+_template = lru_cache(maxsize=64)(_JINJA.from_string)
+
+
+@dataclass(frozen=True)
+class PromptTemplate:
+    """A `Prompter`. The default one gives way to a sample's own prompt."""
+
+    user: str = DEFAULT
+    system: str | None = None
+    place: str | None = None
+
+    def __call__(self, sample: Sample) -> Request:
+        if sample.prompt and self.place is None:
+            system, parts = sample.prompt.system, (sample.prompt.user, *sample.images)
+            user = Message("user", parts)
+        else:
+            system = self._render(_template(self.system), sample) if self.system else None
+            user = Message("user", (*sample.images, self._render(_template(self.user), sample)))
+        return Request((Message("system", (system,)), user) if system else (user,))
+
+    def _render(self, template: Template, sample: Sample) -> str:
+        schema = _SchemaText(sample.schema) if isinstance(sample.schema, dict) else json.dumps(sample.schema)
+        try:
+            return template.render(
+                schema=schema, instruction=sample.instruction, text=sample.text, metadata=sample.metadata, id=sample.id
+            )
+        except Exception as error:  # A template's expressions can raise anything.
+            raise InputError(f"{self.place}: the prompt fails on sample {sample.id!r}: {error}. Correct it.") from None
+
+
+def read_prompt(prompt: JSON, folder: Path, place: str) -> PromptTemplate:
+    """From a template, the name of a file that holds one, or a mapping of `system` and `user` to either."""
+    if isinstance(prompt, str) and re.fullmatch(r"[^\n{]+\.ya?ml", prompt):
+        return prompt_file(folder / prompt)
+    parts = prompt if isinstance(prompt, dict) else {"user": prompt}
+    for key, value in parts.items():
+        if key not in ("system", "user") or not isinstance(value, str):
+            raise InputError(f"{place}: a prompt has the keys `system` and `user`, each with text; not {key!r}.")
+    is_file = re.compile(r"[^\n{]+\.(j2|jinja2?|txt|md)").fullmatch
+    return _checked({key: read_text(folder / text) if is_file(text) else text for key, text in parts.items()}, place)
+
+
+def prompt_file(path: Path) -> PromptTemplate:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return _checked({"user": read_text(path)}, str(path))
+    if not isinstance(parts := read_document(path), dict):
+        raise InputError(f"{path}: expected the keys `system` and `user`.")
+    return read_prompt(parts, path.parent, str(path))
+
+
+def _checked(parts: dict[str, str], place: str) -> PromptTemplate:
+    for text in parts.values():
+        try:
+            unknown = meta.find_undeclared_variables(_JINJA.parse(text)) - {*_VARIABLES, *_JINJA.globals}
+            _template(text)
+        except TemplateSyntaxError as error:
+            raise InputError(f"{place}: line {error.lineno} of the prompt is not Jinja: {error.message}") from None
+        for name in sorted(unknown):
+            cure = f"{suggestion(name, _VARIABLES)} A column of your own is metadata.{name}; targets are never shown."
+            raise InputError(f"{place}: the prompt uses {name!r}, which is unknown. {cure}")
+    return PromptTemplate(parts.get("user", DEFAULT), parts.get("system"), place)

@@ -1,0 +1,122 @@
+"""Read a task's samples before any model is called: find their faults, and choose which to ask."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msop_harness.api import JSON, InputError, Sample
+from msop_harness.schemas import compiled
+from msop_harness.text import digest, to_json
+
+from .load import Task
+
+_LABELS = ("exact", "fuzzy", "ignore")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    limit: int | None = None
+    seed: int | None = None
+    ids: Sequence[str] | None = None
+    shard: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.limit < 1:
+            raise InputError("--limit must be 1 or more.")
+        if self.seed is not None and self.limit is None:
+            raise InputError("--seed chooses the samples for --limit. To seed sampling, write --model NAME,seed=N")
+        if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
+            raise InputError("--shard I/N counts from 1 to N, as in --shard 1/4.")
+
+
+@dataclass
+class Survey:
+    task: Task
+    ids: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    data_digest: str = ""
+    """Of every sample's words, schema and targets. Each answer records the digest of its images."""
+    positions: set[int] = field(default_factory=set)
+    """The samples to ask, by their position in `ids`."""
+    unsharded: int = 0
+    """How many are asked by all shards together."""
+
+    def samples(self) -> Iterator[tuple[int, Sample]]:
+        last = max(self.positions, default=-1)
+        for position, sample in zip(range(last + 1), self.task.samples(), strict=False):
+            if sample.id != self.ids[position]:
+                raise InputError(f"{sample.place}: the data changed during the run. Run it again.")
+            if position in self.positions:
+                yield position, sample
+
+
+def survey(task: Task, selection: Selection) -> Survey:
+    found = Survey(task)
+    places: dict[str, str] = {}
+    total = 0
+    for item in task.items():
+        if isinstance(item, InputError):
+            found.faults.append(str(item))
+            continue
+        place = item.place or f"{task.file}, sample {item.id!r}"
+        if item.id in places:
+            found.faults.append(f"{place}: the id {item.id!r} is also at {places[item.id]}. Make ids unique.")
+        places[item.id] = place
+        found.faults += [f"{place}: {fault}" for fault in _faults(item)]
+        found.ids.append(item.id)
+        total += int(content_digest(item), 16)  # A sum, so that the order of the rows does not count.
+    if not found.ids and not found.faults:
+        found.faults.append(f"{task.file}: its data set has no samples. Check `dataset`.")
+    found.data_digest = digest(total)[:16]
+    chosen = _chosen(found.ids, selection)
+    found.unsharded = len(chosen)
+    found.positions = set(chosen[selection.shard[0] - 1 :: selection.shard[1]] if selection.shard else chosen)
+    return found
+
+
+def content_digest(sample: Sample) -> str:
+    schema = compiled(sample.schema).digest
+    return digest([sample.id, sample.text, sample.instruction, sample.targets, sample.labels, schema])[:16]
+
+
+def doubts(sample: Sample) -> Iterator[str]:
+    """What is wrong with a sample that can be asked all the same."""
+    schema = compiled(sample.schema)
+    place = sample.place or f"sample {sample.id!r}"
+    if schema.problem:
+        yield f"{place}: its schema is unusable, so no answer will validate: {schema.problem}"
+        return
+    for target in sample.targets:
+        for violation in schema.violations(target)[:1]:
+            yield f"{place}: the target fails its schema: {violation.message}. Correct one of them."
+
+
+def _faults(sample: Sample) -> Iterator[str]:
+    if not sample.images and not sample.text:
+        yield "neither an image nor text. Add `image` or `text`, or set columns: {image: NAME}."
+    if not sample.targets:
+        yield "no target. Add one."
+    if sample.schema is None:
+        yield "no schema. Give `schema` in the task file, or with each sample."
+    elif any(_is_quoted(target, sample.schema) for target in sample.targets):
+        yield "the target is JSON inside a string, which no answer would match. Write it as a JSON value."
+    pending = [sample.labels]
+    while pending:
+        if isinstance(label := pending.pop(), dict | list):
+            pending += label.values() if isinstance(label, dict) else label
+        elif label is not None and label not in _LABELS:
+            yield f"the label {label!r} is unknown. Use {', '.join(_LABELS)} or null."
+            return
+
+
+def _is_quoted(target: JSON, schema: JSON) -> bool:
+    looks_like_json = isinstance(target, str) and target.startswith(("{", "["))
+    return looks_like_json and any(broken.keyword == "type" for broken in compiled(schema).violations(target))
+
+
+def _chosen(ids: list[str], selection: Selection) -> list[int]:
+    wanted = None if selection.ids is None else set(selection.ids)
+    chosen = [position for position, name in enumerate(ids) if wanted is None or name in wanted]
+    if selection.seed is not None:  # By digest: the same on every machine, and a larger limit keeps the smaller's.
+        chosen.sort(key=lambda position: hashlib.sha256(to_json([selection.seed, ids[position]])).digest())
+    return sorted(chosen[: selection.limit])

@@ -1,0 +1,155 @@
+"""Gather requests into batches for a model in this process. Nothing heavy is imported until it is opened."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import sys
+import threading
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from msop_harness.api import JSON, Context, Fatal, HarnessError, Request, Response, SampleFailed, Spec, require_extra
+
+from .compiler import Compiler
+from .engines import Grammar
+from .settings import LocalSettings, Positive, resolve
+
+if TYPE_CHECKING:
+    from .loaded import LoadedModel
+
+_GATHER_SECONDS = 0.05
+log = logging.getLogger("msop_harness.transformers")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(LocalSettings):
+    device: str = "auto"
+    batch_size: Positive = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiting:
+    request: Request
+    grammar: asyncio.Future[Grammar] | None
+    result: asyncio.Future[Response]
+
+    @property
+    def size(self) -> int:
+        return sum(len(message.text) for message in self.request.messages) + 2000 * len(self.request.images)
+
+    def settle(self, outcome: Response | BaseException) -> None:
+        if self.result.done():
+            return
+        if isinstance(outcome, Response):
+            self.result.set_result(outcome)
+        else:
+            self.result.set_exception(outcome)
+
+
+class TransformersBackend:
+    local = True
+
+    def __init__(self, spec: Spec, context: Context) -> None:
+        self.settings = spec.read(Settings)
+        require_extra("transformers", "torch", "transformers", "accelerate", "outlines", self.settings.engine)
+        self.weights, self.image_size, self.identity = resolve(spec, self.settings, context)
+        self.identity["device"] = self.settings.device
+        self.batch_size = self.settings.batch_size
+        self.concurrency = 3 * self.batch_size
+        self._compiler = Compiler.for_model(self.weights, self.settings)
+        self._waiting: list[_Waiting] = []
+        self._arrived = asyncio.Event()
+        self._cancelled = threading.Event()
+
+    def vet(self, schema: JSON) -> list[str]:
+        return list(self._compiler.compile(schema).unenforced)
+
+    async def __aenter__(self) -> Self:
+        log.info("Loading %s", self.weights.name)
+        from .loaded import LoadedModel
+
+        try:
+            self.model: LoadedModel = await asyncio.to_thread(
+                LoadedModel, self.weights, self.settings, self.settings.device, self.image_size
+            )
+        except Exception as error:
+            cure = "Choose a smaller model, or dtype=bfloat16." if _out_of_memory(error) else "See docs/models.md."
+            raise Fatal(f"{self.weights.name} did not load: {' '.join(str(error).split())[:600]} {cure}") from None
+        self._worker = asyncio.create_task(self._work())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._cancelled.set()
+        self._arrived.set()
+        self._compiler.close()
+        await self._worker
+        del self.model
+        free_memory()
+
+    async def generate(self, request: Request) -> Response:
+        grammar = None if request.schema is None else self._compiler.later(request.schema)
+        self._waiting.append(waiting := _Waiting(request, grammar, asyncio.get_running_loop().create_future()))
+        self._arrived.set()
+        return await waiting.result
+
+    async def _work(self) -> None:
+        while not self._cancelled.is_set():
+            await self._arrived.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+            self._arrived.clear()
+            while self._waiting and not self._cancelled.is_set():
+                batch = self._next_batch()
+                if compiling := [each.grammar for each in batch if each.grammar]:
+                    await asyncio.wait(compiling)
+                for each in batch:
+                    if each.grammar and not each.grammar.cancelled() and (error := each.grammar.exception()):
+                        each.settle(error)
+                await self._run(batch)
+
+    def _next_batch(self) -> list[_Waiting]:
+        """The oldest request, and those nearest to it in length. A sample's requests have one length."""
+        oldest = self._waiting[0].size
+        batch = sorted(self._waiting, key=lambda each: abs(each.size - oldest))[: self.batch_size]
+        self._waiting = [each for each in self._waiting if each not in batch]
+        return batch
+
+    async def _run(self, batch: list[_Waiting]) -> None:
+        """A batch that fails is halved, until the request at fault stands alone."""
+        from .loaded import Job
+
+        batch = [each for each in batch if not each.result.done()]
+        if not batch or self._cancelled.is_set():
+            return
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        jobs = [Job(each.request, each.grammar and each.grammar.result(), partial(soon, each.settle)) for each in batch]
+        try:
+            return await asyncio.to_thread(self.model.run, jobs, self._cancelled)
+        except Exception as error:
+            fault = (
+                type(error)(str(error))
+                if isinstance(error, HarnessError)
+                else SampleFailed(f"{type(error).__name__}: {error}")
+            )
+            out_of_memory = _out_of_memory(error)
+        if out_of_memory:
+            self.batch_size = max(1, min(self.batch_size, len(batch) // 2))
+            fault = SampleFailed("out of memory with this request alone. Lower image_size or max_tokens.")
+            log.warning("Out of memory: the batch size is now %d.", self.batch_size)
+            free_memory()
+        if len(batch) == 1:
+            return batch[0].settle(fault)
+        await self._run(batch[: len(batch) // 2])
+        return await self._run(batch[len(batch) // 2 :])
+
+
+def _out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "allocate memory"))
+
+
+def free_memory() -> None:
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.accelerator.is_available():
+        getattr(torch, torch.accelerator.current_accelerator().type).empty_cache()

@@ -1,0 +1,75 @@
+"""Which weights a name means, found without loading them or asking the hub again."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from msop_harness.api import Context, Spec
+
+ALIASES = {
+    "smolvlm": ("HuggingFaceTB/SmolVLM-500M-Instruct", 1024),
+    "qwen": ("Qwen/Qwen3-VL-8B-Instruct", None),
+}
+"""Each alias's hub id and default image size."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    name: str
+    """A hub id, or a folder's absolute path."""
+    revision: str
+    """A commit, or a folder's digest."""
+    is_folder: bool
+
+    @property
+    def commit(self) -> str | None:
+        return None if self.is_folder else self.revision
+
+
+def find_weights(name: str, revision: str | None, spec: Spec, context: Context) -> Weights:
+    name = ALIASES[name][0] if name in ALIASES else name
+    if (folder := Path(name).expanduser()).is_dir():
+        if not any((folder / file).is_file() for file in ("config.json", "adapter_config.json")):
+            raise spec.error(f"{folder} has no config.json. Name the folder that `save_pretrained` wrote.")
+        return Weights(str(folder.resolve()), _folder_digest(folder, context.folder("transformers")), is_folder=True)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise spec.error(f"{name} is neither a folder nor a hub id. Correct the path.")
+    return Weights(name, _commit(name, revision or "main", spec), is_folder=False)
+
+
+def _commit(repository: str, revision: str, spec: Spec) -> str:
+    if re.fullmatch("[0-9a-f]{40}", revision):
+        return revision
+    from huggingface_hub import constants
+
+    reference = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "refs", revision)
+    if reference.is_file():
+        return reference.read_text().strip()
+    from huggingface_hub import hf_hub_download
+
+    failures = []
+    for file in ("config.json", "adapter_config.json"):
+        try:
+            return Path(hf_hub_download(repository, file, revision=revision)).parent.name
+        except Exception as error:  # The hub client passes on the errors of its HTTP library as well as its own.
+            failures.append(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}")
+    raise spec.error(
+        f"the weights of {repository} are not in the local hub cache, and the hub did not give them ({failures[0]}). "
+        f"Check the name and revision; for a gated model run `hf auth login`; with no network, run "
+        f"`hf download {repository}` elsewhere first. The aliases are {', '.join(ALIASES)}."
+    )
+
+
+def _folder_digest(folder: Path, memo: Path) -> str:
+    """Of the files at its top. A file is read again only when its size or times change."""
+    whole = hashlib.sha256()
+    for file in sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")):
+        stat = file.stat()
+        stamp = f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        note = memo / hashlib.sha256(stamp.encode()).hexdigest()
+        if len(digest := note.read_text() if note.is_file() else "") != 64:
+            with file.open("rb") as content:
+                note.write_text(digest := hashlib.file_digest(content, "sha256").hexdigest())
+        whole.update(f"{file.name} {digest}\n".encode())
+    return whole.hexdigest()
