@@ -5,7 +5,8 @@ import os
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from .errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported
@@ -17,6 +18,7 @@ _CANNOT_TAKE = re.compile(
     r"|not a multimodal",
     re.IGNORECASE,
 )
+_SETTING = re.compile(r"\b(temperature|top_p|seed|max_tokens|max_completion_tokens|reasoning_effort)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +31,27 @@ class Endpoint:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     image_size: int | None = None
 
-    def key(self, *variables: str) -> str | None:
-        """The key to send. The provider's own `variables` are read only when there is no `base_url`."""
-        names = [self.api_key_env] if self.api_key_env else [] if self.base_url else variables
-        return self.api_key or next((value.strip() for name in names if (value := os.environ.get(name))), None)
+    def __post_init__(self) -> None:
+        if self.image_size is not None and self.image_size < 1:
+            raise ValueError("image_size must be 1 or more")
+
+    def completed(self, url_variable: str, *key_variables: str) -> Self:
+        """With what the environment says. A provider's own key is never sent to a `base_url` from the settings."""
+        names = [self.api_key_env] if self.api_key_env else [] if self.base_url else key_variables
+        key = self.api_key or next((value.strip() for name in names if (value := os.environ.get(name))), None)
+        base_url = self.base_url or os.environ.get(url_variable) or None
+        return replace(self, base_url=base_url, api_key=key, api_key_env=self.api_key_env or " or ".join(key_variables))
+
+    def require_key(self, *, needed: bool) -> None:
+        if needed and not self.api_key:
+            raise InputError(f"There is no API key. Set the environment variable {self.api_key_env}.")
+        if not all(text.isascii() and text.isprintable() for text in (self.api_key or "", *self.headers.values())):
+            raise InputError("The API key or a header holds a line break or a character outside ASCII. Copy it again.")
+
+    def split_url(self) -> tuple[str | None, dict[str, str]]:
+        """`base_url` without its query, after which an SDK would append paths; and that query."""
+        url, _, query = (self.base_url or "").partition("?")
+        return url or None, dict(parse_qsl(query))
 
     def address(self) -> str | None:
         """`base_url`, fit to be recorded: no user, and a digest in place of any part that could be a key."""
@@ -49,10 +68,10 @@ class Endpoint:
         query = f"?{_veiled(url.query)}" if url.query else ""
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{'/'.join(path)}{query}"
 
-    def secrets(self, *variables: str) -> list[str]:
+    def secrets(self) -> list[str]:
         """Every text here that could be a key."""
         url = urlsplit(self.base_url or "")
-        found = [self.key(*variables), url.username, url.password, unquote(url.password or "")]
+        found = [self.api_key, url.username, url.password, unquote(url.password or "")]
         found += [value for _, value in parse_qsl(url.query)]
         found += [part for part in url.path.split("/") if not _PLAIN_SEGMENT.fullmatch(part)]
         found += [word for value in self.headers.values() for word in (value, *value.split()[-1:])]
@@ -73,6 +92,9 @@ def http_error(status: int, reason: str, headers: Mapping[str, str]) -> HarnessE
         return Fatal(message)
     if status == 413 or (status in (400, 422) and _CANNOT_TAKE.search(reason)):
         return Unsupported(message)
+    if status in (400, 422) and (setting := _SETTING.search(reason)):
+        cure = f"Change the setting, or leave it out with {setting[0].replace('_completion', '')}=null."
+        return Fatal(f"{message} {cure}")
     return SampleFailed(message)
 
 

@@ -29,7 +29,7 @@ class Backend(Protocol):
     - `provider`: its provider's id in genai-prices.
     - `batch_entry(id, request) -> bytes`, `batch_limits` (requests, bytes), `async submit(path) -> str` and
       `async collect(batch_id)`: a batch API. The file holds an entry a line. `collect` gives `None` until the batch
-      has ended, then a mapping of ids to a `Response` or a typed error.
+      has ended, then a mapping of ids to a `Response` or a typed error; the id `*` stands for all the rest.
     """
 
     async def generate(self, request: Request) -> Response:
@@ -44,6 +44,7 @@ class Source(Protocol):
     - `provenance`: a JSON object that the results record, such as a revision. It is read after `samples`.
     - `require(samples, whole)`: called before any model loads, with the samples to be asked and whether they are
       the whole data set. Fetch what they lack, or raise `InputError`.
+    - `identify(line)`: the id of the sample that a line of predictions answers, or `None`; for ids other than ours.
     """
 
     def samples(self) -> Iterable[Sample | InputError]:

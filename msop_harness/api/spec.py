@@ -46,6 +46,7 @@ class Spec:
             return TypeAdapter(settings).validate_python(dict(self.settings))
         except ValidationError as error:  # Its own text shows the values, and one of them may be a key.
             first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
+            if not (where := ".".join(map(str, first["loc"][:2]))):
+                raise self.error(f"{first['msg'].removeprefix('Value error, ')}.") from None
             cure = "is missing. Add it" if first["type"] == "missing" else f"is wrong. {first['msg']}"
             raise self.error(f"the setting {where!r} {cure}.") from None

@@ -113,6 +113,9 @@ async def _collect(model: Model, batches: set[str]) -> None:
             results = await model.pace.call(lambda batch=batch: model.backend.collect(batch))  # type: ignore[misc]
             if results is None:
                 continue
+            if why := results.pop("*", None):
+                keys = model.cache.batches(model.identity_digest).get(batch, ())
+                results = dict.fromkeys(keys, why) | results
             for key, result in results.items():
                 if isinstance(result, Response):
                     model.store(key, replace(result, details={**result.details, "batch": batch}))

@@ -13,11 +13,13 @@ from msop_harness.api import Fatal, InputError, Response, Usage
 from msop_harness.text import to_json
 
 FORMAT = 1
+BATCH_DAYS = 45
+"""By then every provider has deleted a batch's results, so its requests are sent again."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS answers (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, alias TEXT NOT NULL, created REAL NOT NULL, response BLOB NOT NULL
 );
-CREATE TABLE IF NOT EXISTS batches (id TEXT PRIMARY KEY, identity TEXT NOT NULL, keys BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS batches (id TEXT PRIMARY KEY, identity TEXT NOT NULL, created REAL NOT NULL, keys BLOB NOT NULL);
 """
 log = logging.getLogger(__name__)
 
@@ -118,11 +120,12 @@ class Cache:
 
     def batches(self, identity: str) -> dict[str, list[str]]:
         """The keys of each batch that was submitted and not yet collected."""
-        rows = self._run("SELECT id, keys FROM batches WHERE identity = ?", identity)
+        since = time.time() - BATCH_DAYS * 86400
+        rows = self._run("SELECT id, keys FROM batches WHERE identity = ? AND created > ?", identity, since)
         return {batch: json.loads(keys) for batch, keys in rows}
 
     def add_batch(self, batch: str, identity: str, keys: list[str]) -> None:
-        self._run("INSERT OR REPLACE INTO batches VALUES (?, ?, ?)", batch, identity, to_json(keys))
+        self._run("INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?)", batch, identity, time.time(), to_json(keys))
 
     def drop_batch(self, batch: str) -> None:
         self._run("DELETE FROM batches WHERE id = ?", batch)

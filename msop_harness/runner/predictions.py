@@ -27,10 +27,7 @@ class Predictions:
         self.path = path
         self.plans = plans
         self.replies: dict[tuple[str, str], Reply] = {}
-        owners: dict[str, list[str]] = {}
-        for plan in plans:
-            for name in plan.survey.ids:
-                owners.setdefault(name, []).append(plan.task.name)
+        known = {plan.task.name: set(plan.survey.ids) for plan in plans}
         unknown, repeated = [], []
         for item in json_rows(path):
             if isinstance(item, InputError):
@@ -39,21 +36,24 @@ class Predictions:
             if "id" not in line or "generation" not in line:
                 raise InputError(f"{place}: a prediction needs the keys `id` and `generation`. Add what is missing.")
             name = str(line["id"])
-            tasks = owners.get(name, [])
+            claims = {plan.task.name: _identify(plan, line) for plan in plans}
+            tasks = [task for task, claimed in claims.items() if claimed in known[task]]
             if len(tasks) > 1:
                 if line.get("task") not in tasks:
                     raise InputError(f"{place}: {' and '.join(tasks)} both have the id {name!r}. Add the key `task`.")
                 tasks = [line["task"]]
             if not tasks:
                 unknown.append(name)
-            elif (tasks[0], name) in self.replies:
+            elif (key := (tasks[0], claims[tasks[0]])) in self.replies:
                 repeated.append(name)
             else:
-                self.replies[tasks[0], name] = _reply(line)
+                self.replies[key] = _reply(line)
         if repeated:
             raise InputError(f"{path}: these ids stand more than once: {_some(repeated)}. Keep one line for each.")
         if not self.replies:
-            raise InputError(f"{path}: none of its ids is the task's. They should look like {next(iter(owners))!r}.")
+            raise InputError(
+                f"{path}: none of its ids is the task's. They should look like {plans[0].survey.ids[0]!r}."
+            )
         if unknown:
             log.warning("%s: no sample has these ids, so they are left out: %s", path, _some(unknown))
 
@@ -77,6 +77,11 @@ class Predictions:
                 draft.add(row, position, 0, record(draft, plan.task, sample, None, reply))
             if missing:
                 log.warning("%s: no prediction for these samples of %s: %s", self.path, plan.task.name, _some(missing))
+
+
+def _identify(plan: TaskPlan, line: dict[str, JSON]) -> str:
+    identify = getattr(plan.task.source, "identify", None)
+    return str((identify(line) or "") if identify else line["id"])
 
 
 def _reply(line: dict[str, JSON]) -> Reply:

@@ -64,7 +64,11 @@ def survey(task: Task, selection: Selection) -> Survey:
         places[item.id] = place
         found.faults += [f"{place}: {fault}" for fault in _faults(item)]
         found.ids.append(item.id)
-        total += int(content_digest(item), 16)  # A sum, so that the order of the rows does not count.
+        try:
+            total += int(content_digest(item), 16)  # A sum, so that the order of the rows does not count.
+            to_json(dict(item.metadata))
+        except (ValueError, TypeError) as error:
+            found.faults.append(f"{place}: it holds a value that is not JSON ({error}). Use null for NaN.")
     if not found.ids and not found.faults:
         found.faults.append(f"{task.file}: its data set has no samples. Check `dataset`.")
     found.data_digest = digest(total)[:16]

@@ -1,0 +1,109 @@
+"""The source `msop_765k`."""
+
+import logging
+import re
+import tarfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from msop_harness.api import JSON, Image, InputError, Sample, SampleFailed, Spec
+
+from .layout import RECORD, Layout
+from .table import read_ocr, read_rows, target_of, text
+
+_KEPT_ARCHIVES = {"test": 64, "train": 3}  # About 64 MB.
+log = logging.getLogger("msop_harness.msop_765k")
+
+
+@dataclass(frozen=True)
+class Settings:
+    split: Literal["test", "train"] = "test"
+    size: Literal[512, 256] = 512
+
+
+class Offers:
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        settings = spec.read(Settings)
+        self.layout = Layout(folder, settings.split, settings.size)
+        self._members = lru_cache(_KEPT_ARCHIVES[settings.split])(self._read_archive)
+        if not (folder / self.layout.table).is_file():
+            raise self.layout.absent(self.layout.table)
+        revision = (folder / RECORD).read_text().strip() if (folder / RECORD).is_file() else None
+        self.provenance: dict[str, JSON] = {"revision": revision, "split": settings.split, "size": settings.size}
+
+    def samples(self) -> Iterator[Sample | InputError]:
+        path = self.layout.folder / self.layout.table
+        for number, row in read_rows(path):
+            place, label, name = f"{path}, row {number}", text(row["label"]), text(row["filename"])
+            try:
+                if not (label and name and re.fullmatch(r"[\w-]+", label)):
+                    raise ValueError("its label or filename is missing or malformed")
+                target = target_of(row)
+            except ValueError as error:
+                yield InputError(f"{place}: {error}. Delete the file, and run `{self.layout.command}`.")
+                continue
+            yield Sample(
+                id=f"{label}/{name}",
+                targets=(target,),
+                images=(Image(f"{self.layout.archive(label)}, {name}", partial(self._image, label, name)),),
+                metadata={"label": label},
+                category=label,
+                read_ocr_text=partial(self._ocr_text, label, name),
+                place=place,
+            )
+
+    def require(self, samples: Iterable[Sample], whole: bool) -> None:
+        layout = self.layout
+        counts = Counter(layout.archive(str(sample.category)) for sample in samples)
+        lacking = [name for name in counts if not (layout.folder / name).is_file()]
+        faults: dict[str, str] = {}
+        if lacking and not whole:
+            from .fetch import download
+
+            log.info("Fetching %d archives of mSOP-765k for these samples.", len(lacking))
+            faults = download(layout, lacking)
+            lacking = list(faults)
+        if lacking and len(lacking) == len(counts):
+            raise layout.absent(
+                "the images" + "".join(f", which the hub did not give ({why})" for why in [*faults.values()][:1])
+            )
+        if missing := sum(counts[name] for name in lacking):
+            log.warning(
+                "%d of %d samples are missing their image, so the results will be incomplete. Run `%s`.",
+                missing,
+                counts.total(),
+                layout.command,
+            )
+
+    def _image(self, label: str, name: str) -> bytes:
+        if isinstance(members := self._members(label), str) or name not in members:
+            why = members if isinstance(members, str) else f"it holds no {name}; delete it"
+            raise SampleFailed(
+                f"{self.layout.folder / self.layout.archive(label)}: {why}. Run `{self.layout.command}`."
+            )
+        return members[name]
+
+    def _read_archive(self, label: str) -> dict[str, bytes] | str:
+        """Its images by their base names, or what is wrong with it."""
+        try:
+            with tarfile.open(self.layout.folder / self.layout.archive(label), "r:gz") as archive:
+                files = ((member, archive.extractfile(member)) for member in archive if member.isfile())
+                return {PurePosixPath(member.name).name: file.read() for member, file in files if file}
+        except FileNotFoundError:
+            return "the archive is missing"
+        except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
+            return f"the archive is damaged ({error}); delete it"
+
+    def _ocr_text(self, label: str, name: str) -> str | None:
+        return self._ocr.get((label, name), self._ocr.get((None, name)))
+
+    @cached_property
+    def _ocr(self) -> dict[tuple[str | None, str], str]:
+        if not (path := self.layout.folder / self.layout.ocr_table).is_file():
+            raise self.layout.absent(self.layout.ocr_table)
+        return read_ocr(path)

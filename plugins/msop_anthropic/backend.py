@@ -1,0 +1,167 @@
+"""The Messages API through Anthropic's SDK."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from msop_harness.api import JSON, Endpoint, Fatal, HarnessError, Request, Response, Retry, Spec, require_extra
+from msop_harness.schemas import DIALECTS
+
+from .wire import message_json, outcome
+
+_VARIABLES = {
+    None: ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "azure": ("ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_API_KEY"),
+    "bedrock": ("ANTHROPIC_BEDROCK_BASE_URL", "AWS_BEARER_TOKEN_BEDROCK"),
+    "vertex": ("ANTHROPIC_VERTEX_BASE_URL",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Endpoint):
+    platform: Literal["azure", "bedrock", "vertex"] | None = None
+    dialect: Literal["anthropic", "anthropic-5.5"] | None = None
+    effort: str | None = None
+    thinking: Literal["adaptive", "disabled"] | int | None = None
+    extra_body: dict[str, JSON] = field(default_factory=dict)
+
+
+class AnthropicBackend:
+    concurrency = 16
+    batch_limits = (100_000, 100_000_000)  # The service takes 256 MB, but the SDK holds a batch in memory.
+
+    def __init__(self, spec: Spec) -> None:
+        self._written = written = spec.read(Settings)
+        require_extra("anthropic", "anthropic")
+        self.model = spec.name
+        self.settings = settings = written.completed(*_VARIABLES[written.platform])
+        version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", self.model)
+        later = version and (int(version[1]), int(version[2] or 0)) > (5, 5)
+        self.dialect = DIALECTS[settings.dialect or ("anthropic" if later else "anthropic-5.5")]
+        self.provider = {"bedrock": "aws", "vertex": "google"}.get(settings.platform or "", "anthropic")
+        keys = ("platform", "image_size", "effort", "thinking", "extra_body")
+        given = {key: value for key in keys if (value := getattr(settings, key))}
+        self.identity = {"endpoint": settings.address(), "dialect": self.dialect.name} | given
+        self.secrets = settings.secrets()
+
+    def preflight(self) -> None:
+        self.settings.require_key(needed=not (self.settings.base_url or self.settings.platform))
+
+    async def __aenter__(self) -> Self:
+        import anthropic
+        import httpx2
+
+        settings = self.settings
+        url, query = settings.split_url()
+        headers: dict[str, Any] = {}
+        if self._written.base_url:  # What the environment holds for Anthropic is not for another server.
+            lines = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+            headers = {line.partition(":")[0].strip(): anthropic.omit for line in lines if ":" in line}
+        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        options: dict[str, Any] = {
+            "base_url": url,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=15),
+            "default_headers": headers | settings.headers,
+            "default_query": query,
+            "http_client": anthropic.DefaultAsyncHttpxClient(limits=pool),
+        }
+        key = settings.api_key or ("none" if self._written.base_url else None)
+        self.client: Any
+        if settings.platform == "azure":
+            self.client = anthropic.AsyncAnthropicFoundry(api_key=key, **options)
+        elif settings.platform == "bedrock":
+            self.client = anthropic.AsyncAnthropicBedrock(api_key=key, **options)
+        elif settings.platform == "vertex":
+            self.client = anthropic.AsyncAnthropicVertex(access_token=key, **options)
+        else:
+            self.client = anthropic.AsyncAnthropic(api_key=key or "none", **options)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.client.close()
+
+    async def generate(self, request: Request) -> Response:
+        import httpx2
+
+        with _typed_errors():
+            result = _read(await self.client.post("/v1/messages", body=self._body(request), cast_to=httpx2.Response))
+        if isinstance(result, HarnessError):
+            raise result
+        return result
+
+    def _body(self, request: Request) -> dict[str, JSON]:
+        settings, generation = self.settings, request.generation
+        if generation.max_tokens is None or generation.seed is not None:
+            raise Fatal("Anthropic needs max_tokens and takes no seed. Give max_tokens=N and seed=null.")
+        output = {"effort": settings.effort} if settings.effort else {}
+        schema = {} if request.schema is None else {"format": {"type": "json_schema", "schema": request.schema}}
+        thinking: JSON = settings.thinking and {"type": settings.thinking}
+        if isinstance(settings.thinking, int):
+            thinking = {"type": "enabled", "budget_tokens": settings.thinking}
+        body = {
+            "model": self.model,
+            "max_tokens": generation.max_tokens,
+            "system": "\n\n".join(message.text for message in request.messages if message.role == "system") or None,
+            "messages": [message_json(each, settings.image_size) for each in request.messages if each.role != "system"],
+            "temperature": generation.temperature,
+            "top_p": generation.top_p,
+            "stop_sequences": list(generation.stop) or None,
+            "thinking": thinking,
+            "output_config": {**output, **schema} or None,
+        }
+        return {key: value for key, value in (body | settings.extra_body).items() if value is not None}
+
+    def batch_entry(self, name: str, request: Request) -> bytes:
+        if self.settings.platform:
+            raise Fatal("batch=true works with Anthropic's own API only. Leave out batch= or platform=.")
+        return json.dumps({"custom_id": name, "params": self._body(request)}).encode()
+
+    async def submit(self, path: Path) -> str:
+        with _typed_errors(), path.open("rb") as lines:
+            return str((await self.client.messages.batches.create(requests=list(map(json.loads, lines)))).id)
+
+    async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
+        results: dict[str, Response | HarnessError] = {}
+        with _typed_errors():
+            if (await self.client.messages.batches.retrieve(batch_id)).processing_status != "ended":
+                return None
+            async for entry in await self.client.messages.batches.results(batch_id):
+                result = entry.result.to_dict(warnings=False)
+                if result["type"] == "succeeded":
+                    results[entry.custom_id] = outcome(200, result["message"], {})
+                elif result["type"] == "errored":
+                    invalid = result["error"]["error"]["type"] == "invalid_request_error"
+                    results[entry.custom_id] = outcome(400 if invalid else 500, result["error"], {})
+                else:
+                    results[entry.custom_id] = Retry(f"its batch request was {result['type']}")
+        return results
+
+
+def _read(reply: Any) -> Response | HarnessError:
+    try:
+        body = json.loads(reply.content)
+    except ValueError:
+        body = reply.text
+    return outcome(reply.status_code, body, reply.headers)
+
+
+@contextmanager
+def _typed_errors() -> Iterator[None]:
+    import anthropic
+    import httpx2
+
+    try:
+        yield
+    except anthropic.APIStatusError as error:
+        result = _read(error.response)
+        raise (result if isinstance(result, HarnessError) else Fatal(str(error))) from None
+    except (anthropic.APIConnectionError, httpx2.TransportError) as error:
+        raise Retry(
+            f"the server cannot be reached ({error.__cause__ or error}). Check base_url and the network"
+        ) from None

@@ -1,0 +1,164 @@
+"""generateContent through Google's SDK."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from msop_harness.api import JSON, Endpoint, Fatal, HarnessError, Request, Response, Retry, Spec, require_extra
+from msop_harness.schemas import DIALECTS
+
+from .wire import content_json, error_of, response_of
+
+_VARIABLES = {
+    None: ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "vertex": ("GOOGLE_VERTEX_BASE_URL",),
+}
+_ENDED = ("SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
+_INVALID_ARGUMENT = 3  # A batch reports gRPC codes.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Endpoint):
+    platform: Literal["vertex"] | None = None
+    api_version: str | None = None
+    thinking_level: str | None = None
+    thinking_budget: int | None = None
+    media_resolution: Literal["low", "medium", "high"] | None = None
+
+
+class GeminiBackend:
+    concurrency = 16
+    dialect = DIALECTS["gemini"]
+    provider = "google"
+    batch_limits = (200_000, 500_000_000)
+
+    def __init__(self, spec: Spec) -> None:
+        written = spec.read(Settings)
+        require_extra("gemini", "google.genai")
+        if written.thinking_level and written.thinking_budget is not None:
+            raise spec.error("give thinking_level or thinking_budget, not both.")
+        self.model = spec.name
+        self.settings = settings = written.completed(*_VARIABLES[written.platform])
+        keys = ("platform", "api_version", "image_size", "thinking_level", "thinking_budget", "media_resolution")
+        given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+        self.identity = {"endpoint": settings.address()} | given
+        self.secrets = settings.secrets()
+
+    def preflight(self) -> None:
+        self.settings.require_key(needed=not (self.settings.base_url or self.settings.platform))
+
+    async def __aenter__(self) -> Self:
+        import httpx2
+        from google import genai
+
+        settings = self.settings
+        url, query = settings.split_url()
+        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        # With a client of our own the SDK does not switch to aiohttp, under which it resends in secret.
+        self._http = httpx2.AsyncClient(limits=pool, timeout=None, follow_redirects=True, params=query)
+        options: Any = {
+            "base_url": url,
+            "api_version": settings.api_version or ("v1beta" if self.model.endswith("-latest") else None),
+            "headers": settings.headers,
+            "retry_options": {"attempts": 1},
+            "httpx_async_client": self._http,
+        }
+        key = settings.api_key or ("none" if url else None)
+        self.client: Any = genai.Client(vertexai=settings.platform == "vertex", api_key=key, http_options=options)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._http.aclose()
+        self.client.close()
+
+    async def generate(self, request: Request) -> Response:
+        body = self._body(request)
+        config = body["generationConfig"] | {
+            "systemInstruction": body.get("systemInstruction"),
+            "automaticContinuation": False,  # It would go on past max_tokens, and bill each part.
+            "automaticFunctionCalling": {"disable": True},
+        }
+        with _typed_errors(constrained=request.schema is not None):
+            reply = await self.client.aio.models.generate_content(
+                model=self.model, contents=body["contents"], config=config
+            )
+        result = response_of(
+            reply.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"parsed"}, warnings=False)
+        )
+        if isinstance(result, HarnessError):
+            raise result
+        return result
+
+    def _body(self, request: Request) -> dict[str, JSON]:
+        settings, generation = self.settings, request.generation
+        thinking = _given(
+            thinkingLevel=settings.thinking_level and settings.thinking_level.upper(),
+            thinkingBudget=settings.thinking_budget,
+        )
+        system = "\n\n".join(message.text for message in request.messages if message.role == "system")
+        return _given(
+            contents=[content_json(each, settings.image_size) for each in request.messages if each.role != "system"],
+            systemInstruction={"parts": [{"text": system}]} if system else None,
+            generationConfig=_given(
+                maxOutputTokens=generation.max_tokens,
+                temperature=generation.temperature,
+                topP=generation.top_p,
+                seed=generation.seed,
+                stopSequences=list(generation.stop) or None,
+                thinkingConfig=thinking or None,
+                mediaResolution=settings.media_resolution and f"MEDIA_RESOLUTION_{settings.media_resolution.upper()}",
+                responseMimeType=None if request.schema is None else "application/json",
+                responseJsonSchema=request.schema,
+            ),
+        )
+
+    def batch_entry(self, name: str, request: Request) -> bytes:
+        if self.settings.platform:
+            raise Fatal("batch=true works with the Gemini API only. Leave out batch= or platform=.")
+        return json.dumps({"key": name, "request": self._body(request)}).encode()
+
+    async def submit(self, path: Path) -> str:
+        with _typed_errors():
+            file = await self.client.aio.files.upload(file=path, config={"mime_type": "jsonl"})
+            return str((await self.client.aio.batches.create(model=self.model, src=file.name)).name)
+
+    async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
+        with _typed_errors():
+            batch = await self.client.aio.batches.get(name=batch_id)
+            if not batch.state or not batch.state.value.endswith(_ENDED):
+                return None
+            file = batch.dest and batch.dest.file_name
+            content = await self.client.aio.files.download(file=file) if file else b""
+        results: dict[str, Response | HarnessError] = {"*": Fatal(f"its batch ended as {batch.state.value}")}
+        for entry in map(json.loads, filter(None, content.splitlines())):
+            if "response" in entry:
+                results[entry["key"]] = response_of(entry["response"])
+            else:
+                error = entry.get("error") or entry.get("status") or {}
+                status = 400 if error.get("code") in (_INVALID_ARGUMENT, 400) else 500
+                results[entry["key"]] = error_of(status, error, {}, constrained=False)
+        return results
+
+
+def _given(**values: JSON) -> dict[str, JSON]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+@contextmanager
+def _typed_errors(*, constrained: bool = False) -> Iterator[None]:
+    import httpx2
+    from google.genai import errors
+
+    try:
+        yield
+    except errors.APIError as error:
+        raise error_of(
+            error.code, error.details, getattr(error.response, "headers", {}), constrained=constrained
+        ) from None
+    except httpx2.TransportError as error:
+        raise Retry(f"the server cannot be reached ({error}). Check base_url and the network") from None
+    except (json.JSONDecodeError, errors.UnknownApiResponseError) as error:
+        raise Retry(f"the server's reply is not JSON ({error})") from None

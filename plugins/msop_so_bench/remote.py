@@ -1,0 +1,150 @@
+"""Read files over HTTP as if they were local, so that only the parts in use are fetched."""
+
+import io
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from huggingface_hub import HfApi, get_session, hf_hub_url
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+T = TypeVar("T")
+_ATTEMPTS = 4
+
+
+class Absent(OSError):
+    """The host says that there is no such file, or that we may not have it."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    size: int
+    version: str | None = None
+    ranged: bool = True
+    on_hub: bool = False
+
+
+@dataclass
+class Web:
+    scratch: Path
+    mirror: str | None = None
+    on_bytes: Callable[[int], None] = lambda count: None
+
+    def file(self, url: str) -> Remote:
+        url = f"{self.mirror.rstrip('/')}/{url.partition('://')[2]}" if self.mirror else url
+
+        def ask() -> Remote:
+            with _get(Remote(url, 0), "bytes=0-0") as reply:
+                ranged = reply.status_code == 206
+                size = (
+                    reply.headers["content-range"].rpartition("/")[2]
+                    if ranged
+                    else reply.headers.get("content-length", 0)
+                )
+                return Remote(url, int(size), reply.headers.get("etag"), ranged)
+
+        return _retried(ask)
+
+    def dataset(self, repository: str, revision: str | None) -> tuple[str, dict[str, Remote]]:
+        """A hub data set's commit, and its files."""
+        info = HfApi().dataset_info(repository, revision=revision, files_metadata=True, timeout=60)
+        commit = str(info.sha)
+        return commit, {
+            file.rfilename: Remote(
+                hf_hub_url(repository, file.rfilename, repo_type="dataset", revision=commit),
+                file.size or 0,
+                on_hub=True,
+            )
+            for file in info.siblings or ()
+        }
+
+    def read(self, remote: Remote) -> bytes:
+        with self.open([remote], 1 << 24) as file:
+            return file.read()
+
+    @contextmanager
+    def open(self, parts: Sequence[Remote], block: int) -> Iterator[IO[bytes]]:
+        """The `parts`, joined. A host that serves no ranges has its file spooled whole."""
+        if all(part.ranged for part in parts):
+            yield io.BufferedReader(_Ranges(parts, self.on_bytes, block), block)
+            return
+        with tempfile.TemporaryFile(dir=self.scratch) as spool:
+            for part in parts:
+                with _get(part, None) as reply:
+                    for chunk in reply.iter_bytes():
+                        self.on_bytes(spool.write(chunk))
+            spool.seek(0)
+            yield spool
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, parts: Sequence[Remote], on_bytes: Callable[[int], None], block: int) -> None:
+        self._parts = parts
+        self._on_bytes = on_bytes
+        self._block = block
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        position = offset + (0, self._position, sum(part.size for part in self._parts))[whence]
+        if position < 0:
+            raise OSError("seek before the start")
+        self._position = position
+        return position
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(max(self._block, 1 << 20)), b""))
+
+    def readinto(self, buffer: Any) -> int:
+        start = self._position
+        for part in self._parts:
+            if start < part.size:
+                data = _retried(partial(_fetch, part, start, min(len(buffer), part.size - start)))
+                buffer[: len(data)] = data
+                self._position += len(data)
+                self._on_bytes(len(data))
+                return len(data)
+            start -= part.size
+        return 0
+
+
+def _fetch(remote: Remote, start: int, length: int) -> bytes:
+    with _get(remote, f"bytes={start}-{start + length - 1}") as reply:
+        if reply.status_code != 206 and length < remote.size:
+            raise Absent(f"{remote.url} no longer serves ranges")
+        if len(data := bytes(reply.read())) != length:
+            raise OSError(f"{remote.url} gave {len(data)} bytes of {length}")
+        return data
+
+
+@contextmanager
+def _get(remote: Remote, wanted: str | None) -> Iterator[Any]:
+    headers = (build_hf_headers() if remote.on_hub else {}) | {"Accept-Encoding": "identity"}
+    headers |= {"Range": wanted} if wanted else {}
+    with get_session().stream("GET", remote.url, headers=headers, follow_redirects=True, timeout=60) as reply:
+        if reply.status_code not in (200, 206):
+            lasting = reply.status_code in (401, 403, 404, 410)
+            raise (Absent if lasting else OSError)(f"{remote.url} answered with HTTP {reply.status_code}")
+        yield reply
+
+
+def _retried(action: Callable[[], T]) -> T:
+    for attempt in range(_ATTEMPTS - 1):
+        try:
+            return action()
+        except Absent:
+            raise
+        except Exception:  # Whatever the hub's HTTP library calls a broken connection.
+            time.sleep(0.5 * 3**attempt)
+    return action()

@@ -1,0 +1,107 @@
+"""vLLM's settings and identity. Nothing heavy is imported until a request is not in the cache."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Self
+
+from msop_harness.api import JSON, Context, Request, Response, Spec, require_extra, suggestion
+from msop_transformers.backend import free_memory
+from msop_transformers.compiler import Compiler
+from msop_transformers.settings import LocalSettings, resolve
+from msop_transformers.weights import find_weights
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+_CAPACITY = frozenset(
+    "max_num_seqs max_num_batched_tokens gpu_memory_utilization kv_cache_memory_bytes enforce_eager hf_token "
+    "tensor_parallel_size pipeline_parallel_size data_parallel_size enable_prefix_caching download_dir".split()
+)
+"""Engine settings that change no answer, rounding aside. They are neither in the cache key nor in the identity."""
+log = logging.getLogger("msop_harness.vllm")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(LocalSettings):
+    lora: str | None = None
+
+
+class VllmBackend:
+    local = True
+
+    def __init__(self, spec: Spec, context: Context) -> None:
+        self.spec = spec
+        own = {item.name for item in fields(Settings)}
+        self.settings = replace(spec, settings={k: v for k, v in spec.settings.items() if k in own}).read(Settings)
+        self.passed = {key: _typed(value) for key, value in spec.settings.items() if key not in own}
+        require_extra("vllm", "vllm", "outlines", self.settings.engine)
+        self.weights, self.image_size, self.identity = resolve(spec, self.settings, context)
+        self.lora = find_weights(self.settings.lora, None, spec, context) if self.settings.lora else None
+        self.identity |= {"lora": [self.lora.name, self.lora.revision]} if self.lora else {}
+        self.identity |= {key: self.passed[key] for key in sorted(self.passed.keys() - _CAPACITY)}
+        sequences = self.passed.get("max_num_seqs")
+        self.concurrency = 2 * (sequences if isinstance(sequences, int) and sequences > 0 else 128)
+        self._compiler = Compiler.for_model(self.weights, self.settings)
+
+    def vet(self, schema: JSON) -> list[str]:
+        return list(self._compiler.compile(schema).unenforced)
+
+    def preflight(self) -> None:
+        _quiet_defaults()
+        try:
+            from vllm import AsyncEngineArgs
+            from vllm.platforms import current_platform
+        except (ImportError, OSError) as error:
+            raise self.spec.error(f"vLLM does not start here ({error}). Without a GPU, use transformers:.") from None
+        known = {item.name for item in fields(AsyncEngineArgs)} - {"model"}
+        for key in sorted(self.passed.keys() - known):
+            names = [*known, *self.spec.taken, *(item.name for item in fields(Settings))]
+            raise self.spec.error(f"neither the harness nor vLLM has the setting {key!r}. {suggestion(key, names)}")
+        if not current_platform.device_type:
+            raise self.spec.error(
+                f"vLLM finds no GPU. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use transformers:{self.spec.name}."
+            )
+
+    async def __aenter__(self) -> Self:
+        from .engine import Engine
+
+        log.info("Starting vLLM with %s", self.weights.name)
+        self.engine: Engine = Engine(self.weights, self.lora, self.settings, self.image_size, self.passed)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._compiler.close()
+        self.engine.close()
+        del self.engine
+        free_memory()
+
+    async def generate(self, request: Request) -> Response:
+        grammar = None if request.schema is None else await self._compiler.later(request.schema)
+        return await self.engine.generate(request, grammar)
+
+
+def _typed(value: JSON) -> JSON:
+    """Text that spells a number or a boolean becomes one."""
+    try:
+        return json.loads({"True": "true", "False": "false"}.get(value, value)) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def _quiet_defaults() -> None:
+    """No usage reports, no port beyond this machine, and no log lines among the results; unless the user says so."""
+    if "VLLM_HOST_IP" not in os.environ and sys.platform == "linux":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    defaults = {
+        "HOST_IP": "127.0.0.1",
+        "NO_USAGE_STATS": "1",
+        "LOGGING_LEVEL": "ERROR",
+        "LOGGING_STREAM": "ext://sys.stderr",
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(f"VLLM_{name}", value)

@@ -1,0 +1,204 @@
+"""A running vLLM engine."""
+
+import asyncio
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import transformers
+import vllm
+from vllm.exceptions import VLLMClientError
+from vllm.lora.request import LoRARequest
+from vllm.renderers import ChatParams
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+from vllm.v1.engine.async_llm import AsyncLLM
+from vllm.v1.engine.exceptions import EngineDeadError
+
+from msop_harness.api import JSON, Fatal, Request, Response, SampleFailed, Unsupported, Usage
+from msop_transformers.constraint import Reasoning
+from msop_transformers.engines import Grammar
+from msop_transformers.settings import LocalSettings
+from msop_transformers.weights import Weights
+
+_ENGINES = {
+    "llguidance": ("guidance", "json"),
+    "xgrammar": ("xgrammar", "grammar"),
+    "outlines_core": ("outlines", "regex"),
+}
+"""vLLM's name for each engine, and the form in which it is given a grammar that has our white-space rule."""
+_CURE = (
+    "If memory is short, lower max_model_len or max_num_seqs, change gpu_memory_utilization, or raise "
+    "tensor_parallel_size. If weights are missing, run `hf download`. VLLM_LOGGING_LEVEL=INFO shows vLLM's log."
+)
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+
+
+class Engine:
+    def __init__(
+        self,
+        weights: Weights,
+        lora: Weights | None,
+        settings: LocalSettings,
+        image_size: int | None,
+        passed: dict[str, JSON],
+    ) -> None:
+        self.settings = settings
+        self.image_size = image_size
+        self._numbers = itertools.count()
+        self._clock = _SharedClock()
+        try:
+            source = {"revision": weights.commit, "trust_remote_code": settings.trust_remote_code}
+            self._reasons, self._opens_reasoning = _reasoning(weights.name, source, settings.chat_template_kwargs)
+            arguments = self._arguments(weights, source) | passed
+            constraints = {"backend": _ENGINES[settings.engine][0]} | passed.get("structured_outputs_config", {})
+            arguments["structured_outputs_config"] = vllm.config.StructuredOutputsConfig(**constraints)
+            self._lora = None
+            if lora:
+                folder = _adapter_folder(lora)
+                rank = json.loads((folder / "adapter_config.json").read_bytes())["r"]
+                arguments = {"enable_lora": True, "max_lora_rank": min(r for r in _LORA_RANKS if r >= rank)} | arguments
+                self._lora = LoRARequest("adapter", 1, str(folder))
+            with _stdout_to_stderr():
+                self.llm = AsyncLLM.from_engine_args(vllm.AsyncEngineArgs(**arguments))
+        except Exception as error:
+            raise Fatal(f"vLLM did not start: {' '.join(str(error).split())[:500]} {_CURE}") from None
+        self._details = {
+            "device": vllm.platforms.current_platform.device_type,
+            "dtype": str(self.llm.model_config.dtype).removeprefix("torch."),
+        }
+
+    def _arguments(self, weights: Weights, source: dict[str, JSON]) -> dict[str, Any]:
+        arguments = source | {
+            "model": weights.name,
+            "tokenizer_revision": weights.commit,
+            "dtype": self.settings.dtype,
+            "max_model_len": -1,  # As long as fits in memory.
+            "generation_config": "vllm",  # Not the model's own sampling defaults.
+            "disable_log_stats": True,
+        }
+        if self._reasons:
+            arguments["reasoning_parser"] = "deepseek_r1"  # The plain parser of <think> and </think>.
+        with suppress(OSError):  # A text model has no image processor.
+            processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(weights.name, **source)
+            if self.image_size and isinstance(size := processor.get("size"), dict) and size.keys() == {"longest_edge"}:
+                arguments["mm_processor_kwargs"] = {"size": {"longest_edge": self.image_size}}
+        return arguments
+
+    def close(self) -> None:
+        self.llm.shutdown()
+
+    async def generate(self, request: Request, grammar: Grammar | None) -> Response:
+        if request.images and not self.llm.model_config.is_multimodal_model:
+            raise Unsupported("this model reads text only, and the request has an image")
+        try:
+            with self._clock.share() as seconds:
+                result = await self._result(request, grammar)
+        except EngineDeadError:
+            raise Fatal(f"vLLM's engine has died. {_CURE}") from None
+        except (VLLMClientError, ValueError, jinja2.TemplateError) as error:
+            raise Unsupported(f"vLLM refuses the request: {' '.join(str(error).split())[:400]}") from None
+        output = result.outputs[0]
+        if output.finish_reason == "error" and grammar:
+            raise Unsupported(f"{self.settings.engine} failed on the schema inside vLLM")
+        if output.finish_reason not in ("stop", "length"):
+            raise SampleFailed(f"vLLM ended the request: {output.finish_reason}")
+        usage = Usage(
+            input_tokens=len(result.prompt_token_ids),
+            output_tokens=len(output.token_ids),
+            cached_tokens=result.num_cached_tokens,
+        )
+        text = Reasoning().start + output.text if self._opens_reasoning else output.text
+        details = self._details | (grammar.details if grammar else {})
+        return Response(text, "truncated" if output.finish_reason == "length" else "ok", usage, details, seconds[0])
+
+    async def _result(self, request: Request, grammar: Grammar | None) -> Any:
+        generation, renderer = request.generation, self.llm.renderer
+        form = _ENGINES[self.settings.engine][1]
+        sampling = vllm.SamplingParams(
+            max_tokens=generation.max_tokens,
+            temperature=generation.temperature or 0,
+            top_p=generation.top_p or 1,
+            seed=generation.seed,
+            stop=list(generation.stop),
+            structured_outputs=StructuredOutputsParams(**{form: grammar.source}) if grammar else None,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+        options = {"add_generation_prompt": True, "tokenize": False} | self.settings.chat_template_kwargs
+        _, (prompt,) = await renderer.render_chat_async(
+            [await asyncio.to_thread(self._chat, request)],
+            ChatParams(chat_template_kwargs=options),
+            renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False),  # The template has written them.
+        )
+        name = str(next(self._numbers))
+        reasoning_ended = False if self._reasons else None
+        results = self.llm.generate(prompt, sampling, name, lora_request=self._lora, reasoning_ended=reasoning_ended)
+        return [result async for result in results][-1]
+
+    def _chat(self, request: Request) -> list[Any]:
+        def part(content: Any) -> JSON:
+            if isinstance(content, str):
+                return {"type": "text", "text": content}
+            return {"type": "image_pil", "image_pil": content.open(self.image_size)}
+
+        return [{"role": message.role, "content": list(map(part, message.parts))} for message in request.messages]
+
+
+class _SharedClock:
+    """Divides the engine's time among the requests in flight, so that their seconds add up to the run's."""
+
+    def __init__(self) -> None:
+        self._active = 0
+        self._share = self._read_at = 0.0
+
+    def _advance(self, change: int) -> float:
+        now = time.monotonic()
+        self._share += (now - self._read_at) / self._active if self._active else 0
+        self._read_at, self._active = now, self._active + change
+        return self._share
+
+    @contextmanager
+    def share(self) -> Iterator[list[float]]:
+        began, seconds = self._advance(+1), []
+        try:
+            yield seconds
+        finally:
+            seconds.append(round(self._advance(-1) - began, 4))
+
+
+def _reasoning(name: str, source: dict[str, JSON], options: dict[str, JSON]) -> tuple[bool, bool]:
+    """Whether the model will reason before it answers, and whether its chat template opens that reasoning."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    marks = Reasoning()
+    if marks.start not in str(tokenizer.chat_template):
+        return False, False
+    chat = [{"role": "user", "content": "?"}]
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False, **options)
+    switched_on = "enable_thinking" in str(tokenizer.chat_template) and not prompt.rstrip().endswith(marks.end)
+    return switched_on or marks.is_open(prompt), marks.is_open(prompt)
+
+
+def _adapter_folder(lora: Weights) -> Path:
+    from huggingface_hub import snapshot_download
+
+    return Path(lora.name if lora.is_folder else snapshot_download(lora.name, revision=lora.revision))
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """The engine's processes inherit this, and native libraries in them print to standard output."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
