@@ -1,7 +1,7 @@
 """What answers cost, and the cap on what a run spends."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -51,7 +51,7 @@ def _listed(provider: str, model: str, usage: Usage, hour: int) -> float | None:
 
 
 def estimated_input_tokens(request: Request) -> int:
-    characters = sum(len(message.text) for message in request.messages) + len(to_json(request.schema))
+    characters = sum(len(to_json(message.text)) for message in request.messages) + len(to_json(request.schema))
     return characters // 3 + IMAGE_TOKENS * len(request.images)
 
 
@@ -65,11 +65,12 @@ class Budget:
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def hold(self, most: float) -> AsyncIterator[None]:
-        while self._held and self.spent + sum(self._held) + most > self.cap:
+    async def hold(self, most_cost: Callable[[], float]) -> AsyncIterator[None]:
+        """`most_cost` is asked again after each wait, as the answers that came may have corrected it."""
+        while self._held and self.spent + sum(self._held) + most_cost() > self.cap:
             self._released.clear()
             await self._released.wait()
-        self.require(most)
+        self.require(most := most_cost())
         self._held.append(most)
         try:
             yield

@@ -75,6 +75,8 @@ class Model:
         provider = getattr(self.backend, "provider", None)
         self.price = Price(provider, self.identity["name"], self.settings.price_input, self.settings.price_output)
         self.budget = None if self.local and self.price.input is None else budget
+        # Under a cap, the first request goes alone: its usage shows how far off our count of input tokens is.
+        self.pace.alone_until_answered = self.budget is not None
         self.outcomes: dict[str, HarnessError] = {}
         """The requests that a batch left without an answer."""
         self.began = time.time()
@@ -220,7 +222,7 @@ class Model:
         limit = self.settings.timeout or (None if self.local else 120 + (request.generation.max_tokens or 32_000) / 10)
         held: AbstractAsyncContextManager[None] = nullcontext()
         if self.budget:
-            held = self.budget.hold(self.most_cost(request) or 0)
+            held = self.budget.hold(lambda: self.most_cost(request) or 0)
         async with held:
             started = time.monotonic()
             try:

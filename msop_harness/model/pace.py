@@ -29,6 +29,7 @@ class Pace:
         self.interval = 60 / rpm if rpm else 0.0
         self.outage = outage
         self.stopped: Fatal | None = None
+        self.alone_until_answered = False
         self._allowed = float(concurrency)
         self._active = 0
         self._queue: deque[asyncio.Future[None]] = deque()
@@ -93,7 +94,8 @@ class Pace:
         self._admit()
 
     def _admit(self) -> None:
-        while self._queue and self._active < (int(self._allowed) if self._down_since is None else 1):
+        alone = self._down_since is not None or (self.alone_until_answered and not self._answers)
+        while self._queue and self._active < (1 if alone else int(self._allowed)):
             if not (turn := self._queue.popleft()).cancelled():
                 self._active += 1
                 turn.set_result(None)

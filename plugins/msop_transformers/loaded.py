@@ -14,6 +14,7 @@ from msop_harness.api import JSON, Fatal, HarnessError, Request, Response, Unsup
 
 from .constraint import Constraints, Reasoning
 from .decoding import Loop, Row
+from .device import best_device, best_dtype, tune_for_cpu
 from .engines import Grammar
 from .settings import LocalSettings
 from .weights import Weights
@@ -32,8 +33,8 @@ class LoadedModel:
         self.image_size = image_size
         self.reasoning = Reasoning()
         transformers.utils.logging.disable_progress_bar()
-        device = _best_device() if device == "auto" else device
-        dtype = _best_dtype(device) if settings.dtype == "auto" else settings.dtype
+        device = best_device() if device == "auto" else device
+        dtype = best_dtype(device) if settings.dtype == "auto" else settings.dtype
         source: dict[str, Any] = {"revision": weights.commit, "trust_remote_code": settings.trust_remote_code}
         config = transformers.AutoConfig.from_pretrained(weights.name, **source)
         kind, self.sees = _model_class(config)
@@ -47,6 +48,8 @@ class LoadedModel:
             self.processor.image_processor.size = type(self.processor.image_processor.size)(longest_edge=image_size)
         placement = "auto" if device == "cuda" else device
         self.model = kind.from_pretrained(weights.name, dtype=dtype, device_map=placement, **source).eval()
+        if device == "cpu":
+            tune_for_cpu(self.model)
         self.details = {"device": device, "dtype": dtype}
         self.context: int = getattr(config.get_text_config(), "max_position_embeddings", None) or 10**9
         ends = self.model.generation_config.eos_token_id
@@ -149,16 +152,3 @@ def _model_class(config: Any) -> tuple[Any, bool]:
         return transformers.AutoModelForImageTextToText, True
     text_kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     return text_kind, hasattr(config, "vision_config")
-
-
-def _best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _best_dtype(device: str) -> str:
-    if device.startswith("cuda"):
-        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-    if device == "mps":
-        return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
-    features = torch.cpu.get_capabilities()  # Without these instructions, bfloat16 is far slower than float32.
-    return "bfloat16" if features.get("avx512_bf16") or features.get("amx_bf16") else "float32"
