@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -57,6 +58,11 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def ended(process):
+    out, err = process.communicate(timeout=300)
+    return Outcome(process.returncode, out, err)
+
+
 class Workspace:
     def __init__(self, path, capsys):
         self.path = path
@@ -96,6 +102,10 @@ class Workspace:
     def score(self, task, generations, *more, name="predictions"):
         lines = [{"id": key, "generation": text} for key, text in generations.items()]
         return self.written("score", "--tasks", task, "--predictions", write_lines(f"{name}.jsonl", lines), *more)
+
+    def at_hub(self, hosts, *arguments):
+        """A process that takes `hosts` for the hub, which is fixed when its client is imported."""
+        return self.spawn(*arguments, env=os.environ | {"HF_ENDPOINT": hosts.url, "HF_HOME": str(self.path / "hf")})
 
     def spawn(self, *arguments, **options):
         command = [sys.executable, "-m", "msop_harness", *map(str, arguments)]

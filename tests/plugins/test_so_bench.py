@@ -1,0 +1,185 @@
+import base64
+import json
+import random
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from support import SHARED, needs_shared
+from support.hosts import (
+    RICO,
+    SCRIPT,
+    SO_BENCH_IMAGES,
+    contents,
+    lay_out,
+    picture,
+    so_bench_hosts,
+    so_bench_label,
+    zip_of,
+)
+from support.workspace import ended, wait_until, write_lines
+
+DATA = Path("data/so_bench")
+
+
+def prepare(work, hosts, *flags):
+    return work.at_hub(hosts, "data", "prepare", "so_bench", "--mirror", hosts.url, *flags)
+
+
+@pytest.fixture
+def data(work):
+    lay_out(DATA, {f"labels/s{n}.json": so_bench_label(image, n) for n, image in enumerate(SO_BENCH_IMAGES)})
+    lay_out(DATA, dict.fromkeys(SO_BENCH_IMAGES, picture("red")))
+
+
+def official_line(name, n, **more):
+    label = json.loads(so_bench_label("", n))
+    image = {
+        "type": "image_url",
+        "image_url": {"url": "data:image/png;base64," + base64.b64encode(picture("red")).decode()},
+    }
+    messages = [
+        {"role": "system", "content": "S"},
+        {"role": "user", "content": [{"type": "text", "text": f"U sample {n}"}, image]},
+    ]
+    return {
+        "id": name,
+        "messages": messages,
+        "target_schema": label["schema_json"],
+        "target_content": json.dumps({"n": n}),
+    } | more
+
+
+@needs_shared
+def test_the_released_script_s_600_cases_agree_one_by_one_and_in_total(work):
+    cases = [json.loads(line) for line in (SHARED / "so-bench-scorer/cases.jsonl").read_bytes().splitlines()]
+    file = write_lines("demo.jsonl", [case | {"messages": official_line(0, 0)["messages"]} for case in cases])
+    result = work.written("score", "--tasks", "so_bench_jsonl", "--set", f"dataset.path={file}", "--predictions", file)
+    assert len(result.lines) == 600
+    for case, line in zip(cases, result.lines, strict=True):
+        counts = line["counts"]
+        matched, fields = counts["relaxed_field_match_accuracy"]
+        assert case["expected"] == {
+            "parsed": not counts["num_invalid_generation"][0], "exact_match": counts["exact_match"][0], "fields": fields,
+            "followed_schema": counts["followed_schema"][0], "matched": matched,
+            "all_fields_match": counts["relaxed_all_fields_match_accuracy"][0],
+        }, case["id"]  # fmt: skip
+    totals = json.loads((SHARED / "so-bench-scorer/totals.json").read_bytes())
+    assert {name: result.value(name) for name in totals} == totals
+
+
+def test_the_two_metrics_differ_on_answers_without_json(work, data):
+    result = work.score("so_bench_ui", {"s0": '{"n": 0}', "s1": "no", "s2": "no"})
+    assert (result.value("relaxed_all_fields_match_accuracy"), result.value("full_match")) == (1, 1 / 3)
+
+
+def test_the_group_gives_each_domain_and_the_whole(work, data, mock):
+    result = work.run("so_bench", mock.model)
+    assert {row["task"]: row["samples"] for row in result.rows} == {
+        "so_bench_ui": 3, "so_bench_natural": 1, "so_bench_documents": 3, "so_bench_charts": 3, "so_bench": 10,
+    }  # fmt: skip
+    assert result.value("relaxed_field_match_accuracy", 4) == 1 and result.rows[0]["data"]["prompt"].startswith("own")
+    assert '"#"' in mock.calls[0].body["messages"][0]["content"]
+
+
+def test_the_official_wording_is_read_without_running_its_script(work, data, mock):
+    (DATA / "convert_to_eval_jsonl.py").write_bytes(SCRIPT)
+    assert work.run("so_bench_natural", mock.model).rows[0]["data"]["prompt"].startswith("official")
+    system, user = (message["content"] for message in mock.calls[0].body["messages"])
+    assert system == "Stand-in system text, with {braces}." and [part["type"] for part in user] == ["text", "image_url"]
+    assert user[0]["text"] == 'Stand-in: {"type": "object", "properties": {"n": {"type": "integer"}}} / sample 3'
+
+
+def test_labels_may_still_be_zipped(work, mock):
+    lay_out(
+        DATA,
+        {
+            "labels.zip": zip_of({"a/b/x.json": so_bench_label("rico/1.png", 1), "a/b/._x.json": b"\0"}),
+            "rico/1.png": picture("red"),
+        },
+    )
+    assert [line["id"] for line in work.run("so_bench_ui", mock.model).lines] == ["x"]
+
+
+def test_the_official_jsonl_is_a_source(work, mock):
+    file = write_lines("so_bench_eval.jsonl", [official_line(7, 1)])
+    assert work.run("so_bench_jsonl", mock.model, "--set", f"dataset.path={file}").value("full_match") == 1
+    assert mock.calls[0].body["messages"] == official_line(7, 1)["messages"]
+    assert "so_bench_jsonl" in work.run("so_bench", mock.model, "--set", f"dataset.path={file}").err
+
+
+def test_the_official_demo_s_output_is_scored_whatever_its_ids(work, data):
+    lines = [official_line(f"s{9 - n}", n, generation=json.dumps({"n": n})) for n in range(10)]
+    result = work.written("score", "--tasks", "so_bench", "--predictions", write_lines("out.jsonl", lines))
+    assert (result.status, result.rows[4]["samples"], result.value("exact_match", 4)) == (0, 10, 1)
+
+
+def test_absent_data_names_the_command_and_the_size(work, mock):
+    result = work.run("so_bench_ui", mock.model)
+    assert result.status == 2 and "data prepare so_bench --domain ui" in result.err and "GB" in result.err
+
+
+def test_partial_data_is_counted_and_marked_incomplete(work, data, mock):
+    (DATA / SO_BENCH_IMAGES[0]).unlink()
+    result = work.run("so_bench_ui", mock.model)
+    assert (result.status, result.rows[0]["incomplete"]) == (1, True) and "1 of 3 samples are missing" in result.err
+
+
+def test_a_label_cannot_point_outside_the_folder(work, data, mock):
+    lay_out(DATA, {"labels/bad.json": so_bench_label("rico/../../../a.png", 1)})
+    assert "bad.json: image_url must be" in work.run("so_bench_ui", mock.model).err
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work, ranges):
+    with so_bench_hosts(padding=random.Random(0).randbytes(3_000_000)) as hosts:
+        hosts.ranges = ranges
+        result = ended(prepare(work, hosts))
+        assert result.status == 0 and "MB to download" in result.out and "10 of 10 images" in result.out, result.err
+        if ranges:
+            assert sum(hosts.served.values()) < 1_500_000  # Of the 9 MB that pad the zip and the parquet file.
+        hosts.taken()
+        assert ended(prepare(work, hosts)).status == 0 and hosts.calls == []
+    others = {"prepared.json", "convert_to_eval_jsonl.py", *(f"labels/s{n}.json" for n in range(10))}
+    assert contents(DATA).keys() == {*SO_BENCH_IMAGES, *others} and list(Path().rglob("escaped*")) == []
+    for name in SO_BENCH_IMAGES:
+        assert Image.open(DATA / name).getpixel((25, 25))[0] > 240, name
+    assert Image.open(DATA / SO_BENCH_IMAGES[4]).format == "JPEG"
+    collage = Image.open(DATA / SO_BENCH_IMAGES[9])  # 1600 x 901 shrinks to 800 x 450; the 40 x 30 charts are centred.
+    assert (collage.size, collage.getpixel((1220, 230)), collage.getpixel((1219, 230))) == (
+        (1660, 960),
+        (255, 0, 0),
+        (255,) * 3,
+    )
+    record = json.loads((DATA / "prepared.json").read_bytes())
+    assert [(record[name]["revision"], record[name]["rows"]) for name in ("omnidocbench", "chartqapro")] == [
+        ("c" * 40, 2),
+        ("c" * 40, 4),
+    ]
+
+
+def test_a_source_that_fails_names_itself_and_the_others_go_on(work):
+    with so_bench_hosts() as hosts:
+        del hosts.files[RICO]
+        result = ended(prepare(work, hosts, "--domain", "ui"))
+    assert (
+        result.status == 1
+        and "rico lacks 1" in result.err
+        and "by hand" in result.err
+        and "2 of 3 images" in result.out
+    )
+
+
+def test_prepare_killed_half_way_gives_the_same_bytes(work):
+    with so_bench_hosts() as hosts:
+        assert ended(prepare(work, hosts, "--data-dir", "unbroken")).status == 0
+        hosts.stall_on, hosts.calls = "DocVQA/test", []
+        process = prepare(work, hosts)
+        wait_until(lambda: any(hosts.stall_on in call.path for call in hosts.calls))
+        process.kill()
+        process.communicate()
+        assert [(DATA / name).exists() for name in SO_BENCH_IMAGES] == [True] * 5 + [False] * 5
+        hosts.stall_on = None
+        assert ended(prepare(work, hosts)).status == 0
+    assert contents(Path("data")) == contents(Path("unbroken"))

@@ -1,0 +1,272 @@
+"""Real weights, real Outlines. Where a test needs a model with a habit, it steers the logits and keeps the rest."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+
+from msop_harness.api import Generation, Image, Message, Request, Unsupported
+from msop_transformers.compiler import Compiler
+from msop_transformers.engines import SchemaCompiler
+from msop_transformers.settings import LocalSettings
+from msop_transformers.weights import Weights
+from support import compilers
+from support.hosts import picture
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.weights
+VISION, TEXT = "HuggingFaceTB/SmolVLM-256M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"
+ENGINES = ("llguidance", "xgrammar", "outlines_core")
+
+
+def load(name, **settings):
+    from msop_transformers.loaded import LoadedModel
+
+    return LoadedModel(Weights(name, "main", False), LocalSettings(dtype="float32", **settings), "cpu", 512)
+
+
+def answers(model, requests, grammar=None):
+    from msop_transformers.loaded import Job
+
+    results = {}
+    jobs = [Job(each, grammar, lambda result, n=n: results.update({n: result})) for n, each in enumerate(requests)]
+    model.run(jobs, threading.Event())
+    return [results[n] for n in range(len(requests))]
+
+
+def ask(*parts, **generation):
+    return Request((Message("user", parts),), generation=Generation(**{"max_tokens": 12} | generation))
+
+
+@pytest.fixture(scope="module")
+def text_model():
+    return load(TEXT)
+
+
+class Engine:
+    def __init__(self, name):
+        from transformers import AutoTokenizer
+
+        from msop_transformers.constraint import Constraints, Reasoning
+
+        self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(TEXT)
+        self.compile = SchemaCompiler(name, {"pretrained_model_name_or_path": TEXT})
+        self.constraints = Constraints(name, self.tokenizer, Reasoning("<repo_name>", "<reponame>"))
+
+    def writes(self, schema, text, prompt=""):
+        """Whether the constraint lets a model that wants to write `text` do so, and then stop."""
+        constraint, tokens = self.constraints.fresh(self.compile(schema), prompt), []
+        for token in [*self.tokenizer.encode(text), self.tokenizer.eos_token_id]:
+            logits = torch.zeros(len(self.tokenizer) + 64)
+            logits[token] = 1
+            constraint.apply(tokens, logits)
+            if int(logits.argmax()) != token:
+                return False
+            tokens.append(token)
+        return True
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def engine(request):
+    return Engine(request.param)
+
+
+def test_a_real_run_and_then_the_same_without_torch_or_network(work):
+    model = f"transformers:{VISION},image_size=512,max_tokens=48"
+    flags = ("--decoding", "free,constrained", "--ids", "natural-1,documents-3")
+    first = work.run("demo", model, *flags)
+    constrained = first.lines[2:]
+    assert first.status == 0 and [line["counts"]["schema_valid"] for line in constrained] == [[1, 1]] * 2
+    assert "Elmbrook" in constrained[0]["generation"] and constrained[0]["details"]["dtype"]
+    assert len(first.rows[0]["model_identity"]["revision"]) == 40
+    code = (
+        "import sys; from msop_harness.cli import main\n"
+        "sys.addaudithook(lambda event, _: event in ('socket.connect', 'socket.getaddrinfo') and sys.exit('network'))\n"
+        "assert main(sys.argv[1:]) == 0 and 'torch' not in sys.modules"
+    )
+    again = subprocess.run(
+        [sys.executable, "-c", code, "run", "--tasks", "demo", "--model", model, *flags], capture_output=True, text=True
+    )
+    assert (again.returncode, again.stdout) == (0, first.out), again.stderr
+
+
+def test_a_batch_changes_nothing_but_the_padding():
+    model = load(VISION)
+    red, green, blue = (Image(name, lambda name=name: picture(name)) for name in ("red", "green", "blue"))
+    requests = [
+        ask("Say hello in five words."),
+        ask(red, green, "word " * 40, max_tokens=3),
+        ask(blue, "word " * 200, max_tokens=6),
+    ]
+    together = model.encode(requests)
+    for row, request in enumerate(requests):
+        alone = model.encode([request])
+        mask, ids = together["attention_mask"][row].tolist(), alone["input_ids"][0].tolist()
+        assert mask == sorted(mask) and together["input_ids"][row, -sum(mask) :].tolist() == ids
+        assert ids.count(model.tokenizer.bos_token_id) == model.tokenizer.decode(ids).count("Assistant:") == 1
+        if request.images:
+            assert torch.equal(together["pixel_values"][row, : len(request.images)], alone["pixel_values"][0])
+    batch = [response.text for response in answers(model, requests)]
+    assert batch[0] == answers(model, requests[:1])[0].text and not any("User:" in text for text in batch)
+
+
+def test_the_loop_writes_what_transformers_own_does(text_model):
+    requests = [
+        ask("Name a colour.", max_tokens=4),
+        ask("Count from one to ten in words, please."),
+        ask("Name a colour."),
+    ]
+    for request, response in zip(requests, answers(text_model, requests), strict=True):
+        inputs = text_model.encode([request])
+        plain = text_model.model.generate(**inputs, do_sample=False, max_new_tokens=request.generation.max_tokens)
+        assert response.text == text_model.tokenizer.decode(
+            plain[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
+        )
+
+
+def test_sampling_is_on_with_a_temperature_and_repeats_with_a_seed(text_model):
+    a, b, c = (
+        r.text for r in answers(text_model, [ask("Tell a story.", temperature=1.5, seed=seed) for seed in (1, 2, 1)])
+    )
+    assert a == c != b
+    assert answers(text_model, [ask("Count: 1, 2, 3,", stop=(",",))])[0].text.count(",") == 0
+
+
+def test_what_a_model_cannot_take_is_that_sample_s_alone(work):
+    rows = [
+        {"id": name, "text": text, "target": {"n": 1}}
+        for name, text in (("long", "word " * 9000), ("a", "one"), ("b", "two"))
+    ]
+    rows[2]["schema"] = {"enum": []}
+    work.task(1)
+    rows.append({"id": "image", "image": "a.png", "target": {"n": 1}})
+    result = work.run(work.task(rows), f"transformers:{TEXT},max_tokens=8", "--decoding", "constrained")
+    assert [line["status"] == "unsupported" for line in result.lines] == [True, False, True, True]
+    assert [
+        words in str(line["error"])
+        for words, line in zip(("context", "", "could not compile", "text only"), result.lines, strict=True)
+    ] == [True] * 4
+
+
+def test_a_model_that_loves_new_lines_still_closes_its_object_each_time(text_model, engine, monkeypatch):
+    bias = torch.zeros(len(engine.tokenizer))
+    bias[engine.tokenizer.encode("\n")], bias[engine.tokenizer.encode(" ")] = 200, 100
+    monkeypatch.setitem(vars(text_model), "constraints", engine.constraints)
+    schema = {
+        "type": "object",
+        "properties": {"why": {"enum": ["a"]}, "amount": {"enum": [7]}},
+        "required": ["why", "amount"],
+    }
+    grammar = engine.compile(schema | {"additionalProperties": False})
+    with text_model.model.lm_head.register_forward_hook(lambda module, inputs, logits: logits + bias):
+        for _ in range(2):
+            (response,) = answers(text_model, [ask("JSON, please.", max_tokens=60)], grammar)
+            assert (response.status, list(json.loads(response.text))) == ("ok", ["why", "amount"])
+
+
+def test_the_space_after_a_colon_is_allowed(engine):
+    assert engine.writes(
+        {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "null"}}}, '{"a": "é", "b": null}'
+    )
+
+
+@pytest.mark.parametrize(
+    ("keyword", "schema", "good", "bad"),
+    [
+        ("minimum", {"type": "integer", "minimum": 10}, "12", "3"),
+        ("maximum", {"type": "number", "maximum": 1.5}, "1.25", "1.75"),
+        ("exclusiveMinimum", {"type": "integer", "exclusiveMinimum": 3}, "4", "3"),
+        ("exclusiveMaximum", {"type": "number", "exclusiveMaximum": 3}, "2.5", "3"),
+        ("multipleOf", {"type": "integer", "multipleOf": 5}, "10", "11"),
+        ("minLength", {"type": "string", "minLength": 2}, '"ab"', '"a"'),
+        ("maxLength", {"type": "string", "maxLength": 2, "pattern": "^[a-z]+$"}, '"ab"', '"abc"'),
+        ("pattern", {"type": "string", "pattern": "^a+$"}, '"aa"', '"b"'),
+        ("format", {"type": "string", "format": "date"}, '"2026-01-02"', '"soon"'),
+        ("minItems", {"type": "array", "items": {"type": "null"}, "minItems": 2}, "[null, null]", "[null]"),
+        ("maxItems", {"type": "array", "items": {"type": "null"}, "maxItems": 1}, "[null]", "[null, null]"),
+        ("uniqueItems", {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, "[1, 2]", "[1, 1]"),
+        (
+            "prefixItems",
+            {"type": "array", "prefixItems": [{"const": 1}, {"const": 2}], "items": False},
+            "[1, 2]",
+            "[2, 1]",
+        ),
+        (
+            "additionalProperties",
+            {"type": "object", "additionalProperties": {"type": "null"}},
+            '{"a": null}',
+            '{"a": 1}',
+        ),
+        ("not", {"type": "integer", "not": {"const": 1}}, "2", "1"),
+    ],
+)
+def test_a_keyword_is_enforced_or_reported(engine, keyword, schema, good, bad):
+    schema = {"type": "object", "properties": {"v": schema}, "required": ["v"], "additionalProperties": False}
+    assert engine.writes(schema, f'{{"v": {good}}}')
+    assert engine.writes(schema, f'{{"v": {bad}}}') == (keyword in engine.compile(schema).unenforced)
+
+
+def test_the_constraint_waits_for_the_end_of_reasoning(engine):
+    """Two of the tokenizer's own special tokens stand in for <think> and </think>."""
+    schema, start, end = {"type": "boolean"}, "<repo_name>", "<reponame>"
+    assert engine.writes(schema, f"{start}Hm, {{ maybe{end}\n\ntrue") and engine.writes(
+        schema, f"Hm{end}true", f"Q {start}\n"
+    )
+    assert not engine.writes(schema, f"{start}Hm{end}Yes") and not engine.writes(
+        schema, f"{start}Hm{end}true", f"{start}{end}\n"
+    )
+
+
+def test_a_compiler_that_hangs_or_crashes_costs_one_schema_once(tmp_path):
+    with closing(Compiler(compilers.build, seconds=1)) as compiler:
+        for _ in range(2):
+            for does, reason in (("hang", "more than 1 s"), ("abort", "crashed")):
+                with pytest.raises(Unsupported, match=f"could not compile.*{reason}"):
+                    compiler.compile({"does": does, "log": str(tmp_path / "log")})
+                assert compiler.compile({"does": "work", "log": str(tmp_path / "log")}).source == "compiled"
+    assert (tmp_path / "log").read_text().split() == ["hang", "work", "abort"]
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_hard_schemas_compile_or_say_why_not(work, name):
+    hard = [
+        {"type": "array", "items": {"type": "string", "maxLength": 400}, "maxItems": 40},
+        {"type": "object", "properties": {f"p{n}": {"type": "string"} for n in range(30)}},
+        {"type": "string", "pattern": "^[^;]{1,300}$"},
+        {"enum": []},
+    ]
+    schemas = [{"const": 1}, *hard, {"const": 2}]
+    rows = [
+        {"id": n, "text": "x", "target": 1, "schema": {"properties": {"v": each}, "required": ["v"]}}
+        for n, each in enumerate(schemas)
+    ]
+    result = work.run(
+        work.task(rows),
+        f"transformers:{TEXT},engine={name},compile_seconds=4,max_tokens=10",
+        "--decoding",
+        "constrained",
+    )
+    lines = result.lines
+    assert result.status == 0 and [lines[n]["generation"].replace(" ", "")[:6] for n in (0, 5)] == ['{"v":1', '{"v":2']
+    assert all(line["status"] != "unsupported" or "could not compile" in line["error"] for line in lines)
+    assert (lines[4]["status"], result.rows[0]["model_identity"]["engine"]) == ("unsupported", name)
+
+
+def test_other_weights_are_another_model_to_the_cache(work):
+    (work.path / "m").mkdir()
+
+    def identity(model):
+        from msop_harness.registry import Registry
+
+        return Registry().backend(model).identity
+
+    seen = []
+    for content in ("{}", "{}", "{ }"):
+        (work.path / "m/config.json").write_text(content)
+        seen.append(identity("transformers:m,batch_size=" + str(len(seen) + 1)))
+    assert seen[0] == seen[1] != seen[2]
+    assert identity(f"transformers:{TEXT},revision={'a' * 40}") != identity(f"transformers:{TEXT},revision={'b' * 40}")
+    assert "neither a folder nor a hub id" in work.run(work.task(), "transformers:./gone").err
