@@ -78,7 +78,7 @@ def _prepare_process() -> None:
 def _parser(commands: Mapping[str, Configure]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="msop-harness",
-        description="How well does a vision-language model turn an image into JSON, and does constrained decoding help?",
+        description="How well does a model turn an image into JSON, and does constrained decoding help?",
         epilog="Exit status: 0 done; 1 incomplete, run it again; 2 bad input; 3 under --fail-under; 130 interrupted.",
     )
     parser.add_argument("--version", action="version", version=f"msop-harness {__version__}")

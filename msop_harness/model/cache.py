@@ -19,7 +19,9 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS answers (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, alias TEXT NOT NULL, created REAL NOT NULL, response BLOB NOT NULL
 );
-CREATE TABLE IF NOT EXISTS batches (id TEXT PRIMARY KEY, identity TEXT NOT NULL, created REAL NOT NULL, keys BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS batches (
+    id TEXT PRIMARY KEY, identity TEXT NOT NULL, created REAL NOT NULL, keys BLOB NOT NULL
+);
 """
 log = logging.getLogger(__name__)
 

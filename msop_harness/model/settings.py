@@ -28,7 +28,7 @@ class Settings:
 
 
 def divide(spec: Spec) -> tuple[Settings, dict[str, JSON], Spec]:
-    """The model layer's settings, the generation settings that were given, and the spec that is left for the backend."""
+    """The model layer's settings, the generation settings that were given, and the backend's own spec."""
     own_keys = [item.name for item in fields(Settings)]
     own, rest = split(spec, own_keys)
     written, rest = split(rest, GenerationKeys.model_fields)

@@ -68,9 +68,7 @@ class Draft:
         self._index.extend((row, position, repeat, self._files["spool"].tell()))
         self._files["spool"].write(data)
 
-    def publish(
-        self, thumbnails: Thumbnails, analyses: Analyses = Analyses(), pictured: set[str] | None = None
-    ) -> Results:
+    def publish(self, thumbnails: Thumbnails, analyses: Analyses, pictured: set[str] | None = None) -> Results:
         """`pictured` holds the digests of the images that have a thumbnail, if not all have."""
         answers = read_answers(self._sorted(), self.rows, analyses.by)
         document = summarise(answers, analyses)

@@ -28,7 +28,8 @@ def under_table(rows: dict[int, Row], document: JSON) -> Iterator[str]:
         yield from (f"{names[index]} {caveat}" for caveat in _caveats(row))
     for ablation in document["ablations"]:
         if ablation["free"] in rows:
-            which = f"{rows[ablation['free']]['model']} ({names[ablation['constrained']]} against {names[ablation['free']]})"
+            free, constrained = ablation["free"], ablation["constrained"]
+            which = f"{rows[free]['model']} ({names[constrained]} against {names[free]})"
             yield f"{which}: {' '.join(_ablation(ablation))}"
     for each in document["unpaired"]:
         if each["a"] in rows:
@@ -62,8 +63,8 @@ def _caveats(row: Row) -> Iterator[str]:
             yield f"is incomplete: {row['missing']} samples are missing, in the shards {', '.join(absent)}."
         else:
             yield f"holds only the shard {held}. `report` joins shards."
-    if row.get("overlap"):
-        yield f"has {row['overlap']['answers']} answers in more than one of {', '.join(row['overlap']['parts'])}; each counts once."
+    if overlap := row.get("overlap"):
+        yield f"has {overlap['answers']} answers in more than one of {', '.join(overlap['parts'])}; each counts once."
     if row["changes"]:
         yield f"had its schema adapted: {'; '.join(row['changes'])}."
     if row["unenforced"]:

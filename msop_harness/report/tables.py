@@ -130,7 +130,7 @@ def differences(task: str, rows: dict[int, Row], document: JSON) -> Iterator[Tab
             ])  # fmt: skip
     if body:
         count = len(document["comparisons"])
-        note = f"Paired on the n samples that both rows have. Holm's p corrects for the {count} comparisons in this report."
+        note = f"Paired on the n samples that both rows have. Holm's p corrects for the {count} comparisons made."
         header = ["rows", "differ in", "figure", "n", "difference", "p", "Holm", "at 5%"]
         yield Table(f"{task}: differences", header, body, 3, [note])
 
@@ -202,7 +202,8 @@ def _breakdown(task: str, rows: dict[int, Row], breakdown: JSON) -> Table:
 def correlations(found: Sequence[JSON]) -> Table:
     body: list[list[Cell]] = [
         [
-            f"{each['task']}, {each['strategy']}, {each['decoding']}", each["metric"], each["benchmark"], str(each["n"]),
+            f"{each['task']}, {each['strategy']}, {each['decoding']}", each["metric"],
+            each["benchmark"], str(each["n"]),
             _share(each["pearson"], scale=1), _share(each["spearman"], scale=1),
         ]
         for each in found

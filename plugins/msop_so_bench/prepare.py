@@ -116,7 +116,8 @@ class Preparation:
             log.error(
                 "%s lacks %d of its images (%s). Run this again, or by hand: fetch %s%s, and %s.",
                 source, missing[source], faults.get(source, "its host does not have them"),
-                "" if "://" in origin.home else "the hub data set ", origin.home, origin.by_hand.format(folder=self.folder / source),
+                "" if "://" in origin.home else "the hub data set ", origin.home,
+                origin.by_hand.format(folder=self.folder / source),
             )  # fmt: skip
         if not dry_run:
             total = sum(map(len, named.values()))

@@ -26,7 +26,6 @@ class Remote:
     url: str
     size: int
     version: str | None = None
-    ranged: bool = True
     on_hub: bool = False
 
 
@@ -47,7 +46,7 @@ class Web:
                     if ranged
                     else reply.headers.get("content-length", 0)
                 )
-                return Remote(url, int(size), reply.headers.get("etag"), ranged)
+                return Remote(url, int(size), reply.headers.get("etag"))
 
         return _retried(ask)
 
@@ -65,13 +64,17 @@ class Web:
         }
 
     def read(self, remote: Remote) -> bytes:
-        with self.open([remote], 1 << 24) as file:
-            return file.read()
+        def whole() -> bytes:
+            with _get(remote, None) as reply:
+                return bytes(reply.read())
+
+        self.on_bytes(len(data := _retried(whole)))
+        return data
 
     @contextmanager
     def open(self, parts: Sequence[Remote], block: int) -> Iterator[IO[bytes]]:
         """The `parts`, joined. A host that serves no ranges has its file spooled whole."""
-        if all(part.ranged for part in parts):
+        if not parts or _retried(partial(_serves_ranges, parts[0])):
             yield io.BufferedReader(_Ranges(parts, self.on_bytes, block), block)
             return
         with tempfile.TemporaryFile(dir=self.scratch) as spool:
@@ -117,6 +120,11 @@ class _Ranges(io.RawIOBase):
                 return len(data)
             start -= part.size
         return 0
+
+
+def _serves_ranges(remote: Remote) -> bool:
+    with _get(remote, "bytes=0-0") as reply:
+        return bool(reply.status_code == 206)
 
 
 def _fetch(remote: Remote, start: int, length: int) -> bytes:

@@ -13,7 +13,8 @@ from support.workspace import ended, wait_until
 DATA = Path("data/msop_765k")
 ROWS = [msop_row(10000 + n % 4, f"{n // 4}.jpg") for n in range(12)]
 RIGHT = {
-    "brand": "Talhof, Feine Auswahl", "product_category": ["Bergkäse", "Berg-Käse"], "price": 2.19, "regular_price": None,
+    "brand": "Talhof, Feine Auswahl", "product_category": ["Bergkäse", "Berg-Käse"],
+    "price": 2.19, "regular_price": None,
     "relative_discount": 26, "absolute_discount": None, "GTINs": ["02000000000114", "02000000000121"],
     "weight_number": 350, "weight_unit": "Gramm", "different_types": "no",
 }  # fmt: skip
@@ -28,7 +29,8 @@ def data(work):
     ("change", "wrong"),
     [
         ({}, []),
-        ({"brand": "Talhof", "relative_discount": 26.9, "price": "2.19", "different_types": None, "product_category": ["käse"]}, []),
+        ({"brand": "Talhof", "relative_discount": 26.9, "price": "2.19",
+        "different_types": None, "product_category": ["käse"]}, []),
         ({"brand": ""}, ["brand"]), ({"brand": " "}, ["brand"]), ({"brand": "Talhof Feine"}, ["brand"]),
         ({"weight_number": 0.35, "weight_unit": "Kilogramm"}, ["product_weight"]),
         ({"different_types": "yes"}, ["different_types"]),

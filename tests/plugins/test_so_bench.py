@@ -61,7 +61,8 @@ def test_the_released_script_s_600_cases_agree_one_by_one_and_in_total(work):
         counts = line["counts"]
         matched, fields = counts["relaxed_field_match_accuracy"]
         assert case["expected"] == {
-            "parsed": not counts["num_invalid_generation"][0], "exact_match": counts["exact_match"][0], "fields": fields,
+            "parsed": not counts["num_invalid_generation"][0],
+            "exact_match": counts["exact_match"][0], "fields": fields,
             "followed_schema": counts["followed_schema"][0], "matched": matched,
             "all_fields_match": counts["relaxed_all_fields_match_accuracy"][0],
         }, case["id"]  # fmt: skip

@@ -89,7 +89,8 @@ def test_a_misspelt_engine_setting_is_refused_before_it_starts(work):
 def test_openai_against_vllm_s_own_server(work):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    flags = f"serve {VISION} --host 127.0.0.1 --port {port} --max-model-len 1024 --enforce-eager --dtype float32 --max-num-seqs 4"
+    flags = f"serve {VISION} --host 127.0.0.1 --port {port} --max-model-len 1024"
+    flags += " --enforce-eager --dtype float32 --max-num-seqs 4"
     command = [
         shutil.which("vllm", path=Path(sys.executable).parent),
         *flags.split(),

@@ -16,8 +16,10 @@ from support.workspace import write_lines
 def test_rows_follow_the_order_given_and_both_decodings_get_one_prompt(work, mock):
     Path("short.j2").write_text("Briefly: {{ instruction }}")
     result = work.run(
-        f"{work.task(2, name='b')},{work.task(1, name='a')}", mock.model + ",name=y", "--model", mock.model + ",name=x,seed=1",
-        "--strategy", "zero_shot,prompt=short.j2,name=short", "--strategy", "zero_shot", "--decoding", "constrained,free",
+        f"{work.task(2, name='b')},{work.task(1, name='a')}", mock.model + ",name=y",
+        "--model", mock.model + ",name=x,seed=1",
+        "--strategy", "zero_shot,prompt=short.j2,name=short", "--strategy", "zero_shot",
+        "--decoding", "constrained,free",
     )  # fmt: skip
     labels = [(t, m, s, d) for t in "ba" for m in "yx" for s in ("short", "zero_shot") for d in ("constrained", "free")]
     assert [(row["task"], row["model"], row["strategy"], row["decoding"]) for row in result.rows] == labels
@@ -102,8 +104,10 @@ def test_limit_seed_and_ids_choose_samples(work, mock):
 
 @pytest.mark.parametrize(
     "flags", ["--limit 0", "--seed 1", "--ids nope", "--shard 0/2", "--shard x", "--repeats 0", "--decoding strict",
-              "--concurrency 0", "--max-cost nan", "--fail-under nope=0.5", "--fail-under field_match=90", "--strategy nope",
-              "--strategy zero_shot,k=1", "--set nope=1", "--model gpt", "--model openai:x,max_tokenz=1", "--model openai:x"],
+              "--concurrency 0", "--max-cost nan", "--fail-under nope=0.5",
+              "--fail-under field_match=90", "--strategy nope",
+              "--strategy zero_shot,k=1", "--set nope=1", "--model gpt",
+              "--model openai:x,max_tokenz=1", "--model openai:x"],
 )  # fmt: skip
 def test_a_wrong_call_exits_with_2_before_any_request(work, mock, flags):
     result = work.run(work.task(), mock.model, *flags.split())

@@ -51,7 +51,8 @@ def test_the_worked_example_of_the_docs():
     target = {"shop": "Corner Cafe", "lines": [{"name": "Coffee", "price": 3.5}], "tip": None, "note": "thanks"}
     answer = {"shop": "Korner Cafe", "lines": [{"name": "COFFEE", "price": 35}], "till": 4}
     result = score(target, answer, {"shop": "fuzzy", "note": "ignore"})
-    assert {name: result.counts[name] for name in ("field_match", "field_match_exact", "field_precision", "field_f1")} == {
+    names = ("field_match", "field_match_exact", "field_precision", "field_f1")
+    assert {name: result.counts[name] for name in names} == {
         "field_match": (3, 7), "field_match_exact": (2, 7), "field_precision": (3, 5), "field_f1": (6, 9),
     }  # fmt: skip
     assert {field.path: field.verdict for field in result.fields} == {

@@ -68,8 +68,8 @@ def picture(colour, size=(40, 30), kind="PNG"):
     return buffer.getvalue()
 
 
-def tar_of(members):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz", compresslevel=1) as archive:
+def tar_of(members, compresslevel=1):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz", compresslevel=compresslevel) as archive:
         for name, data in members.items():
             info = tarfile.TarInfo(name)
             info.size = len(data)
@@ -101,7 +101,8 @@ def so_bench_label(image, n, **more):
 
 
 SO_BENCH_IMAGES = (
-    "rico/images/2.jpg", "screenspotpro/images/mac/a b.png", "webui/extracted/17/shot.webp", "hiertext/images/test/h.jpg",
+    "rico/images/2.jpg", "screenspotpro/images/mac/a b.png", "webui/extracted/17/shot.webp",
+    "hiertext/images/test/h.jpg",
     "omnidocbench/images/000001.jpg", "docvqa/images/71.jpg", "infographicvqa/images/9.jpg", "chartmuseum/images/c.png",
     "chartqapro/images/chart_0002.jpg", "vistext/images/cluster_001_merged.png",
 )  # fmt: skip
@@ -158,7 +159,8 @@ def so_bench_hosts(padding=b""):
 
 def msop_row(label, filename, **cells):
     return {
-        "label": label, "filename": filename, "brand": "Talhof, Feine Auswahl", "price": 2.19, "regular_price": float("nan"),
+        "label": label, "filename": filename, "brand": "Talhof, Feine Auswahl",
+        "price": 2.19, "regular_price": float("nan"),
         "relative_discount": 26.0, "absolute_discount": None, "product_category": "Bergkäse, Berg-Käse",
         "GTINs": "02000000000114, 02000000000121", "product_weight": "350.0 Gramm", "different_types": None,
     } | cells  # fmt: skip
