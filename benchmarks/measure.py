@@ -41,7 +41,7 @@ class Cost(NamedTuple):
     output: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU, {self.megabytes:.0f} MB at most, exit {self.status}"
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU, {self.megabytes:.0f} MB, exit {self.status}"
 
 
 # A child's peak memory starts at its parent's, so a small process stands between this one and the command.

@@ -8,10 +8,24 @@ from msop_harness.api import Context, Dataset, Metric, Prompter, Request, Sample
 
 
 def file(dataset: Dataset, context: Context) -> Source:
-    """Samples from a JSONL or JSON file."""
+    """Samples from a JSONL, JSON, CSV, TSV, XLSX or Parquet file."""
     from msop_harness.data.file import FileSource
 
     return FileSource(dataset)
+
+
+def folder(dataset: Dataset, context: Context) -> Source:
+    """Images or PDFs, each with a JSON file of the same name."""
+    from msop_harness.data.folder import FolderSource
+
+    return FolderSource(dataset)
+
+
+def hub(dataset: Dataset, context: Context) -> Source:
+    """A hub data set in Parquet, streamed at a pinned revision."""
+    from msop_harness.data.hub import HubSource
+
+    return HubSource(dataset, context.folder("hub"))
 
 
 def structure(spec: Spec, context: Context) -> Metric:
@@ -39,7 +53,7 @@ class ZeroShot:
 
 @hookimpl
 def msop_sources() -> dict[str, Callable[[Dataset, Context], Source]]:
-    return {"file": file}
+    return {"file": file, "folder": folder, "hub": hub}
 
 
 @hookimpl

@@ -72,11 +72,16 @@ def score(
 def load_task(
     task: PathLike,
     *,
+    schema: JSON = None,
     overrides: Mapping[str, JSON] | None = None,
     data_dir: PathLike | None = None,
     plugins: Iterable[object] = (),
 ) -> Task:
-    """One task, by its name or its file. `run` and `score` take the result."""
+    """One task, by its name or its file. `run` and `score` take the result.
+
+    `schema` replaces the task's own: a JSON Schema, or a pydantic model.
+    """
+    overrides = {**(overrides or {}), **({} if schema is None else {"schema": schema})}
     first, *_ = loaded = _tasks(task, overrides, Registry(None, data_dir, plugins))
     if first.group:
         raise InputError(f"{task} is a group. Load one of its tasks: {', '.join(each.name for each in loaded)}.")

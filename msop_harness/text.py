@@ -1,32 +1,75 @@
 """Strict reading and writing of text, JSON and YAML. Every fault is an `InputError` with its file and line."""
 
+import codecs
 import hashlib
 import json
+import logging
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 
 from msop_harness.api import JSON, InputError
 
 MAX_DEPTH = 100
-MAX_YAML_NODES = 1_000_000
+MAX_BYTES = 100_000_000
+MAX_YAML_CHARACTERS = 500_000
+MAX_YAML_NODES = 500_000
+_OR_NAME_IT = ", or for a data file set dataset.encoding."
+log = logging.getLogger(__name__)
 
 
 def encoding_of(path: Path) -> str:
-    """UTF-16 where a byte-order mark says so, else UTF-8 with or without one."""
+    """By the byte-order mark or the zero bytes; else UTF-8 if it is that; else cp1252, with a warning."""
     try:
-        with path.open("rb") as file:
-            return "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        stat = path.stat()
+        if not path.is_file():
+            raise InputError(f"{path}: this is no file. Correct the path.")
+        return _encoding(path, path.resolve(), stat.st_mtime_ns, stat.st_size)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', error)}). Correct the path.") from None
 
 
-def read_text(path: Path) -> str:
+@lru_cache(maxsize=256)
+def _encoding(path: Path, *stamp: object) -> str:
+    with path.open("rb") as file:
+        start = file.read(4)
+        marks = {b"\xff\xfe\0\0": "utf-32", b"\0\0\xfe\xff": "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+        zeros = {(0, 1, 0, 1): "utf-16-le", (1, 0, 1, 0): "utf-16-be"}.get(tuple(int(not byte) for byte in start))  # type: ignore[arg-type]
+        if wide := next((name for mark, name in marks.items() if start.startswith(mark)), zeros):
+            return wide
+        file.seek(0)
+        decoder, plain, broken = codecs.getincrementaldecoder("utf-8")("surrogateescape"), True, False
+        while True:
+            text = decoder.decode(block := file.read(1 << 20), final=not block)
+            if not text.isascii():
+                broken = broken or bool(re.search("[\udc80-\udcff]", text))
+                plain = plain and not re.search("[\x80-\udc7f\udd00-\U0010ffff]", text)
+            if not block:
+                break
+    if not broken:
+        return "utf-8-sig"
+    if not plain:
+        raise InputError(f"{path}: the text is partly UTF-8 and partly not. Save it as UTF-8{_OR_NAME_IT}")
+    log.warning("%s is not Unicode, so it is read as cp1252. If that is wrong, save it as UTF-8%s", path, _OR_NAME_IT)
+    return "cp1252"
+
+
+def read_text(path: Path, encoding: str | None = None, most_bytes: int = MAX_BYTES) -> str:
+    if path.is_file() and path.stat().st_size > most_bytes:
+        raise InputError(
+            f"{path}: the file is over the limit of {most_bytes / 1e6:g} MB. Split it, or use JSONL for data."
+        )
+    encoding = encoding or encoding_of(path)
     try:
-        return path.read_text(encoding_of(path))
-    except UnicodeError:
-        raise InputError(f"{path}: the text is not Unicode. Save the file as UTF-8.") from None
+        return path.read_bytes().decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    except (UnicodeError, LookupError):
+        raise not_text(path, encoding) from None
+
+
+def not_text(path: Path, encoding: str) -> InputError:
+    return InputError(f"{path}: it cannot be read as {encoding}. Save it as UTF-8{_OR_NAME_IT}")
 
 
 def read_document(path: Path) -> JSON:
@@ -90,11 +133,15 @@ def parse_yaml(text: str, place: str) -> JSON:
     """Parse YAML into JSON values. Only JSON's spellings are numbers and booleans: `NO` and `0042` stay text."""
     import yaml
 
+    if len(text) > MAX_YAML_CHARACTERS:
+        raise InputError(
+            f"{place}: over the limit of {MAX_YAML_CHARACTERS:,} characters. Put the schema in a JSON file."
+        )
     budget = MAX_YAML_NODES
 
     def convert(node: Any, depth: int) -> JSON:
         nonlocal budget
-        budget -= 1
+        budget -= 1 + len(node.value) // 100 * isinstance(node, yaml.ScalarNode)
         where = f"{place}, line {node.start_mark.line + 1}"
         if depth > MAX_DEPTH:
             raise _too_deep(where)

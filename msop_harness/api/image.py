@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import PIL.Image
 
 MAX_BYTES = 200_000_000
-MAX_PIXELS = 150_000_000
-_READ = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
+MAX_PIXELS = 110_000_000
+_READ: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
 _SENT_AS_IS = ("JPEG", "PNG", "WEBP")
 _ORIENTATION = 0x0112
 
@@ -27,7 +27,9 @@ _ORIENTATION = 0x0112
 class Image:
     """A picture, named for messages, whose bytes come from `read`. A fault in it raises `SampleFailed`."""
 
-    def __init__(self, name: str, read: Callable[[], bytes]) -> None:
+    def __init__(self, name: str, read: Callable[[], bytes], *, digest: Callable[[], str] | None = None) -> None:
+        """`digest` stands in for the bytes' own where they are costly to make, as for a page of a PDF."""
+        self._digest = digest
         self.name = name
         self._read = read
         self._encoded: dict[int | None, tuple[bytes, str]] = {}
@@ -56,7 +58,7 @@ class Image:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the stored bytes."""
-        return hashlib.sha256(self._data).hexdigest()
+        return self._digest() if self._digest else hashlib.sha256(self._data).hexdigest()
 
     def open(self, max_edge: int | None = None) -> PIL.Image.Image:
         """The pixels: upright, 8-bit RGB, with white behind any transparency, and no longer than `max_edge`."""
@@ -64,7 +66,8 @@ class Image:
         from PIL import ImageOps
 
         with self._opened() as stored:
-            picture = _to_rgb(ImageOps.exif_transpose(stored))
+            ImageOps.exif_transpose(stored, in_place=True)
+            picture = _to_rgb(stored)
         if max_edge:
             picture.thumbnail((max_edge, max_edge), pillow.Resampling.LANCZOS)
         return picture
@@ -90,7 +93,7 @@ class Image:
         buffer = io.BytesIO()
         picture = self.open(max_edge)
         picture.info.clear()
-        if kind == "JPEG":
+        if kind in ("JPEG", "HEIF"):
             picture.save(buffer, "JPEG", quality=95)
             return buffer.getvalue(), "image/jpeg"
         picture.save(buffer, "PNG")
@@ -100,20 +103,25 @@ class Image:
     def _opened(self) -> Iterator[PIL.Image.Image]:
         from PIL import Image as pillow
 
-        data = self._data
+        data, formats = self._data, _READ
+        if data[4:8] == b"ftyp":
+            import pi_heif
+
+            pi_heif.register_heif_opener()
+            formats = ("HEIF",)
         try:
-            with warnings.catch_warnings(action="ignore"), pillow.open(io.BytesIO(data), formats=_READ) as stored:
+            with warnings.catch_warnings(action="ignore"), pillow.open(io.BytesIO(data), formats=formats) as stored:
                 if stored.width * stored.height > MAX_PIXELS:
                     raise pillow.DecompressionBombError
                 if stored.format == "TIFF" and getattr(stored, "n_frames", 1) > 1:
-                    raise SampleFailed(f"{self.name}: the file has several pages. List one image for each page.")
+                    raise SampleFailed(f"{self.name}: the file has several pages. Name it .tif, and each is read.")
                 yield stored
         except SampleFailed:
             raise
         except pillow.DecompressionBombError:
             raise SampleFailed(f"{self.name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
         except pillow.UnidentifiedImageError:
-            what = f"not an image ({', '.join(_READ)})" if data else "empty"
+            what = f"not an image ({', '.join(_READ)}, HEIC)" if data else "empty"
             raise SampleFailed(f"{self.name}: the file is {what}. Replace or convert it.") from None
         except Exception as error:  # Pillow's decoders raise errors of many types for a damaged file.
             raise SampleFailed(f"{self.name}: the image is damaged ({error}). Replace it.") from error

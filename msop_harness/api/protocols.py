@@ -87,6 +87,8 @@ class Dataset:
     """The task's `dataset`. Its kind is the source's name."""
     columns: Mapping[str, str | Sequence[str]]
     schema: JSON
+    folder: Path = Path()
+    """The task file's."""
 
 
 class Context(Protocol):

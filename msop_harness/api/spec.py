@@ -32,7 +32,7 @@ class Spec:
 
     def path(self, key: str) -> Path:
         """The setting `key` as a path, relative to the file that names it."""
-        return self.folders.get(key, Path()) / Path(str(self.settings[key])).expanduser()
+        return self.folders.get(key, Path()) / Path(str(self.settings[key]).replace("\\", "/")).expanduser()
 
     def read(self, settings: type[T]) -> T:
         """The settings, converted into the dataclass `settings`. An unknown key or a bad value is an `InputError`."""

@@ -14,7 +14,7 @@ from msop_harness.api import HarnessError, InputError
 from msop_harness.registry import Registry
 from msop_harness.report.escape import printable
 
-from . import cache, check, ls, report, run, score
+from . import cache, check, init, ls, report, run, score
 
 Configure = Callable[[argparse.ArgumentParser], None]
 COMMANDS: dict[str, Configure] = {
@@ -22,6 +22,7 @@ COMMANDS: dict[str, Configure] = {
     "score": score.configure,
     "report": report.configure,
     "ls": ls.configure,
+    "init": init.configure,
     "check": check.configure,
     "cache info": cache.configure_info,
     "cache clear": cache.configure_clear,

@@ -1,43 +1,95 @@
 """The source `file`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated
 
-from msop_harness.api import Dataset, InputError, Sample
+from pydantic import ConfigDict, Field
 
+from msop_harness.api import JSON, Dataset, InputError, Sample
+
+from . import grid, pages
+from .cells import Spelling
 from .columns import Columns
-from .json_rows import json_rows
+from .files import Files
+from .json_rows import Row, json_rows
+from .table import Table, expected_names
+
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *grid.SUFFIXES)
+Dpi = Annotated[int, Field(ge=10, le=1200)]
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True)
+class ListSettings:
+    __pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    path: str | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Spelling):
+    __pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     path: str
+    images: str | None = None
+    dpi: Dpi = pages.DPI
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    lists: dict[str, ListSettings] = field(default_factory=dict)
 
 
 class FileSource:
     def __init__(self, dataset: Dataset) -> None:
-        self.spec = dataset.spec
-        self.spec.read(Settings)
-        self.path = self.spec.path("path")
+        self.dataset, spec = dataset, dataset.spec
+        self.settings = settings = spec.read(Settings)
+        self.path = spec.path("path")
         if not self.path.is_file():
-            raise self.spec.error(f"there is no file {self.path}. `path` is relative to the file that names it.")
-        if self.path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
-            raise self.spec.error(f"{self.path} is neither .jsonl nor .json. Convert it, or correct its name.")
-        self.columns = Columns(dataset.columns, self.path.parent)
+            raise spec.error(f"there is no file {self.path}. `path` is relative to the file that names it.")
+        if self.path.suffix.lower() not in SUFFIXES:
+            raise spec.error(f"{self.path} is none of {', '.join(SUFFIXES)}. Save it as one of them.")
+        if settings.lists and self.path.suffix.lower() not in grid.SUFFIXES:
+            raise spec.error("`lists` is for CSV, TSV and XLSX files. Write the list into each target.")
+        images = spec.path("images") if settings.images else None
+        self.files = Files(self.path.parent, dataset.folder, images=images, dpi=settings.dpi)
+        self._table: tuple[Dataset, list[Row | InputError]] | None = None
+
+    @property
+    def provenance(self) -> dict[str, JSON]:
+        return {"dpi": self.settings.dpi} if self.files.has_pdf else {}
 
     def samples(self) -> Iterator[Sample | InputError]:
-        unseen = {
-            name for names in self.columns.named.values() for name in ([names] if isinstance(names, str) else names)
-        }
-        for number, row in enumerate(json_rows(self.path), 1):
-            if isinstance(row, InputError):
-                yield row
-                continue
-            place, cells = row
-            unseen -= cells.keys()
-            try:
-                yield self.columns.sample(cells, place, number)
-            except InputError as error:
-                yield error
-        if unseen:
-            yield self.spec.error(f"`columns` names {sorted(unseen)}, which no row of {self.path} has. Correct it.")
+        kind, columns = self.path.suffix.lower(), Columns(self.dataset, self.files)
+        rows: Iterable[Row | InputError]
+        if kind in grid.SUFFIXES:
+            dataset, rows = self._table = self._table or self._read_table()
+            columns = Columns(dataset, self.files)
+        elif kind == ".parquet":
+            from .parquet import local_rows
+
+            rows = local_rows(str(self.path), columns)
+        else:
+            rows = json_rows(self.path, self.settings.encoding)
+        return columns.samples(rows)
+
+    def _read_table(self) -> tuple[Dataset, list[Row | InputError]]:
+        settings = self.settings
+        main = grid.read_grid(
+            self.path, expected_names(self.dataset), sheet=settings.sheet, header_row=settings.header_row,
+            separator=settings.separator, encoding=settings.encoding,
+        )  # fmt: skip
+        table = Table(self.dataset, main, settings, self.files)
+        for name, joined in settings.lists.items():
+            table.join(name, partial(self._read_list, joined), joined.id)
+        return table.dataset, list(table.rows())
+
+    def _read_list(self, joined: ListSettings, expected: Sequence[str]) -> grid.Grid:
+        if not joined.path and not joined.sheet:
+            raise self.dataset.spec.error("each of `lists` needs a `sheet` or a `path`.")
+        path = self.dataset.spec.folders["lists"] / joined.path.replace("\\", "/") if joined.path else self.path
+        return grid.read_grid(
+            path, expected, sheet=joined.sheet, header_row=joined.header_row, encoding=self.settings.encoding
+        )

@@ -95,8 +95,11 @@ class Cache:
     def get(self, key: str, since: float = 0) -> Stored | None:
         for response, created in self._run("SELECT response, created FROM answers WHERE key = ?", key):
             if created >= since:
-                fields = json.loads(response)
-                return Stored(Response(**fields | {"usage": Usage(**fields["usage"])}), created)
+                try:
+                    fields = json.loads(response)
+                    return Stored(Response(**fields | {"usage": Usage(**fields["usage"])}), created)
+                except (ValueError, TypeError, KeyError):
+                    log.warning("An answer in %s is damaged, so it is asked again.", self.path)
         return None
 
     def put(self, key: str, model: str, alias: str, stored: Stored) -> None:

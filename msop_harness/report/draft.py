@@ -3,12 +3,13 @@
 import os
 import secrets
 import shutil
+import sys
 import time
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from msop_harness.api import JSON, InputError
 from msop_harness.text import digest, to_json
@@ -23,6 +24,8 @@ from .showcase import choose_samples
 from .summary import Analyses, summarise
 
 Thumbnails = Callable[[set[tuple[str, str]]], Iterable[tuple[str, bytes]]]
+_STALE_SECONDS = 7 * 86400
+"""On a network file system a lock may not reach other machines, so a draft must be old as well."""
 
 
 class Draft:
@@ -46,10 +49,19 @@ class Draft:
             (self._path / files.THUMBNAILS).mkdir(parents=True)
         except OSError as error:
             raise InputError(f"{self.output}: cannot be written ({error.strerror}). Choose another --output.") from None
+        self._sweep()
         self._open.callback(shutil.rmtree, self._path, ignore_errors=True)
         names = ("spool", *files.KEPT)
         self._files = {name: self._open.enter_context((self._path / f"{name}.jsonl").open("w+b")) for name in names}
+        _try_lock(self._files["spool"])
         return self
+
+    def _sweep(self) -> None:
+        """Remove the drafts of killed runs. A live run holds a lock on its spool."""
+        for spool in self._place.parent.glob(".*.partial/spool.jsonl"):
+            with suppress(OSError), spool.open("rb") as file:
+                if time.time() - spool.parent.stat().st_mtime > _STALE_SECONDS and _try_lock(file):
+                    shutil.rmtree(spool.parent)
 
     def __exit__(self, *exception: object) -> None:
         self._open.close()
@@ -109,6 +121,18 @@ class Draft:
             raise InputError(f"{self.output}: it holds {min(held - files.FILES or held)}, which no run wrote. {cure}")
         if held and _outline(files.read_results(place)["results"]) != _outline(self.rows):
             raise InputError(f"{self.output}: it holds a run of other tasks, models, settings or shards. {cure}")
+
+
+def _try_lock(file: IO[bytes]) -> bool:
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
 
 
 def _outline(rows: Iterable[Row]) -> set[str]:

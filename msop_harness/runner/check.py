@@ -1,5 +1,6 @@
 """`check`: every fault of a task and its data, and what each model's structured mode would make of its schemas."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from msop_harness.task.load import Task
 from msop_harness.task.survey import Selection, doubts, survey
 
 from .plan import build_approaches
+
+log = logging.getLogger(__name__)
 
 
 def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
@@ -26,11 +29,13 @@ def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
             faults.append(str(error))
     if require := getattr(task.source, "require", None):
         require(_sound(task), True)
+    places: dict[str, str] = {}
     for sample in _sound(task):
         faults += doubts(sample)
         for image in sample.images:
             try:
                 image.open()
+                places[image.digest] = sample.place or sample.id
             except SampleFailed as error:
                 faults.append(f"{sample.place or sample.id}: {error}")
         for prompt in prompts:
@@ -38,7 +43,31 @@ def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
                 prompt(sample)
             except InputError as error:
                 faults.append(str(error))
-    return len(found.ids), faults
+    return len(found.ids), [*faults, *_train_faults(task, places, registry)]
+
+
+def _train_faults(task: Task, tested: dict[str, str], registry: Registry) -> Iterator[str]:
+    """`tested` holds the place of each test image, by its digest."""
+    if task.train is None:
+        return
+    try:
+        source = registry.source(task.train)
+    except InputError as error:
+        if task.train.spec.kind in ("file", "folder"):
+            yield str(error)
+        else:  # A benchmark's train split is large, and most users never fetch it.
+            log.warning("`train` is not checked: %s", error)
+        return
+    for item in source.samples():
+        if isinstance(item, InputError):
+            yield str(item)
+            continue
+        for image in item.images:
+            try:
+                if image.digest in tested:
+                    yield f"{item.place}: a `train` image is also tested, at {tested[image.digest]}. Remove one."
+            except SampleFailed as error:
+                yield f"{item.place}: {error}"
 
 
 def schema_support(task: Task, model: Model) -> list[str]:

@@ -6,7 +6,7 @@ from msop_harness.api import JSON, Answer, HarnessError, Image, Request, Sample,
 from msop_harness.model.model import Reply
 from msop_harness.report.draft import Draft
 from msop_harness.schemas import compiled
-from msop_harness.scoring.extract import extract
+from msop_harness.scoring.extract import MAX_CHARACTERS, extract
 from msop_harness.scoring.rules import general_paths
 from msop_harness.task.load import Task
 from msop_harness.task.survey import content_digest
@@ -34,6 +34,8 @@ def record(draft: Draft, task: Task, sample: Sample, request: Request | None, re
         "prompt": request and draft.keep("prompts", _without_images(request)),
         **_about(sample, draft),
     }
+    if len(reply.text or "") > MAX_CHARACTERS:
+        line["error"] = f"the answer is over the limit of {MAX_CHARACTERS:,} characters, so it counts as no JSON"
     if reply.status == "failed":
         # What the sample would have weighed, from which a report tells the range of the whole.
         line["at_stake"] = {name: total for name, (_, total) in line["counts"].items()}

@@ -1,5 +1,6 @@
 """Schemas that are written in files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,22 +11,26 @@ from .references import flatten
 from .validate import compiled
 
 
-def load_schema(schema: Path | JSON, folder: Path = Path()) -> JSON:
+def load_schema(schema: Path | JSON, folder: Path = Path(), *, within: Sequence[Path] | None = None) -> JSON:
     """Read a JSON or YAML schema file, or take a schema that is written in a file in `folder`.
 
     It comes back as written, unless it refers to other files: those are copied into its `$defs`, each reference
     resolved against the file that holds it. `compiled(...).problem` tells whether the result is usable.
+    With `within`, only files beneath those folders are read: a schema goes into prompts.
     """
     from urllib.request import url2pathname
 
+    def read(file: Path) -> JSON:
+        if within is not None and not any(file.resolve().is_relative_to(root.resolve()) for root in within):
+            raise InputError(f"{file} lies outside the task's and the data's folders. Move it into one of them.")
+        return read_document(file)
+
     path = schema if isinstance(schema, Path) else folder / "inline"
-    document = read_document(schema) if isinstance(schema, Path) else schema
+    document = read(schema) if isinstance(schema, Path) else schema
     if compiled(document).problem is None:
         return document
     try:
-        return flatten(
-            document, path.resolve().as_uri(), lambda uri: read_document(Path(url2pathname(urlsplit(uri).path)))
-        )
+        return flatten(document, path.absolute().as_uri(), lambda uri: read(Path(url2pathname(urlsplit(uri).path))))
     except InputError as error:
         if isinstance(schema, Path):
             raise InputError(f"{schema}: {error}") from None

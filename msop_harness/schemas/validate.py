@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import threading
+import time
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,7 +15,9 @@ from msop_harness.api import JSON, InputError
 from .drafts import draft_of, map_subschemas
 from .references import flatten
 
-PATTERN_SECONDS = 1.0
+PATTERN_SECONDS = 2.0
+"""For all the patterns of one value together."""
+_patterns = threading.local()
 _VALIDATORS = {3: "Draft4", 4: "Draft4", 6: "Draft6", 7: "Draft7", 2019: "Draft201909", 2020: "Draft202012"}
 
 
@@ -61,6 +65,7 @@ class Schema:
         if self.problem:
             return [Violation("schema", self.problem)]
         validator = self._validator(formats)
+        _patterns.seconds_left = PATTERN_SECONDS
         try:
             if validator.is_valid(value):
                 return []
@@ -120,7 +125,18 @@ class _Pattern:
             raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
 
     def validate(self, value: JSON) -> None:
-        if isinstance(value, str) and not self.pattern.search(value, timeout=PATTERN_SECONDS):
+        if not isinstance(value, str):
+            return
+        began = time.process_time()
+        try:
+            found = self.pattern.search(value, timeout=max(_patterns.seconds_left, 0))
+        except TimeoutError:
+            raise ValueError(
+                f"the pattern {self.pattern.pattern!r} took over the limit of {PATTERN_SECONDS:g} s"
+            ) from None
+        finally:
+            _patterns.seconds_left -= time.process_time() - began
+        if not found:
             raise ValueError(f"{value!r} does not match {self.pattern.pattern!r}")
 
 

@@ -8,6 +8,7 @@ from typing import NoReturn
 from msop_harness.api import Answer
 from msop_harness.text import MAX_DEPTH, is_deeper
 
+MAX_CHARACTERS = 2_000_000
 _THOUGHT = "think|thinking|reasoning"
 # A bracket opens a value, sound or broken, only if what follows could be one: "[see below" is prose.
 _OPENING = r"""\{(?=\s*+(?:["'}\u201c/]|[\w$-]++\s*+:))|\[(?=\s*+(?:[-\d"'\[\]{/.]|(?i:true|false|null|none|nan)\b))"""
@@ -20,6 +21,8 @@ _FENCE_END = re.compile(r"\s*+```+")
 
 def extract(text: str) -> Answer:
     """The whole text if it is JSON. Else, after any reasoning, the last fenced value, else the longest bare one."""
+    if len(text) > MAX_CHARACTERS:
+        return Answer(text)
     if whole := _parse(text):
         return Answer(text, parsed=True, value=whole[0], bare=True)
     found = _search(text)

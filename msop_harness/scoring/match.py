@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from msop_harness.api import JSON, Verdict
+from msop_harness.dates import parse_date
 
 from . import leaves
-from .rules import ROOT, Rule, Tolerance, child_path, general_path, item_path
+from .rules import ROOT, Date, Rule, Tolerance, child_path, general_path, item_path
 
 ABSENT: Any = object()
 MAX_PAIRS = 250_000
@@ -85,9 +86,7 @@ class _Walk:
         tally.answer_leaves += self._leaves(answer, label, path)
         if leaves.exact(target, answer):
             verdict = Verdict(path, "match", target, answer)
-        elif (label == "fuzzy" and leaves.fuzzy(target, answer)) or (
-            isinstance(label, Tolerance) and leaves.within(target, answer, label.tolerance)
-        ):
+        elif _close(target, answer, label):
             verdict = Verdict(path, "close", target, answer)
         elif leaves.same_kind(target, answer):
             verdict = Verdict(path, "wrong_value", target, answer)
@@ -155,6 +154,15 @@ class _Walk:
         if value and isinstance(value, list):
             return sum(self._leaves(item, _beneath(label, i), item_path(path, i)) for i, item in enumerate(value))
         return 1
+
+
+def _close(target: JSON, answer: JSON, label: JSON) -> bool:
+    if isinstance(label, Tolerance):
+        return leaves.within(target, answer, label.tolerance)
+    if isinstance(label, Date):
+        days = [parse_date(value, label.date) if isinstance(value, str) else None for value in (target, answer)]
+        return days[0] is not None and days[0] == days[1]
+    return bool(label == "fuzzy" and leaves.fuzzy(target, answer))
 
 
 def _beneath(label: JSON, key: str | int) -> JSON:

@@ -18,7 +18,15 @@ class Tolerance:
     tolerance: Annotated[float, Field(ge=0)]
 
 
-Rule = Literal["exact", "fuzzy", "ignore", "unordered"] | Tolerance
+@dataclass(frozen=True)
+class Date:
+    """The order in which to read a date that is all digits and does not start with its year."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
+    date: Literal["DMY", "MDY"]
+
+
+Rule = Literal["exact", "fuzzy", "ignore", "unordered"] | Tolerance | Date
 ROOT = "$"
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from msop_harness.api import Answer, Sample, Score, Spec, suggestion
+from msop_harness.api import Answer, InputError, Sample, Score, Spec, suggestion
 from msop_harness.schemas import compiled
 
 from .match import ABSENT, match
 from .rules import Rule, general_paths
+
+_RULES = "A rule is exact, fuzzy, ignore, unordered, {tolerance: 0.01}, {date: DMY} or {date: MDY}; or a list of them."
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,10 @@ class Structure:
     headline = ("schema_valid", "field_match", "full_match")
 
     def __init__(self, spec: Spec) -> None:
-        settings = spec.read(Settings)
+        try:
+            settings = spec.read(Settings)
+        except InputError as error:
+            raise InputError(f"{error} {_RULES}" if "'rules." in str(error) else error) from None
         self.spec = spec
         self.formats = settings.formats
         self.rules = {path: rule if isinstance(rule, list) else [rule] for path, rule in settings.rules.items()}

@@ -26,6 +26,7 @@ class Task:
     schema: JSON = field(repr=False)
     file: Path
     source: Source = field(repr=False)
+    train: Dataset | None = field(repr=False)
     metrics: tuple[tuple[Spec, Metric], ...] = field(repr=False)
     prompt: PromptTemplate = field(repr=False)
     strategy: Spec = field(repr=False)
@@ -71,17 +72,14 @@ def _named(name: str, overrides: Mapping[str, JSON], registry: Registry) -> list
 def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task:
     document = read_with_includes(file)
     document.override(overrides)
+    if to_schema := getattr(document.values.get("schema"), "model_json_schema", None):  # A pydantic model.
+        document.values["schema"] = to_schema()
     keys = checked_keys(document)
     schema = _schema(keys.json_schema, document)
     prompt = PromptTemplate()
     if keys.prompt is not None:
         prompt = read_prompt(keys.prompt, document.folder("prompt"), document.place("prompt"))
-    dataset = Spec(
-        str(keys.dataset.get("source", "file")),
-        settings={key: value for key, value in keys.dataset.items() if key != "source"},
-        place=document.place("dataset"),
-        folders={key: document.folder(f"dataset.{key}") for key in keys.dataset},
-    )
+    dataset = _dataset("dataset", keys.dataset, document)
     metrics = [_spec(metric, "metric", "metrics", document) for metric in keys.metrics]
     generation = keys.generation.model_dump(exclude_unset=True)
     resolved = keys.model_dump(by_alias=True, exclude_defaults=True) | {
@@ -96,7 +94,10 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task
         description=keys.description,
         schema=schema,
         file=file,
-        source=registry.source(Dataset(dataset, keys.columns, schema)),
+        source=registry.source(Dataset(dataset, keys.columns, schema, file.parent)),
+        train=None
+        if keys.train is None
+        else Dataset(_dataset("train", keys.train, document), keys.columns, schema, file.parent),
         metrics=_metrics(metrics, registry),
         prompt=prompt,
         strategy=_spec(keys.strategy or "zero_shot", "strategy", "strategy", document),
@@ -105,12 +106,21 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task
     )
 
 
+def _dataset(name: str, values: dict[str, JSON], document: Document) -> Spec:
+    return Spec(
+        str(values.get("source", "file")),
+        settings={key: value for key, value in values.items() if key != "source"},
+        place=document.place(name),
+        folders={key: document.folder(f"{name}.{key}") for key in values},
+    )
+
+
 def _schema(written: JSON, document: Document) -> JSON:
     if written is None:
         return None
     place, folder = document.place("schema"), document.folder("schema")
     try:
-        schema = load_schema(folder / written if isinstance(written, str) else written, folder)
+        schema = load_schema(folder / written.replace("\\", "/") if isinstance(written, str) else written, folder)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     if problem := compiled(schema).problem:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -21,6 +22,7 @@ Answer with one JSON value that fits this JSON Schema:
 {% endif %}
 
 {{ instruction or "Fill in the values from what you are shown." }}"""
+MAX_CHARACTERS = 10_000_000
 _VARIABLES = ("schema", "instruction", "text", "metadata", "id")
 
 
@@ -31,9 +33,18 @@ class _SchemaText(dict[str, JSON]):
         return json.dumps(self, ensure_ascii=False)
 
 
-_JINJA = ImmutableSandboxedEnvironment(
-    undefined=StrictUndefined, trim_blocks=True, finalize=lambda value: "" if value is None else value
-)
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(("*", "**"))
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        sizes = [abs(side) if isinstance(side, int | float) else len(side) for side in (left, right)]
+        if operator == "**" or sizes[0] * sizes[1] > MAX_CHARACTERS:
+            raise ValueError(f"a power, or a product over the limit of {MAX_CHARACTERS:,}")
+        return super().call_binop(context, operator, left, right)
+
+
+_JINJA = _Sandbox(undefined=StrictUndefined, trim_blocks=True, finalize=lambda value: "" if value is None else value)
+_JINJA.globals.clear()
 _JINJA.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
 _template = lru_cache(maxsize=64)(_JINJA.from_string)
 
@@ -88,7 +99,7 @@ def prompt_file(path: Path) -> PromptTemplate:
 def _checked(parts: dict[str, str], place: str) -> PromptTemplate:
     for text in parts.values():
         try:
-            unknown = meta.find_undeclared_variables(_JINJA.parse(text)) - {*_VARIABLES, *_JINJA.globals}
+            unknown = meta.find_undeclared_variables(_JINJA.parse(text)) - set(_VARIABLES)
             _template(text)
         except TemplateSyntaxError as error:
             raise InputError(f"{place}: line {error.lineno} of the prompt is not Jinja: {error.message}") from None

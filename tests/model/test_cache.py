@@ -1,3 +1,4 @@
+import resource
 import signal
 import sqlite3
 from pathlib import Path
@@ -7,7 +8,7 @@ from PIL import Image
 
 from support.providers import Chat, number_in, right_answer
 from support.server import Reply
-from support.workspace import SCHEMA, wait_until
+from support.workspace import SCHEMA, ended, wait_until
 
 METRIC = """
 class Faulty:
@@ -129,3 +130,14 @@ def test_two_runs_share_one_cache(work, mock):
     processes = [work.spawn("run", "--tasks", task, "--model", mock.model, "--shard", f"{n}/2") for n in (1, 2)]
     assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
     assert work.run(task, mock.model).value("full_match") == 1 and len(mock.calls) == 60
+
+
+def test_a_full_disk_loses_only_what_was_in_flight(work, mock):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+
+    flags = ("--model", mock.model, "--concurrency", "2", "--output", "full")
+    result = ended(work.spawn("run", "--tasks", work.task(200), *flags, preexec_fn=small_disk))
+    assert result.status == 1 and "Traceback" not in result.err and "run again" in result.err.replace("the same command", "again")
+    assert 5 < len(mock.calls) < 200 and not Path("full").exists()
+    assert work.run("t.yaml", mock.model).value("full_match") == 1 and len(mock.calls) <= 202

@@ -118,3 +118,14 @@ def test_huge_numbers_get_a_verdict_and_the_files_stay_strict_json(work):
     for line in (result.folder / "samples.jsonl").read_text().splitlines():
         assert json.loads(line, parse_constant=pytest.fail)["counts"]["json_valid"] == [1, 1]
     assert [line["counts"]["schema_valid"][0] for line in result.lines[:2]] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "order", "same"),
+    [
+        ("2018-03-12", "DMY", True), ("12 Mar 18", "DMY", True), ("March 12th, 2018", "DMY", True),
+        ("12.3.2018 7:31 PM", "DMY", True), ("2018-03-12", "MDY", False), ("03/12/2018", "DMY", False), ("12/03", "DMY", False),
+    ],
+)  # fmt: skip
+def test_dates_match_by_value(answer, order, same):
+    assert score("12/03/2018", answer, rules={"$": {"date": order}}).counts["field_match"] == (same, 1)

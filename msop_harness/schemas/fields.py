@@ -1,0 +1,59 @@
+"""What a schema says of one field, for readers that must give a type to a cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from msop_harness.api import JSON
+
+from .drafts import draft_of
+from .merge import Merger, Node
+from .references import flatten
+from .validate import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    merger: Merger
+    node: JSON
+
+    @cached_property
+    def _alternatives(self) -> list[Node]:
+        found, seen, pending = [], set(), [self.node]
+        while pending:
+            for plain in self.merger.alternatives(pending.pop()):
+                if "$ref" not in plain:
+                    found.append(plain)
+                elif plain["$ref"] not in seen:
+                    seen.add(plain["$ref"])
+                    pending.append(self.merger.definitions[plain["$ref"].rpartition("/")[2]])
+        return found
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """Empty if the schema leaves the type open."""
+        return frozenset(each["type"] for each in self._alternatives if "type" in each)
+
+    @cached_property
+    def format(self) -> str | None:
+        return next((each["format"] for each in self._alternatives if "format" in each), None)
+
+    @cached_property
+    def properties(self) -> dict[str, Field]:
+        pairs = (pair for each in self._alternatives for pair in each.get("properties", {}).items())
+        return {name: Field(self.merger, node) for name, node in pairs}
+
+    @cached_property
+    def items(self) -> Field:
+        return Field(self.merger, next((each["items"] for each in self._alternatives if "items" in each), True))
+
+    @property
+    def unknown(self) -> Field:
+        return Field(self.merger, True)
+
+
+@lru_cache(maxsize=32)
+def root_field(schema: Schema) -> Field:
+    flat = {} if schema.problem or not isinstance(schema.document, dict) else flatten(schema.document)
+    return Field(Merger(flat.pop("$defs", {}), draft_of(flat), lambda keyword: None), flat)

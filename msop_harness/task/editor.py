@@ -1,0 +1,38 @@
+"""A JSON Schema of the task file, for completion in editors. docs/task.schema.json is a copy."""
+
+from pydantic import TypeAdapter
+
+from msop_harness.api import JSON
+from msop_harness.data import file, folder, hub
+from msop_harness.data.columns import ROLES
+from msop_harness.scoring import structure
+
+from .document import FORMAT
+from .keys import TaskKeys
+
+
+def task_file_schema() -> dict[str, JSON]:
+    schema = TaskKeys.model_json_schema()
+    definitions, properties = schema.pop("$defs"), schema["properties"]
+
+    def settings(kind: type) -> dict[str, JSON]:
+        found = TypeAdapter(kind).json_schema()
+        definitions.update(found.pop("$defs", {}))
+        return {"type": "object", "properties": found["properties"]}
+
+    sources = [settings(each.Settings)["properties"] for each in (hub, folder, file)]
+    source = {"source": {"type": "string", "examples": ["file", "folder", "hub"]}}
+    texts = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+    properties |= {
+        "format": {"const": FORMAT},
+        "include": texts,
+        **{
+            key: {"type": "object", "properties": source | sources[0] | sources[1] | sources[2]}
+            for key in ("dataset", "train")
+        },
+        "columns": {"type": "object", "properties": dict.fromkeys(ROLES, texts), "additionalProperties": False},
+    }
+    named = {"type": "object", "properties": {"structure": settings(structure.Settings)}}
+    properties["metrics"]["items"] = {"anyOf": [{"type": "string", "examples": ["structure"]}, named]}
+    del schema["required"]  # An included file may bring them.
+    return schema | {"title": "msop-harness task", "$defs": definitions}

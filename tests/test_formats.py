@@ -1,0 +1,33 @@
+"""What users stored with each format must open in every later release. Never write the files under formats/ anew."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+STORED = sorted((ROOT / "tests/formats").iterdir())
+MODEL = "openai:stored,base_url=http://127.0.0.1:9/v1,temperature=0.5,retries=0"
+
+
+@pytest.fixture(params=STORED, ids=lambda path: f"format {path.name}")
+def stored(request, work):
+    shutil.copytree(request.param, work.path, dirs_exist_ok=True)
+
+
+def test_a_stored_task_file_and_cache_give_their_scores_with_no_request(work, stored):
+    Path("cache").mkdir()
+    with sqlite3.connect("cache/answers.sqlite") as cache:
+        cache.executescript(Path("cache.sql").read_text())
+    result = work.run("task.yaml", MODEL, "--decoding", "free,constrained")
+    assert result.status == 0 and all(line["cached"] for line in result.lines)
+    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1]
+    assert len(work.written("report", "run", result.folder).rows) == 2
+
+
+def test_a_stored_run_folder_opens_whole(work, stored):
+    result = work.written("report", "run", "--by", "shop")
+    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1] and result.document["ablations"][0]["repaired"] == 1
+    assert "sample 1" in (result.folder / "report.html").read_text() and list((result.folder / "thumbnails").iterdir())
