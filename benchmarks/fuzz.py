@@ -45,7 +45,9 @@ SEEDS = {
 
 
 def answers(data: bytes) -> None:
-    score = METRIC.score(Sample(id="a", targets=(TARGET,), schema=SCHEMA), extract(data.decode(errors="surrogateescape")))
+    score = METRIC.score(
+        Sample(id="a", targets=(TARGET,), schema=SCHEMA), extract(data.decode(errors="surrogateescape"))
+    )
     to_json([score.counts, score.fields])
 
 
@@ -59,7 +61,9 @@ def tables(data: bytes) -> None:
     with suppress(InputError):
         grid = parse_csv(data.decode(errors="replace"), "f", {"id", "text", "image", *SCHEMA["properties"]}, None, None)
         table = Table(Dataset(Spec("file"), {}, SCHEMA), grid, Spelling(), files)
-        to_json([item.targets for item in Columns(table.dataset, files).samples(table.rows()) if isinstance(item, Sample)])
+        to_json(
+            [item.targets for item in Columns(table.dataset, files).samples(table.rows()) if isinstance(item, Sample)]
+        )
 
 
 def schemas(data: bytes) -> None:
@@ -99,5 +103,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(SEEDS[reader]):
             Path(corpus, str(number)).write_text(seed, "utf-8")
-        atheris.Setup([sys.argv[0], corpus, f"-max_total_time={seconds}", "-timeout=10", "-max_len=2000"], globals()[reader])
+        atheris.Setup(
+            [sys.argv[0], corpus, f"-max_total_time={seconds}", "-timeout=10", "-max_len=2000"], globals()[reader]
+        )
         atheris.Fuzz()

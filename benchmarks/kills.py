@@ -32,7 +32,9 @@ def main(folder: Path) -> None:
 
         def start(name: str) -> subprocess.Popen[bytes]:
             flags = f"run --tasks t.yaml --concurrency {IN_FLIGHT} --cache-dir {name}-cache --output {name} --model"
-            return subprocess.Popen([*HARNESS, *flags.split(), server.model], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+            return subprocess.Popen(
+                [*HARNESS, *flags.split(), server.model], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            )
 
         start("unbroken").communicate()
         server.taken()
@@ -47,7 +49,10 @@ def main(folder: Path) -> None:
             process.send_signal(draw.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM]))
             tracebacks += b"Traceback" in process.communicate()[1]
         start("killed").communicate()
-    scores = [json.loads((folder / name / "results.json").read_bytes())["results"][0]["metrics"] for name in ("unbroken", "killed")]
+    scores = [
+        json.loads((folder / name / "results.json").read_bytes())["results"][0]["metrics"]
+        for name in ("unbroken", "killed")
+    ]
     print(f"the same scores: {scores[0] == scores[1]}; tracebacks: {tracebacks}")
     print(f"repeated requests: {len(server.calls) - SAMPLES}, of at most {KILLS * IN_FLIGHT} in flight at the kills")
 

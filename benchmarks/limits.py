@@ -67,7 +67,11 @@ CASES: dict[str, tuple[str, Callable[[int], Files], tuple[int, int, int]]] = {
     "JSONL line, MB": ("check", lambda n: task(ROW | {"text": "x" * n * 10**6}), (9, 90, 101)),
     "workbook rows of 4 KB": ("check", workbook, (1300, 13_000, 16_000)),
     "nesting": ("check", nested, (9, 90, 101)),
-    "YAML characters": ("check", lambda n: task(schema={"enum": [ROW["target"]] + [1] * (n // 3)}), (15_000, 150_000, 510_000)),
+    "YAML characters": (
+        "check",
+        lambda n: task(schema={"enum": [ROW["target"]] + [1] * (n // 3)}),
+        (15_000, 150_000, 510_000),
+    ),
     "values from YAML aliases": ("check", aliases, (45_000, 450_000, 10**7)),
     "answer characters": ("score", lambda n: task(answer='{"a" ]' * (n // 6)), (190_000, 1_900_000, 2_100_000)),
     "characters for a backtracking pattern": (
@@ -88,7 +92,9 @@ def tried(folder: Path, command: str, files: Files) -> str:
     if cost.status:
         return f"FAILED ({cost.status}): {cost.output[-200:]}"
     output = cost.output.partition("=====")[2]
-    refused = "limit" in output or "pattern" in "".join(path.read_text() for path in folder.glob("case/runs/*/results.json"))
+    refused = "limit" in output or "pattern" in "".join(
+        path.read_text() for path in folder.glob("case/runs/*/results.json")
+    )
     return f"{float(output.split()[-1]):.2f} s, {cost.megabytes:.0f} MB{', refused' * refused}"
 
 

@@ -29,5 +29,7 @@ def test_a_stored_task_file_and_cache_give_their_scores_with_no_request(work, st
 
 def test_a_stored_run_folder_opens_whole(work, stored):
     result = work.written("report", "run", "--by", "shop")
-    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1] and result.document["ablations"][0]["repaired"] == 1
+    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1] and result.document["ablations"][0][
+        "repaired"
+    ] == 1
     assert "sample 1" in (result.folder / "report.html").read_text() and list((result.folder / "thumbnails").iterdir())

@@ -102,6 +102,7 @@ class Image:
     @contextmanager
     def _opened(self) -> Iterator[PIL.Image.Image]:
         from PIL import Image as pillow
+        from PIL import UnidentifiedImageError
 
         data, formats = self._data, _READ
         if data[4:8] == b"ftyp":
@@ -120,7 +121,7 @@ class Image:
             raise
         except pillow.DecompressionBombError:
             raise SampleFailed(f"{self.name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
-        except pillow.UnidentifiedImageError:
+        except UnidentifiedImageError:
             what = f"not an image ({', '.join(_READ)}, HEIC)" if data else "empty"
             raise SampleFailed(f"{self.name}: the file is {what}. Replace or convert it.") from None
         except Exception as error:  # Pillow's decoders raise errors of many types for a damaged file.

@@ -128,9 +128,11 @@ class Answers:
         numbers: dict[tuple[str, str], int] = {}
         return np.array([numbers.setdefault(item.sample, len(numbers)) for item in self.items], dtype=np.intp)
 
-    def by_sample(self, figure: str, chosen: NDArray[np.intp] | slice = slice(None)) -> Floats:
-        """The counts of the `chosen` answers, with each sample's repeats summed."""
-        owners = np.unique(self.owners[chosen], return_inverse=True)[1]
+    def by_sample(
+        self, figure: str, chosen: NDArray[np.intp] | slice, owners: NDArray[np.intp] | None = None
+    ) -> Floats:
+        """The counts of the `chosen` answers, with each sample's repeats summed, in the order of their `owners`."""
+        owners = np.unique(self.owners[chosen] if owners is None else owners, return_inverse=True)[1]
         return np.stack([np.bincount(owners, column) for column in self.counts(figure)[chosen].T], axis=1)
 
 

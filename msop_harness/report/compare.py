@@ -33,12 +33,7 @@ class Pair:
 
     def counts(self, figure: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """For each sample, in both rows."""
-        owners = np.unique(self.a.owners[self.in_a], return_inverse=True)[1]
-        a, b = (
-            np.stack([np.bincount(owners, column) for column in answers.counts(figure)[chosen].T], axis=1)
-            for answers, chosen in ((self.a, self.in_a), (self.b, self.in_b))
-        )
-        return a, b
+        return self.a.by_sample(figure, self.in_a), self.b.by_sample(figure, self.in_b, self.a.owners[self.in_a])
 
     def delta(self, figure: str) -> dict[str, JSON]:
         a, b = self.counts(figure)

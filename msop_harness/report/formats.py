@@ -109,7 +109,7 @@ def _latex(table: Table) -> Iterator[str]:
 def flat_row(row: JSON) -> dict[str, JSON]:
     """A result as scalars only: each figure, with `_low` and `_high`, beside the labels, counts and usage."""
     flat = {key: row[key] for key in ("task", "model", "strategy", "decoding", "samples", *COUNTS, "incomplete")}
-    return flat | _flat_figures(row["metrics"]) | row["usage"]
+    return flat | _flat_figures(row["metrics"]) | dict(row["usage"])
 
 
 def _flat_figures(figures: JSON) -> dict[str, JSON]:
@@ -147,6 +147,7 @@ def _csv(document: JSON) -> str:
         rows = list(map(flat_row, results))
     header = list(dict.fromkeys(key for row in rows for key in row))
     writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
-    for cells in (header, *([row.get(key) for key in header] for row in rows)):
+    lines: list[list[JSON]] = [header, *([row.get(key) for key in header] for row in rows)]
+    for cells in lines:
         writer.writerow([escape.spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells])
     return buffer.getvalue().removesuffix("\n")

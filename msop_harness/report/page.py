@@ -80,7 +80,8 @@ def _samples(rows: Sequence[Answers], chosen: dict[Key, set[str]], folder: Path)
         used = {line_of(item)["prompt"] for own in items.values() for item in own}
         kept = (line for _, line in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
         texts = {line["digest"]: _prompt_text(line["value"]) for line in kept}
-        samples, prompts, size = [], {}, 0
+        prompts: dict[str, str] = {}
+        samples, size = [], 0
         for key, own in items.items():
             lines = list(map(line_of, own))
             sample = _sample(lines, own, folder) | {"effects": sorted(chosen[key])}

@@ -85,6 +85,7 @@ def paired_p(a: Floats, b: Floats) -> float:
     if n > MOST_PERMUTED:
         return math.erfc(z / math.sqrt(2))
     exact = 2**n <= PERMUTATIONS
+    swaps: NDArray[np.integer]
     if exact:
         swaps = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
     else:
@@ -114,7 +115,8 @@ def holm(values: Sequence[float]) -> list[float]:
 def _leave_one_out(counts: Floats) -> Floats:
     rest = counts.sum(axis=0) - counts
     whole = np.full(len(counts), counts[:, 0].sum() / counts[:, 1].sum())
-    return np.divide(rest[:, 0], rest[:, 1], out=whole, where=rest[:, 1] > 0)
+    np.divide(rest[:, 0], rest[:, 1], out=whole, where=rest[:, 1] > 0)
+    return whole
 
 
 def _jackknife(values: Floats) -> float:

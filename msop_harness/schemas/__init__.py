@@ -1,6 +1,6 @@
 """JSON Schema: validate, resolve references, adapt to a dialect and restore the answer. The submodules are private."""
 
-from .adapt import Adapted, adapt
+from .adaptation import Adapted, adapt
 from .dialects import DIALECTS, Dialect
 from .files import load_schema
 from .validate import Schema, Violation, compiled

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from msop_harness.api import JSON
+from msop_harness.api import JSON, InputError, Unsupported
 
 from .drafts import draft_of
 from .merge import Merger, Node
@@ -22,13 +23,19 @@ class Field:
     def _alternatives(self) -> list[Node]:
         found, seen, pending = [], set(), [self.node]
         while pending:
-            for plain in self.merger.alternatives(pending.pop()):
+            for plain in self._expanded(pending.pop()):
                 if "$ref" not in plain:
                     found.append(plain)
                 elif plain["$ref"] not in seen:
                     seen.add(plain["$ref"])
                     pending.append(self.merger.definitions[plain["$ref"].rpartition("/")[2]])
         return found
+
+    def _expanded(self, node: JSON) -> list[Node]:
+        try:
+            return self.merger.alternatives(node)
+        except (Unsupported, RecursionError):  # Too intricate to tell, so the type is left open.
+            return []
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -55,5 +62,8 @@ class Field:
 
 @lru_cache(maxsize=32)
 def root_field(schema: Schema) -> Field:
-    flat = {} if schema.problem or not isinstance(schema.document, dict) else flatten(schema.document)
+    flat = {}
+    if isinstance(schema.document, dict) and not schema.problem:
+        with suppress(InputError):
+            flat = flatten(schema.document)
     return Field(Merger(flat.pop("$defs", {}), draft_of(flat), lambda keyword: None), flat)

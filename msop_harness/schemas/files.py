@@ -21,6 +21,8 @@ def load_schema(schema: Path | JSON, folder: Path = Path(), *, within: Sequence[
     from urllib.request import url2pathname
 
     def read(file: Path) -> JSON:
+        if "\0" in str(file):
+            raise InputError(f"{str(file)!r} is no path. Correct it.")
         if within is not None and not any(file.resolve().is_relative_to(root.resolve()) for root in within):
             raise InputError(f"{file} lies outside the task's and the data's folders. Move it into one of them.")
         return read_document(file)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from msop_harness.api import JSON
+from msop_harness.api import JSON, Unsupported
 
 from .drafts import modernised
 
 MAX_ALTERNATIVES = 64
+MAX_STEPS = 200_000
 KEYWORDS_OF = {
     "object": frozenset(
         "properties required additionalProperties patternProperties propertyNames minProperties maxProperties "
@@ -35,12 +36,20 @@ class Merger:
         self.definitions = definitions
         self.draft = draft
         self.drop = drop
+        self._steps = 0
+
+    def spend(self, steps: int = 1) -> None:
+        """Merging and unrolling can grow without bound, so all the work on one schema is counted."""
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise Unsupported(f"it expands past the limit of {MAX_STEPS:,} steps")
 
     def alternatives(self, node: JSON) -> list[Node]:
         """Each is a lone `$ref`, or has one `type`, or has none and takes any value. No alternative: no value."""
         return [typed for plain in self._expand(node, ()) for typed in self._by_type(plain)]
 
     def _expand(self, node: JSON, within: tuple[str, ...], inline: bool = False) -> list[Node]:
+        self.spend()
         if not isinstance(node, dict):
             return [{}] if node else []
         own = modernised(node, self.draft)
@@ -77,6 +86,7 @@ class Merger:
         return [self._both(a, b) for a in left for b in right]
 
     def _both(self, a: Node, b: Node) -> Node:
+        self.spend()
         both = b | a
         for key in a.keys() & b.keys() & ASSERTING:
             x, y = a[key], b[key]

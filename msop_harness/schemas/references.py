@@ -57,6 +57,8 @@ def flatten(schema: JSON, uri: str = "", read: Callable[[str], JSON] | None = No
     def copy(node: JSON, resolver: Any, entered: bool = False) -> JSON:
         if not isinstance(node, dict):
             return node
+        if draft <= 7 and isinstance(node.get("$ref"), str):  # These drafts ignore all that stands beside it.
+            return {"$ref": resolve(node["$ref"], resolver)}
         if not entered and isinstance(node.get("id" if draft <= 4 else "$id"), str):
             resolver = resolver.in_subresource(dialect.create_resource(node))
         new = {key: value for key, value in node.items() if key not in _LOCATING}

@@ -2,7 +2,7 @@
 
 import re
 
-from msop_harness.api import JSON, Unsupported
+from msop_harness.api import JSON
 
 from .dialects import Dialect
 from .merge import ASSERTING, Merger, Node, type_of
@@ -10,7 +10,6 @@ from .shapes import Shape
 
 UNROLLED = 3
 """How often a definition may stand within itself where a dialect has no recursion."""
-MAX_NODES = 50_000
 _ANY = "any_value"
 _SCALARS = ("string", "number", "boolean", "null")
 _REBUILT = frozenset(
@@ -33,13 +32,9 @@ class Rewriter:
         self._open: list[str] = []  # The nodes being rewritten, outermost first, as text.
         self._names: dict[str, str] = {}
         self._cuts = 0
-        self._nodes = 0
 
     def shape(self, node: JSON) -> Shape | None:
         """`None` if no value fits."""
-        self._nodes += 1
-        if self._nodes > MAX_NODES:
-            raise Unsupported(f"the schema expands to more than {MAX_NODES:,} nodes")
         if isinstance(node, dict) and ("allOf" in node or "oneOf" in node):
             self.changes.add("allOf and oneOf are merged into plain alternatives")
         # Merging copies definitions in, so a cycle can come back as the same node without a lone reference.
@@ -49,6 +44,7 @@ class Rewriter:
             and len(node) > ("$ref" in node)
         ):
             key = repr(node)
+            self._merger.spend(len(key) // 500)
             if key in self._open:
                 name = self._names.setdefault(key, _fresh(f"merged_{len(self._names)}", self._sources))
                 self._sources[name] = node
@@ -62,7 +58,15 @@ class Rewriter:
 
     def _union(self, node: JSON) -> Shape | None:
         options = [shape for plain in self._merger.alternatives(node) if (shape := self._alternative(plain))]
-        return _either(options) if options else None
+        return self._either(options) if options else None
+
+    def _either(self, shapes: list[Shape]) -> Shape:
+        if len(shapes) == 1:
+            return shapes[0]
+        distinct = {repr(one.schema): one for shape in shapes for one in shape.options or [shape]}
+        self._merger.spend(sum(map(len, distinct)) // 500)
+        options = list(distinct.values())
+        return options[0] if len(options) == 1 else Shape({"anyOf": [one.schema for one in options]}, options=options)
 
     def _alternative(self, node: Node) -> Shape | None:
         if "$ref" in node:
@@ -181,7 +185,7 @@ class Rewriter:
                 required.append(name)
                 if not self._takes_null(child):
                     shape.null_is_absent.add(name)
-                    child = _either([child, Shape({"type": "null"})])
+                    child = self._either([child, Shape({"type": "null"})])
             shape.properties[name] = child
         properties = {name: child.schema for name, child in shape.properties.items()}
         more: JSON = False
@@ -217,11 +221,6 @@ class Rewriter:
 
 def closed_object(properties: Node) -> Node:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _either(shapes: list[Shape]) -> Shape:
-    options = list({repr(one.schema): one for shape in shapes for one in shape.options or [shape]}.values())
-    return options[0] if len(options) == 1 else Shape({"anyOf": [one.schema for one in options]}, options=options)
 
 
 def _exactly(value: JSON) -> Node:

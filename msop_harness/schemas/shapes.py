@@ -43,7 +43,7 @@ class Mover:
             return self.restore(value, chosen) if chosen else value
         if isinstance(value, list):
             return [self.restore(item, shape.rest) for item in value] if shape.rest else value
-        restored = {}
+        restored: dict[str, JSON] = {}
         for key, item in value.items():
             if key == shape.entries and shape.rest and _are_pairs(item):
                 restored |= {pair["key"]: self.restore(pair["value"], shape.rest) for pair in item}

@@ -58,7 +58,15 @@ class Schema:
         """How many objects and arrays lie within each other, at most. A recursive reference is followed once."""
         if self.problem or not isinstance(self.document, dict):
             return 0
-        return nesting(flatten(self.document) if '"$ref"' in self.text else self.document, arrays=True)
+        try:
+            return nesting(flatten(self.document) if '"$ref"' in self.text else self.document, arrays=True)
+        except (
+            InputError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ):  # A fault in a part that validation never reaches.
+            return 0
 
     def violations(self, value: JSON, *, formats: bool = False) -> list[Violation]:
         """The first 20 ways in which `value` breaks the schema. No value satisfies an unusable schema."""

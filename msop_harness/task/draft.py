@@ -17,6 +17,7 @@ from msop_harness.data.columns import ROLES
 from msop_harness.data.file import FileSource
 from msop_harness.data.files import Files
 from msop_harness.data.folder import FolderSource, files_beneath, sidecars
+from msop_harness.data.grid import Cell
 from msop_harness.data.infer import closed, schema_of_cells, schema_of_values
 from msop_harness.text import parse_json, to_json
 
@@ -36,7 +37,7 @@ class _Sheet:
     path: Path
     name: str | None
     grid: grid.Grid
-    columns: dict[str, list[grid.Cell | None]] = field(init=False)
+    columns: dict[str, list[Cell | None]] = field(init=False)
 
     def __post_init__(self) -> None:
         rows = [row[1] for row in self.grid.rows() if not isinstance(row, InputError)]
@@ -121,7 +122,7 @@ def _from_sheets(folder: Path, sheets: list[_Sheet], images: list[Path]) -> tupl
     dataset: dict[str, JSON] = {"source": "file", **_location(main, folder)}
     if base != main.path.parent:
         dataset["images"] = Path(os.path.relpath(base, folder)).as_posix()
-    lists = {}
+    lists: dict[str, JSON] = {}
     for sheet in sheets:
         if sheet is not main and (link := _link(main, sheet)) and (link[0] == columns.get("id") or not lists):
             columns["id"], name = link[0], _key(sheet.name or sheet.path.stem)

@@ -59,8 +59,8 @@ class PromptTemplate:
 
     def __call__(self, sample: Sample) -> Request:
         if sample.prompt and self.place is None:
-            system, parts = sample.prompt.system, (sample.prompt.user, *sample.images)
-            user = Message("user", parts)
+            system = sample.prompt.system
+            user = Message("user", (sample.prompt.user, *sample.images))
         else:
             system = self._render(_template(self.system), sample) if self.system else None
             user = Message("user", (*sample.images, self._render(_template(self.user), sample)))

@@ -124,7 +124,7 @@ class OpenAIBackend:
 
     def _body(self, request: Request) -> dict[str, JSON]:
         settings, generation = self.settings, request.generation
-        body = {
+        body: dict[str, JSON] = {
             "model": self.model,
             "messages": [message_json(message, settings.image_size, settings.detail) for message in request.messages],
             self._cap: generation.max_tokens,

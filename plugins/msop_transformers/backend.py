@@ -8,7 +8,6 @@ import logging
 import sys
 import threading
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from msop_harness.api import JSON, Context, Fatal, HarnessError, Request, Response, SampleFailed, Spec, require_extra
@@ -39,6 +38,10 @@ class _Waiting:
     @property
     def size(self) -> int:
         return sum(len(message.text) for message in self.request.messages) + 2000 * len(self.request.images)
+
+    def deliver(self, outcome: Response | HarnessError) -> None:
+        """`settle`, from the thread that decodes."""
+        self.result.get_loop().call_soon_threadsafe(self.settle, outcome)
 
     def settle(self, outcome: Response | BaseException) -> None:
         if self.result.done():
@@ -123,8 +126,7 @@ class TransformersBackend:
         batch = [each for each in batch if not each.result.done()]
         if not batch or self._cancelled.is_set():
             return
-        soon = asyncio.get_running_loop().call_soon_threadsafe
-        jobs = [Job(each.request, each.grammar and each.grammar.result(), partial(soon, each.settle)) for each in batch]
+        jobs = [Job(each.request, each.grammar.result() if each.grammar else None, each.deliver) for each in batch]
         try:
             return await asyncio.to_thread(self.model.run, jobs, self._cancelled)
         except Exception as error:

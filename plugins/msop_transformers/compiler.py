@@ -134,7 +134,7 @@ def serve() -> None:
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     alarm = getattr(signal, "alarm", lambda seconds: None)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         schema = pickle.load(sys.stdin.buffer)
         alarm(int(seconds) + 5)  # Ends a compilation that has outlived its parent.
         try:

@@ -165,7 +165,8 @@ class _SharedClock:
 
     @contextmanager
     def share(self) -> Iterator[list[float]]:
-        began, seconds = self._advance(+1), []
+        began = self._advance(+1)
+        seconds: list[float] = []
         try:
             yield seconds
         finally:

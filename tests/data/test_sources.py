@@ -101,8 +101,7 @@ def test_check_finds_an_image_in_both_train_and_test(work):
     write_lines("train.jsonl", [{"image": name, "target": {"n": 1}} for name in ("other.png", "copy.png")])
     result = work.cli("check", "--tasks", task)
     assert (
-        result.status == 2
-        and "train.jsonl, line 2: a `train` image is also tested, at t.jsonl, line 1" in result.out
+        result.status == 2 and "train.jsonl, line 2: a `train` image is also tested, at t.jsonl, line 1" in result.out
     )
 
 

@@ -138,6 +138,10 @@ def test_a_full_disk_loses_only_what_was_in_flight(work, mock):
 
     flags = ("--model", mock.model, "--concurrency", "2", "--output", "full")
     result = ended(work.spawn("run", "--tasks", work.task(200), *flags, preexec_fn=small_disk))
-    assert result.status == 1 and "Traceback" not in result.err and "run again" in result.err.replace("the same command", "again")
+    assert (
+        result.status == 1
+        and "Traceback" not in result.err
+        and "run again" in result.err.replace("the same command", "again")
+    )
     assert 5 < len(mock.calls) < 200 and not Path("full").exists()
     assert work.run("t.yaml", mock.model).value("full_match") == 1 and len(mock.calls) <= 202

@@ -240,7 +240,7 @@ def test_hard_schemas_compile_or_say_why_not(work, name):
     ]
     schemas = [{"const": 1}, *hard, {"const": 2}]
     rows = [
-        {"id": n, "text": "x", "target": 1, "schema": {"properties": {"v": each}, "required": ["v"]}}
+        {"id": n, "text": "x", "target": 1, "schema": {"type": "object", "properties": {"v": each}, "required": ["v"]}}
         for n, each in enumerate(schemas)
     ]
     result = work.run(

@@ -127,6 +127,7 @@ def test_recursion_is_kept_or_its_cap_is_reported(name):
     ("name", "schema", "reason"),
     [
         ("openai", {"enum": []}, "no value satisfies"),
+        ("gemini", {"anyOf": [{"$ref": "#"}, {"type": "object"}]}, "defined as itself"),
         ("openai", {"$ref": "#"}, "no value satisfies"),
         ("openai", {"enum": list(range(1001))}, "1,001 enum values"),
         ("anthropic-5.5", {"properties": {f"p{n}": {"type": "string"} for n in range(25)}}, "25 optional properties"),

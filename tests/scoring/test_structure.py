@@ -124,7 +124,8 @@ def test_huge_numbers_get_a_verdict_and_the_files_stay_strict_json(work):
     ("answer", "order", "same"),
     [
         ("2018-03-12", "DMY", True), ("12 Mar 18", "DMY", True), ("March 12th, 2018", "DMY", True),
-        ("12.3.2018 7:31 PM", "DMY", True), ("2018-03-12", "MDY", False), ("03/12/2018", "DMY", False), ("12/03", "DMY", False),
+        ("12.3.2018 7:31 PM", "DMY", True), ("2018-03-12", "MDY", False), ("03/12/2018", "DMY", False),
+        ("12/03", "DMY", False),
     ],
 )  # fmt: skip
 def test_dates_match_by_value(answer, order, same):

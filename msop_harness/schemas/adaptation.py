@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 
-from msop_harness.api import JSON, Unsupported
+from msop_harness.api import JSON, InputError, Unsupported
 
 from .dialects import Dialect
 from .drafts import draft_of, map_subschemas
@@ -53,16 +54,19 @@ def adapt(schema: JSON, dialect: Dialect) -> Adapted:
 def _adapt(schema: Schema, dialect: Dialect) -> Adapted | str:
     try:
         return schema.problem or _rewritten(schema.document, dialect)
-    except Unsupported as error:
+    except (Unsupported, InputError) as error:
         return str(error)
     except RecursionError:
         return "its references nest too deeply"
+    except (TypeError, AttributeError):  # The metaschema has checked all the others.
+        return "a keyword that its draft does not define has the wrong form"
 
 
 def _rewritten(document: JSON, dialect: Dialect) -> Adapted:
     flat = flatten(document)
     rewriter = Rewriter(flat.pop("$defs", {}) if isinstance(flat, dict) else {}, draft_of(document), dialect)
     root = rewriter.shape(flat)
+    _refuse_bare_cycles(rewriter.definitions)
     while root and root.reference:
         root = rewriter.definitions.get(root.reference)
     if root is None:
@@ -79,6 +83,18 @@ def _rewritten(document: JSON, dialect: Dialect) -> Adapted:
     _check_limits(schema, dialect)
     notes = tuple(sorted(rewriter.changes)), tuple(sorted(rewriter.unenforced))
     return Adapted(schema, *notes, root, Mover(definitions), wrapped)
+
+
+def _refuse_bare_cycles(definitions: dict[str, Shape]) -> None:
+    """A definition that comes back to itself with no object or array between has no meaning."""
+    beside = {
+        name: [each.reference for each in shape.options or [shape] if each.reference]
+        for name, shape in definitions.items()
+    }
+    try:
+        TopologicalSorter(beside).prepare()
+    except CycleError as error:
+        raise Unsupported(f"its definition {error.args[1][0]!r} is defined as itself") from None
 
 
 def _nodes(schema: JSON) -> Iterator[dict[str, JSON]]:
