@@ -19,7 +19,7 @@ def parse_date(text: str, order: str) -> date | None:
     if len(words) != len(months) or len(months) > 1 or len(numbers) + len(months) != 3:
         return None
     if len(numbers[0]) == 4:
-        year, month, day = [numbers[0], *months, *numbers[1:]]
+        year, month, day = numbers[:1] + months + numbers[1:]
     elif months:
         day, month, year = numbers[0], months[0], numbers[1]
     else:
