@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, Image
 from msop_harness.schemas import load_schema
+from msop_harness.schemas.files import read_within
 
 from .pages import SUFFIXES, images_of
 
@@ -21,12 +22,15 @@ class Files:
         self.has_pdf = False
         self._within = (folder, task_folder)
         self._warned = False
-        self._schema_file = lru_cache(maxsize=64)(lambda name: load_schema(folder / name, within=self._within))
+        self._schema_file = lru_cache(maxsize=64)(self._read_schema)
 
     def schema(self, cell: JSON) -> JSON:
-        if isinstance(cell, str):
-            return self._schema_file(cell.replace("\\", "/"))
-        return load_schema(cell, self.folder, within=self._within)
+        """One whose references do not resolve comes back as it is: that is a warning for its sample, not a fault."""
+        return self._schema_file(cell) if isinstance(cell, str) else load_schema(cell, self.folder, within=self._within)
+
+    def _read_schema(self, name: str) -> JSON:
+        path = self.folder / name.replace("\\", "/")
+        return load_schema(read_within(path, self._within), path.parent, within=self._within)
 
     def images(self, name: str) -> list[Image]:
         """Raises `ValueError` if the name could mean several files."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msop_harness.api import Fatal, HarnessError, Request, Response, SampleFailed, Unsupported
 
-from .model import Model
+from .model import Model, described
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ async def fill_cache(model: Model, requests: Iterable[Request]) -> None:
             stop = error
     try:
         await _collect(model, awaited | spool.batches)
-    except HarnessError as error:
-        stop = Fatal(f"a batch could not be collected: {error}. Its id is stored: run again to collect it.")
+    except Exception as error:
+        stop = Fatal(f"a batch could not be collected: {described(error)}. Its id is stored: run again to collect it.")
     if stop and model.settings.batch:
         model.pace.stop(stop)
 
@@ -91,9 +91,9 @@ class _Spool:
         except asyncio.CancelledError:  # The provider may already have it: wait for its id.
             await asyncio.wait([sending], timeout=600)
             raise
-        except HarnessError as error:  # Never tried again: a second try could make, and bill, a second batch.
-            self.model.outcomes |= dict.fromkeys(keys, SampleFailed(f"its batch was not submitted: {error}"))
-            raise Fatal(f"a batch was not submitted: {error}") from None
+        except Exception as error:  # Never tried again: a second try could make, and bill, a second batch.
+            self.model.outcomes |= dict.fromkeys(keys, SampleFailed(f"its batch was not submitted: {described(error)}"))
+            raise Fatal(f"a batch was not submitted: {described(error)}") from None
         self.path.unlink()
 
     async def _send(self, keys: list[str]) -> None:

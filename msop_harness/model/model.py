@@ -18,6 +18,7 @@ from msop_harness.api import (
     Response,
     Retry,
     SampleFailed,
+    Spec,
     Unsupported,
     Usage,
 )  # fmt: skip
@@ -65,7 +66,7 @@ class Model:
         self.local: bool = getattr(self.backend, "local", False)
         self._secrets = sorted(getattr(self.backend, "secrets", ()), key=len, reverse=True)
         self.identity = {"backend": rest.kind, "name": rest.name} | (
-            getattr(self.backend, "identity", None) or {"settings": public_settings(rest)}
+            getattr(self.backend, "identity", None) or _default_identity(rest)
         )
         self.resolved = f"{self.identity['backend']}:{self.identity['name']}"
         self.identity_digest = digest(self.identity)
@@ -198,7 +199,7 @@ class Model:
                 if hasattr(self.backend, "__aenter__"):
                     await stack.enter_async_context(self.backend)
             except Exception as error:
-                self.pace.stop(fatal := Fatal(_described(error)))
+                self.pace.stop(fatal := Fatal(described(error)))
                 raise fatal from None
             self._stack = stack
 
@@ -235,7 +236,7 @@ class Model:
             except HarnessError:
                 raise
             except Exception as error:
-                raise SampleFailed(_described(error)) from None
+                raise SampleFailed(described(error)) from None
             if response.seconds is None:
                 response = replace(response, seconds=round(time.monotonic() - started, 4))
             if self.budget:
@@ -248,5 +249,11 @@ class Model:
         self._excess = max(self._excess, (usage.input_tokens or 0) / estimated_input_tokens(request))
 
 
-def _described(error: Exception) -> str:
+def _default_identity(spec: Spec) -> dict[str, JSON]:
+    """A URL changes the answers but may hold a key, so it stands here as a digest."""
+    url = spec.settings.get("base_url")
+    return {"settings": public_settings(spec)} | ({"endpoint": digest(url)[:12]} if url else {})
+
+
+def described(error: Exception) -> str:
     return str(error) if isinstance(error, HarnessError) else f"{type(error).__name__}: {error}"

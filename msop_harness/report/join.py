@@ -22,8 +22,12 @@ class Joined:
         parts: dict[str, list[tuple[Path, int, Row]]] = {}
         for folder in self.folders:
             own = (row for row in files.read_results(folder)["results"] if "members" not in row)
+            taken: set[str] = set()
             for index, row in enumerate(own):
-                parts.setdefault(row_key(row), []).append((folder, index, row))
+                # Two rows of one folder can differ only in what changes no answer, such as the batch size.
+                key = f"{row_key(row)} {index}" if row_key(row) in taken else row_key(row)
+                taken.add(key)
+                parts.setdefault(key, []).append((folder, index, row))
         tasks = list(dict.fromkeys(group[0][2]["task"] for group in parts.values()))
         self._parts = sorted(parts.values(), key=lambda group: tasks.index(group[0][2]["task"]))
         self._numbers = {(folder, i): number for number, group in enumerate(self._parts) for folder, i, _ in group}

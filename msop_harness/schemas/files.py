@@ -20,22 +20,25 @@ def load_schema(schema: Path | JSON, folder: Path = Path(), *, within: Sequence[
     """
     from urllib.request import url2pathname
 
-    def read(file: Path) -> JSON:
-        if "\0" in str(file):
-            raise InputError(f"{str(file)!r} is no path. Correct it.")
-        if within is not None and not any(file.resolve().is_relative_to(root.resolve()) for root in within):
-            raise InputError(f"{file} lies outside the task's and the data's folders. Move it into one of them.")
-        return read_document(file)
-
     path = schema if isinstance(schema, Path) else folder / "inline"
-    document = read(schema) if isinstance(schema, Path) else schema
+    document = read_within(schema, within) if isinstance(schema, Path) else schema
     if compiled(document).problem is None:
         return document
     try:
-        return flatten(document, path.absolute().as_uri(), lambda uri: read(Path(url2pathname(urlsplit(uri).path))))
+        return flatten(
+            document, path.absolute().as_uri(), lambda uri: read_within(Path(url2pathname(urlsplit(uri).path)), within)
+        )
     except InputError as error:
         if isinstance(schema, Path):
             raise InputError(f"{schema}: {error}") from None
         return document
     except (TypeError, AttributeError, RecursionError):  # It is no schema at all, which `problem` says better.
         return document
+
+
+def read_within(file: Path, within: Sequence[Path] | None) -> JSON:
+    if "\0" in str(file):
+        raise InputError(f"{str(file)!r} is no path. Correct it.")
+    if within is not None and not any(file.resolve().is_relative_to(root.resolve()) for root in within):
+        raise InputError(f"{file} lies outside the task's and the data's folders. Move it into one of them.")
+    return read_document(file)

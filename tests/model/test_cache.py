@@ -145,3 +145,11 @@ def test_a_full_disk_loses_only_what_was_in_flight(work, mock):
     )
     assert 5 < len(mock.calls) < 200 and not Path("full").exists()
     assert work.run("t.yaml", mock.model).value("full_match") == 1 and len(mock.calls) <= 202
+
+
+def test_a_plugin_s_default_identity_tells_endpoints_apart_without_recording_them(work, install):
+    source = "class B:\n    async def generate(self, request):\n        return Response('1')\n"
+    install("bare", source + "@hookimpl\ndef msop_backends():\n    return {'bare': lambda spec, context: B()}")
+    results = [work.run(work.task(1), f"bare:m,base_url=http://host/{name}") for name in ("canary", "canary", "other")]
+    assert [result.lines[0]["cached"] for result in results] == [False, True, False]
+    assert "canary" not in str(results[0].document)
