@@ -1,4 +1,4 @@
-"""Our loop against transformers' own, on tiny random models of architectures whose weights are too large to test with."""
+"""Our loop against transformers' own, on tiny random models of architectures that are too large to test with."""
 
 import threading
 

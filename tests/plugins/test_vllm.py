@@ -1,7 +1,6 @@
 """A real engine, on whatever device it was built for. `tox -e vllm` runs these."""
 
 import json
-import shutil
 import socket
 import subprocess
 import sys
@@ -89,10 +88,11 @@ def test_a_misspelt_engine_setting_is_refused_before_it_starts(work):
 def test_openai_against_vllm_s_own_server(work):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    flags = f"serve {VISION} --host 127.0.0.1 --port {port} --max-model-len 1024"
-    flags += " --enforce-eager --dtype float32 --max-num-seqs 4"
+    # The CPU build has no working `vllm serve`.
+    flags = f"-m vllm.entrypoints.openai.api_server --model {VISION} --host 127.0.0.1 --port {port}"
+    flags += " --max-model-len 1024 --enforce-eager --dtype float32 --max-num-seqs 4"
     command = [
-        shutil.which("vllm", path=Path(sys.executable).parent),
+        sys.executable,
         *flags.split(),
         "--mm-processor-kwargs",
         '{"size": {"longest_edge": 512}}',

@@ -73,10 +73,10 @@ const titleOf = (answer) => nameOf(answer) + (answer.repeat ? `, repeat ${answer
 function fieldTable({ answers }) {
   const columns = answers.map((answer) => new Map(answer.fields.map((field) => [field[0], field])));
   const heads = answers.map((answer) => {
-    const faults = answer.errors.filter((kind) => !(kind in VERDICTS)).map((kind) => kind.replace("_", " "));
+    const faults = answer.errors.filter((kind) => !(kind in VERDICTS)).map((kind) => kind.replace("_json", " JSON").replace("_", " "));
     const state = faults.join(", ") || (answer.status === "ok" ? "" : answer.status);
     const repeat = answer.repeat ? `, repeat ${answer.repeat + 1}` : "";
-    return html("th", { scope: "col" }, html("b", {}, answer.model), wayOf(answer) + repeat, state && html("b", {}, `⚠ ${state}`));
+    return html("th", { scope: "col" }, html("b", {}, answer.model.split(/(?<=[:/,])/).map((part) => [part, html("wbr")])), wayOf(answer) + repeat, state && html("b", {}, `⚠ ${state}`));
   });
   const rows = unique(columns.flatMap((column) => [...column.keys()])).map((path) => {
     const fields = columns.map((column) => column.get(path));

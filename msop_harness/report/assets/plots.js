@@ -82,7 +82,9 @@ function depthPlot(rows) {
   const pointsOf = (row) => row.by_depth.map((part) => [Number(part.value), part.metrics[figure]]);
   const series = rows.map((row) => [row, pointsOf(row).filter(([, estimate]) => estimate && estimate.value !== null)]);
   const depths = unique(series.flatMap(([, points]) => points.map(([depth]) => depth))).sort((a, b) => a - b);
-  if (depths.length < 2) return null;
+  if (depths.length < 2) {
+    return depths.length && html("p", { class: "note wide" }, `No plot against depth: every schema here has depth ${depths[0]}.`);
+  }
   return scorePlot("Score against schema depth", `${figure}, with 95% intervals.`, series, depths.map((depth) => [depth, depth]), "levels of nesting");
 }
 
