@@ -51,6 +51,12 @@ def aliases(values: int) -> Files:
     return task(more=f"train:\n  source: hub\n  a: &a [{'1, ' * 1000}]\n  b: [{'*a, ' * (values // 1000)}]")
 
 
+def patterns(strings: int) -> Files:
+    """Past 100,000, the first 50 make the pattern backtrack for ever."""
+    answer = ["a" * 100 + "b"] * 50 * (strings > 100_000) + ["aa"] * strings
+    return task(ROW | {"target": ["a"]}, {"items": {"pattern": "^(a|a)+$"}}, answer=json.dumps(answer))
+
+
 def workbook(rows: int) -> Files:
     sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
     sheet.append(["id", "text", "target"])
@@ -74,11 +80,7 @@ CASES: dict[str, tuple[str, Callable[[int], Files], tuple[int, int, int]]] = {
     ),
     "values from YAML aliases": ("check", aliases, (45_000, 450_000, 10**7)),
     "answer characters": ("score", lambda n: task(answer='{"a" ]' * (n // 6)), (190_000, 1_900_000, 2_100_000)),
-    "characters for a backtracking pattern": (
-        "score",
-        lambda n: task(schema={"items": {"pattern": "^(a|a)+$"}}, answer=json.dumps(["a" * n + "b"] * 50)),
-        (1, 10, 100),
-    ),
+    "strings for a pattern": ("score", patterns, (10_000, 100_000, 100_001)),
 }
 
 
@@ -92,14 +94,15 @@ def tried(folder: Path, command: str, files: Files) -> str:
     if cost.status:
         return f"FAILED ({cost.status}): {cost.output[-200:]}"
     output = cost.output.partition("=====")[2]
-    refused = "limit" in output or "pattern" in "".join(
+    refused = "limit" in output or "schema: pattern" in "".join(
         path.read_text() for path in folder.glob("case/runs/*/results.json")
     )
     return f"{float(output.split()[-1]):.2f} s, {cost.megabytes:.0f} MB{', refused' * refused}"
 
 
 if __name__ == "__main__":
-    for name, (command, make, sizes) in CASES.items():
+    for name in sys.argv[1:] or CASES:
+        command, make, sizes = CASES[name]
         cells = []
         for size in sizes:
             with tempfile.TemporaryDirectory() as scratch:

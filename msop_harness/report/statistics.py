@@ -31,7 +31,7 @@ def estimate(counts: Floats) -> Estimate:
     if not total.sum():
         return Estimate(None, None, None)
     value, n = float(right.sum() / total.sum()), len(counts)
-    variance = _jackknife(_leave_one_out(counts))
+    variance = _jackknife(without := _leave_one_out(counts))
     if (right < 0).any() or (right > total).any():  # A plugin's figure need not be a share.
         return (
             Estimate(value, value - (half := _t(n) * variance**0.5), value + half)
@@ -41,7 +41,10 @@ def estimate(counts: Floats) -> Estimate:
     size = float(total.sum() ** 2 / (total**2).sum())  # If each sample were all right or all wrong.
     all_or_nothing = bool(((right == 0) | (right == total)).all() and (total == total[0]).all())
     if variance > 1e-18 and not all_or_nothing:
-        size = value * (1 - value) / variance * (Z / _t(size)) ** 2
+        # A variance that rests on a few samples is itself uncertain, so it gets fewer degrees of freedom.
+        squares = (without - without.mean()) ** 2
+        freedom = min(size, 2 * float(squares.sum() ** 2 / (squares**2).sum()))
+        size = value * (1 - value) / variance * (Z / _t(freedom)) ** 2
     centre = (value + Z * Z / (2 * size)) / (1 + Z * Z / size)
     half = Z * math.sqrt(value * (1 - value) / size + Z * Z / (4 * size * size)) / (1 + Z * Z / size)
     return Estimate(

@@ -6,6 +6,7 @@ import hashlib
 import json
 import threading
 import time
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -75,9 +76,14 @@ class Schema:
         validator = self._validator(formats)
         _patterns.seconds_left = PATTERN_SECONDS
         try:
-            if validator.is_valid(value):
+            valid = validator.is_valid(value)
+            if _patterns.seconds_left <= 0:
+                return [Violation("pattern", f"its patterns took over the limit of {PATTERN_SECONDS:g} s")]
+            if valid:
                 return []
-            return [_violation(error) for error in islice(validator.iter_errors(value), 20)]
+            _patterns.seconds_left = 2 * PATTERN_SECONDS
+            found = [_violation(error) for error in islice(_errors(validator, value), 20)]
+            return found or [Violation("pattern", "its patterns took too long to say where it fails")]
         except ValueError as error:  # Half a surrogate pair, or nesting past the validator's own limit.
             return [Violation("json", str(error))]
 
@@ -133,17 +139,14 @@ class _Pattern:
             raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
 
     def validate(self, value: JSON) -> None:
-        if not isinstance(value, str):
+        if not isinstance(value, str) or _patterns.seconds_left <= 0:
             return
-        began = time.process_time()
+        began = time.thread_time()
         try:
-            found = self.pattern.search(value, timeout=max(_patterns.seconds_left, 0))
+            found = self.pattern.search(value, timeout=_patterns.seconds_left)
+            _patterns.seconds_left -= time.thread_time() - began
         except TimeoutError:
-            raise ValueError(
-                f"the pattern {self.pattern.pattern!r} took over the limit of {PATTERN_SECONDS:g} s"
-            ) from None
-        finally:
-            _patterns.seconds_left -= time.process_time() - began
+            found, _patterns.seconds_left = None, 0
         if not found:
             raise ValueError(f"{value!r} does not match {self.pattern.pattern!r}")
 
@@ -171,6 +174,19 @@ def _build(document: JSON, formats: bool, *, respell: bool) -> Any:
         raise InputError(f"it is no valid JSON Schema: {_violation(error).message}") from None
     except (ValueError, TypeError, AttributeError, RecursionError, jsonschema_rs.ReferencingError) as error:
         raise InputError(f"it is no valid JSON Schema: {error}") from None
+
+
+def _errors(validator: Any, value: JSON) -> Iterator[Any]:
+    """The library builds every error before it gives one, so a huge value gets only its first."""
+    import jsonschema_rs
+
+    if len(str(value)) < 100_000:
+        yield from validator.iter_errors(value)
+        return
+    try:
+        validator.validate(value)
+    except jsonschema_rs.ValidationError as error:
+        yield error
 
 
 def _violation(error: Any) -> Violation:

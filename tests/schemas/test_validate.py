@@ -42,7 +42,8 @@ def test_formats_are_asserted_only_when_the_task_says_so(work):
 
 
 def test_a_pattern_that_backtracks_for_ever_fails():
-    assert compiled({"pattern": "^(a|a)+$"}).violations("a" * 60 + "b")
+    (violation,) = compiled({"items": {"not": {"pattern": "^(a|a)+$"}}}).violations(["a" * 60 + "b"] * 50)
+    assert "over the limit" in violation.message
 
 
 def test_each_reference_resolves_against_the_file_that_holds_it(tmp_path):
