@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ from msop_harness.scoring.rules import general_path
 from .folder import Row, read_lines
 
 MAX_PATHS = 1000
+_MAX_PATTERNS = 256
 Floats = NDArray[np.float64]
 _AMOUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "seconds", "cost")
 _SIZES = ((5, "1-5"), (10, "6-10"), (20, "11-20"), (50, "21-50"), (100, "51-100"), (500, "101-500"))
@@ -57,7 +60,9 @@ class Answers:
         """For each field path: how many samples had so many of it right, out of so many."""
         self._counts = array("d")
         self._amounts = array("d")
-        self._sample_paths: dict[str, tuple[int, int]] = {}
+        self._sample_paths: tuple[str, ...] = ()
+        self._sample_verdicts: tuple[str, ...] = ()
+        self._patterns: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
 
     @classmethod
     def joined(cls, row: Row, parts: Iterable[Answers]) -> Answers:
@@ -70,27 +75,24 @@ class Answers:
         return whole
 
     def add(self, line: dict[str, JSON], offset: int, by: str | None) -> None:
-        """A sample's repeats must come together."""
+        """A sample's repeats must come together. Call `finish` after the last."""
         sample, status, details = (sys.intern(line["task"]), sys.intern(line["id"])), line["status"], line["details"]
+        fields = line["fields"]
+        verdicts = tuple([field[0] for field in fields.values()])
         if self.items and self.items[-1].sample != sample:
-            self.end_sample()
-        images = sys.intern(",".join(image or "" for image in line["images"]))
+            self._end_sample()
+        self._sample_paths += tuple(fields)
+        self._sample_verdicts += verdicts
+        images = sys.intern(",".join(filter(None, line["images"])))
+        errors = _error_kinds(status, line["parsed"], tuple(line["violations"]), frozenset(verdicts))
         value = None if by is None else _value(line, by)
-        errors = error_kinds(line)
         self.items.append(
             Item(sample, line["repeat"], sys.intern(status), errors, images, line["schema_depth"], value, offset)
         )
-        counts = line["counts"]
-        for figure in self.figures:
-            self._counts.extend(counts.get(figure, (0, 0)))
-        amounts = line["usage"] | {"seconds": line["seconds"], "cost": line["cost"]}
-        self._amounts.extend([np.nan if amounts.get(name) is None else amounts[name] for name in _AMOUNTS])
-        tallies = self._sample_paths
-        for path, (verdict, _, _) in line["fields"].items():
-            if verdict == "invented":
-                continue
-            right, total = tallies.get(path := _general(path), (0, 0))
-            tallies[path] = right + (verdict in ("match", "close")), total + 1
+        counts = map(line["counts"].get, self.figures, repeat((0, 0)))
+        self._counts.fromlist(list(chain.from_iterable(counts)))
+        amounts = *map(line["usage"].get, _AMOUNTS[:-2]), line["seconds"], line["cost"]
+        self._amounts.fromlist([math.nan if amount is None else amount for amount in amounts])
         if line["error"]:
             self.reasons[status, line["error"][:300]] += 1
             self.at_stake.update(line.get("at_stake", {}))
@@ -103,13 +105,25 @@ class Answers:
         if status == "ok" and line["decoding"] == "constrained":
             self.unconstrained += not line["parsed"] or (bool(line["violations"]) and not details.get("unenforced"))
 
-    def end_sample(self) -> None:
-        for path, tally in self._sample_paths.items():
-            if path in self.paths:
-                self.paths[path][tally] += 1
-            elif len(self.paths) < MAX_PATHS:
-                self.paths[path] = Counter([tally])
-        self._sample_paths = {}
+    def _end_sample(self) -> None:
+        """Samples of one schema fall into few patterns of verdicts, so each pattern is tallied once."""
+        self._patterns[self._sample_paths, self._sample_verdicts] += 1
+        self._sample_paths = self._sample_verdicts = ()
+        if len(self._patterns) >= _MAX_PATTERNS:
+            self.finish()
+
+    def finish(self) -> None:
+        self._patterns[self._sample_paths, self._sample_verdicts] += 1
+        for (paths, verdicts), samples in self._patterns.items():
+            tallies: dict[str, tuple[int, int]] = {}
+            for path, verdict in zip(map(_general, paths), verdicts, strict=True):
+                if verdict != "invented":
+                    right, total = tallies.get(path, (0, 0))
+                    tallies[path] = right + (verdict in ("match", "close")), total + 1
+            for path, tally in tallies.items():
+                if path in self.paths or len(self.paths) < MAX_PATHS:
+                    self.paths.setdefault(path, Counter())[tally] += samples
+        self._patterns.clear()
 
     def counts(self, figure: str) -> Floats:
         """Numerator and denominator of each answer; zeros for a failed one."""
@@ -141,25 +155,19 @@ def read_answers(path: Path, rows: Sequence[Row], by: str | None) -> list[Answer
     for offset, line in read_lines(path):
         answers[line["row"]].add(line, offset, by)
     for each in answers:
-        each.end_sample()
+        each.finish()
     return answers
 
 
-def error_kinds(line: dict[str, JSON]) -> tuple[str, ...]:
-    """What is wrong with an answer. One without JSON has no other faults."""
-    if line["status"] in ("failed", "unsupported"):
-        return ()
-    kinds = {"cut_off"} if line["status"] == "truncated" else {"refused"} if line["status"] == "refused" else set()
-    if not line["parsed"]:
-        return _shared(frozenset(kinds or {"no_json"}))
-    kinds.update(f"schema: {keyword}" for keyword in line["violations"])
-    kinds.update(field[0] for field in line["fields"].values())
-    return _shared(frozenset(kinds))
-
-
 @lru_cache(maxsize=4096)
-def _shared(kinds: frozenset[str]) -> tuple[str, ...]:
-    return tuple(sorted(kinds - {"match", "close"}))
+def _error_kinds(status: str, parsed: bool, violations: tuple[str, ...], verdicts: frozenset[str]) -> tuple[str, ...]:
+    """What is wrong with an answer. One without JSON has no other faults."""
+    if status in ("failed", "unsupported"):
+        return ()
+    kinds = {"truncated": ["cut_off"], "refused": ["refused"]}.get(status, [])
+    if not parsed:
+        return tuple(kinds or ["no_json"])
+    return (*kinds, *(f"schema: {keyword}" for keyword in violations), *sorted(verdicts - {"match", "close"}))
 
 
 def _value(line: dict[str, JSON], by: str) -> str | None:

@@ -76,7 +76,7 @@ class Draft:
 
     def add(self, row: int, position: int, repeat: int, line: dict[str, JSON]) -> None:
         labels = {key: self.rows[row][key] for key in LABELS}
-        data = to_json(labels | line | labels | {"repeat": repeat, "row": row, "position": position}) + b"\n"
+        data = files.format_line(labels | line | labels | {"repeat": repeat, "row": row, "position": position})
         self._index.extend((row, position, repeat, self._files["spool"].tell()))
         self._files["spool"].write(data)
 

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+import pydantic_core
+
 from msop_harness.api import JSON, InputError
+from msop_harness.text import to_json
 
 FORMAT = 1
 RESULTS, SAMPLES, PAGE, THUMBNAILS = "results.json", "samples.jsonl", "report.html", "thumbnails"
@@ -45,12 +48,27 @@ def read_lines(path: Path) -> Iterator[tuple[int, dict[str, JSON]]]:
         with path.open("rb") as file:
             for line in file:
                 number += 1
-                yield offset, json.loads(line)
+                yield offset, parse_line(line)
                 offset += len(line)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Copy the whole run folder.") from None
     except ValueError:
         raise InputError(f"{path}, line {number}: damaged. Run again: the answers are in the cache.") from None
+
+
+def parse_line(line: bytes) -> JSON:
+    """pydantic's codec is twice as fast as the standard one, but refuses half a surrogate pair."""
+    try:
+        return pydantic_core.from_json(line)
+    except ValueError:
+        return json.loads(line)
+
+
+def format_line(value: JSON) -> bytes:
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="null") + b"\n"
+    except ValueError:
+        return to_json(value) + b"\n"
 
 
 def swap_in(new: Path, place: Path) -> None:

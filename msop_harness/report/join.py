@@ -39,7 +39,7 @@ class Joined:
         for number, line in self._lines():
             answers[number].add(line, 0, analyses.by)
         for each in answers:
-            each.end_sample()
+            each.finish()
         return Results(summarise(answers, analyses), self.folders[0] if len(self.folders) == 1 else None)
 
     def write(self, output: Path, analyses: Analyses) -> Results:

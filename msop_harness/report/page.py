@@ -75,7 +75,7 @@ def _samples(rows: Sequence[Answers], chosen: dict[Key, set[str]], folder: Path)
 
         def line_of(item: Item) -> JSON:
             file.seek(item.offset)
-            return json.loads(file.readline())
+            return files.parse_line(file.readline())
 
         used = {line_of(item)["prompt"] for own in items.values() for item in own}
         kept = (line for _, line in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
