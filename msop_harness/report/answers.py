@@ -40,7 +40,6 @@ class Item(NamedTuple):
     images: str
     depth: int
     by: str | None
-    offset: int
 
 
 class Answers:
@@ -49,6 +48,8 @@ class Answers:
         self.figures: list[str] = [figure for metric in row["scoring"] for figure in metric["figures"]]
         self.headline: list[str] = [figure for metric in row["scoring"] for figure in metric["headline"]]
         self.items: list[Item] = []
+        self.offsets: Sequence[int] = ()
+        """Where each answer's line starts in samples.jsonl, for the page."""
         self.at_stake: Counter[str] = Counter()
         self.changes: Counter[str] = Counter()
         self.unenforced: Counter[str] = Counter()
@@ -74,7 +75,7 @@ class Answers:
             whole._amounts += part._amounts
         return whole
 
-    def add(self, line: dict[str, JSON], offset: int, by: str | None) -> None:
+    def add(self, line: dict[str, JSON], by: str | None) -> None:
         """A sample's repeats must come together. Call `finish` after the last."""
         sample, status, details = (sys.intern(line["task"]), sys.intern(line["id"])), line["status"], line["details"]
         fields = line["fields"]
@@ -86,9 +87,7 @@ class Answers:
         images = sys.intern(",".join(filter(None, line["images"])))
         errors = _error_kinds(status, line["parsed"], tuple(line["violations"]), frozenset(verdicts))
         value = None if by is None else _value(line, by)
-        self.items.append(
-            Item(sample, line["repeat"], sys.intern(status), errors, images, line["schema_depth"], value, offset)
-        )
+        self.items.append(Item(sample, line["repeat"], sys.intern(status), errors, images, line["schema_depth"], value))
         counts = map(line["counts"].get, self.figures, repeat((0, 0)))
         self._counts.fromlist(list(chain.from_iterable(counts)))
         amounts = *map(line["usage"].get, _AMOUNTS[:-2]), line["seconds"], line["cost"]
@@ -152,10 +151,8 @@ class Answers:
 
 def read_answers(path: Path, rows: Sequence[Row], by: str | None) -> list[Answers]:
     answers = [Answers(row) for row in rows]
-    for offset, line in read_lines(path):
-        answers[line["row"]].add(line, offset, by)
-    for each in answers:
-        each.finish()
+    for line in read_lines(path):
+        answers[line["row"]].add(line, by)
     return answers
 
 

@@ -11,11 +11,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Self
 
+import numpy as np
+
 from msop_harness.api import JSON, InputError
 from msop_harness.text import digest, to_json
 
 from . import folder as files
-from .answers import read_answers
+from .answers import Answers, read_answers
 from .folder import Row
 from .naming import LABELS, label, name_apart
 from .page import render_page
@@ -31,11 +33,15 @@ _STALE_SECONDS = 7 * 86400
 class Draft:
     """Takes lines in any order, and keeps only their places in memory."""
 
-    def __init__(self, output: Path | None, rows: Sequence[Row]) -> None:
+    def __init__(self, output: Path | None, rows: Sequence[Row], analyses: Analyses | None = None) -> None:
         name_apart(rows)
         if len({label(row) for row in rows}) < len(rows):
             raise InputError("A model or a strategy is given twice with the same settings. Drop one, or add name=.")
         self.rows = rows
+        self.analyses = analyses or Analyses()
+        # While each row's lines come in their order they are tallied at once, and need not be read back.
+        self._answers: list[Answers] | None = [Answers(row) for row in rows]
+        self._latest = [(-1, 0)] * len(rows)
         self.output = output or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self._place = self.output.resolve()
         self._path = self._place.with_name(f".{self._place.name}.{secrets.token_hex(4)}.partial")
@@ -76,14 +82,22 @@ class Draft:
 
     def add(self, row: int, position: int, repeat: int, line: dict[str, JSON]) -> None:
         labels = {key: self.rows[row][key] for key in LABELS}
-        data = files.format_line(labels | line | labels | {"repeat": repeat, "row": row, "position": position})
+        line = labels | line | labels | {"repeat": repeat, "row": row, "position": position}
         self._index.extend((row, position, repeat, self._files["spool"].tell()))
-        self._files["spool"].write(data)
+        self._files["spool"].write(files.format_line(line))
+        if self._answers and (position, repeat) > self._latest[row]:
+            self._latest[row] = position, repeat
+            self._answers[row].add(line, self.analyses.by)
+        else:
+            self._answers = None
 
-    def publish(self, thumbnails: Thumbnails, analyses: Analyses, pictured: set[str] | None = None) -> Results:
+    def publish(self, thumbnails: Thumbnails, pictured: set[str] | None = None) -> Results:
         """`pictured` holds the digests of the images that have a thumbnail, if not all have."""
-        answers = read_answers(self._sorted(), self.rows, analyses.by)
-        document = summarise(answers, analyses)
+        offsets = self._sort()
+        answers = self._answers or read_answers(self._path / files.SAMPLES, self.rows, self.analyses.by)
+        for each, own in zip(answers, offsets, strict=True):
+            each.offsets = own
+        document = summarise(answers, self.analyses)
         chosen = choose_samples(answers, pictured)
         for name, data in thumbnails(set(chosen)):
             (self._path / files.THUMBNAILS / f"{name}.jpg").write_bytes(data)
@@ -96,19 +110,24 @@ class Draft:
         files.swap_in(self._path, self._place)
         return Results(document, self.output)
 
-    def _sorted(self) -> Path:
-        import numpy as np
-
+    def _sort(self) -> list[list[int]]:
+        """Turn the spool into samples.jsonl, and give the offsets of each row's lines there."""
         index = np.frombuffer(self._index, dtype=np.int64).reshape(-1, 4)
-        spool = self._files["spool"]
-        with (self._path / files.SAMPLES).open("wb") as samples:
-            for offset in index[np.lexsort(index[:, 2::-1].T), 3].tolist():
-                spool.seek(offset)
-                samples.write(spool.readline())
-        for file in self._files.values():
-            file.close()
-        (self._path / "spool.jsonl").unlink()
-        return self._path / files.SAMPLES
+        index = index[np.lexsort(index[:, 2::-1].T)]
+        spool, samples = self._files["spool"], self._path / files.SAMPLES
+        if (np.diff(index[:, 3]) < 0).any():
+            with samples.open("wb") as file:
+                for entry in index:
+                    spool.seek(entry[3])
+                    entry[3] = file.tell()
+                    file.write(spool.readline())
+        for each in self._files.values():
+            each.close()
+        if samples.exists():
+            Path(spool.name).unlink()
+        else:
+            Path(spool.name).rename(samples)
+        return [index[index[:, 0] == row, 3].tolist() for row in range(len(self.rows))]
 
     def _require_replaceable(self) -> None:
         place, cure = self._place, "Choose another --output, or remove it yourself."

@@ -41,15 +41,13 @@ def read_results(folder: Path) -> dict[str, JSON]:
     raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, dict[str, JSON]]]:
-    """Each line's offset in the file, and its value."""
-    offset = number = 0
+def read_lines(path: Path) -> Iterator[dict[str, JSON]]:
+    number = 0
     try:
         with path.open("rb") as file:
             for line in file:
                 number += 1
-                yield offset, parse_line(line)
-                offset += len(line)
+                yield parse_line(line)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Copy the whole run folder.") from None
     except ValueError:

@@ -37,28 +37,26 @@ class Joined:
     def results(self, analyses: Analyses) -> Results:
         answers = [Answers(row) for row in self.rows]
         for number, line in self._lines():
-            answers[number].add(line, 0, analyses.by)
-        for each in answers:
-            each.finish()
+            answers[number].add(line, analyses.by)
         return Results(summarise(answers, analyses), self.folders[0] if len(self.folders) == 1 else None)
 
     def write(self, output: Path, analyses: Analyses) -> Results:
         pictures = {path.stem: path for folder in self.folders for path in (folder / files.THUMBNAILS).glob("*.jpg")}
         images: dict[tuple[str, str], list[str]] = {}
-        with Draft(output, self.rows) as draft:
+        with Draft(output, self.rows, analyses) as draft:
             for number, line in self._lines():
                 draft.add(number, line["position"], line["repeat"], line)
                 if pictured := [image for image in line["images"] if image in pictures]:
                     images[line["task"], line["id"]] = pictured
             for folder in self.folders:
                 for kind in files.KEPT:
-                    for _, kept in files.read_lines(folder / f"{kind}.jsonl"):
+                    for kept in files.read_lines(folder / f"{kind}.jsonl"):
                         draft.keep(kind, kept["value"], kept["digest"])
 
             def thumbnails(wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
                 return ((image, pictures[image].read_bytes()) for key in wanted for image in images.get(key, ()))
 
-            return draft.publish(thumbnails, analyses, set(pictures))
+            return draft.publish(thumbnails, set(pictures))
 
     def _lines(self) -> Iterator[tuple[int, dict[str, JSON]]]:
         """Each answer once, with its row's number. Where parts overlap, the first that did not fail counts."""
@@ -68,7 +66,7 @@ class Joined:
             expected = {
                 index: row["answers"] for group in self._parts for place, index, row in group if place == folder
             }
-            for _, line in files.read_lines(folder / files.SAMPLES):
+            for line in files.read_lines(folder / files.SAMPLES):
                 if not isinstance(line, dict) or line.get("row") not in expected:
                     raise _mismatch(folder)
                 expected[line["row"]] -= 1

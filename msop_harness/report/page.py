@@ -66,25 +66,25 @@ def render_page(document: JSON, rows: Sequence[Answers], chosen: dict[Key, set[s
 
 
 def _samples(rows: Sequence[Answers], chosen: dict[Key, set[str]], folder: Path) -> tuple[list[JSON], dict[str, str]]:
-    items: dict[Key, list[Item]] = {key: [] for key in chosen}
+    items: dict[Key, list[tuple[Item, int]]] = {key: [] for key in chosen}
     for answers in rows:
-        for item in answers.items:
+        for item, offset in zip(answers.items, answers.offsets, strict=True):
             if item.sample in items and item.repeat < _MAX_REPEATS:
-                items[item.sample].append(item)
+                items[item.sample].append((item, offset))
     with (folder / files.SAMPLES).open("rb") as file:
 
-        def line_of(item: Item) -> JSON:
-            file.seek(item.offset)
+        def line_at(offset: int) -> JSON:
+            file.seek(offset)
             return files.parse_line(file.readline())
 
-        used = {line_of(item)["prompt"] for own in items.values() for item in own}
-        kept = (line for _, line in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
+        used = {line_at(offset)["prompt"] for own in items.values() for _, offset in own}
+        kept = (line for line in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
         texts = {line["digest"]: _prompt_text(line["value"]) for line in kept}
         prompts: dict[str, str] = {}
         samples, size = [], 0
         for key, own in items.items():
-            lines = list(map(line_of, own))
-            sample = _sample(lines, own, folder) | {"effects": sorted(chosen[key])}
+            lines = [line_at(offset) for _, offset in own]
+            sample = _sample(lines, [item for item, _ in own], folder) | {"effects": sorted(chosen[key])}
             new = {
                 line["prompt"]: texts[line["prompt"]]
                 for line in lines

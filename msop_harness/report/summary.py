@@ -30,6 +30,8 @@ class Analyses:
 
 
 def summarise(answers: Sequence[Answers], analyses: Analyses) -> dict[str, JSON]:
+    for each in answers:
+        each.finish()
     rows = with_groups(answers)
     results = [_result(each) for each in rows]
     document = {"format": FORMAT, "results": results} | compare(rows)

@@ -17,7 +17,6 @@ from msop_harness.model.model import Model
 from msop_harness.registry import Registry
 from msop_harness.report.draft import Draft
 from msop_harness.report.results import Results
-from msop_harness.report.summary import Analyses
 from msop_harness.task.load import Task
 from msop_harness.task.survey import Selection
 
@@ -73,7 +72,7 @@ def evaluate(grid: Grid, selection: Selection, output: Path | None, *, show_prog
     with Draft(output, grid.rows(selection)) as draft:
         with Progress(show_progress) as progress:
             complete(Runner(grid, draft, progress).run())
-        return draft.publish(partial(thumbnails, grid.plans), Analyses())
+        return draft.publish(partial(thumbnails, grid.plans))
 
 
 def score_predictions(
@@ -83,7 +82,7 @@ def score_predictions(
     predictions = Predictions(path, plans)
     with Draft(output, predictions.rows(selection)) as draft:
         predictions.score(draft)
-        return draft.publish(partial(thumbnails, plans), Analyses())
+        return draft.publish(partial(thumbnails, plans))
 
 
 def complete(coroutine: Coroutine[Any, Any, T]) -> T:
