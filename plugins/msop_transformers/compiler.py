@@ -25,6 +25,7 @@ from .weights import Weights
 KEPT_GRAMMARS = 64
 _START_SECONDS = 600
 _MEMORY_BYTES = 8 << 30
+_FORKS = sys.platform == "linux"
 
 
 class Compiler:
@@ -68,7 +69,7 @@ class Compiler:
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
         if self._process:
-            self._process.kill()
+            _kill(self._process)
         self._thread.shutdown()
         self._end_child()
 
@@ -80,18 +81,22 @@ class Compiler:
                 f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.serve()",
             ]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
             )
             if failure := self._exchange((self._build, self._seconds), _START_SECONDS):
                 self._end_child()
                 raise Fatal(f"the grammar compiler did not start: {failure}")
-        result: Grammar | str = self._exchange(schema, self._seconds)
+        result: Grammar | str = self._exchange(schema, self._seconds + 5 * _FORKS)
         return result
 
     def _exchange(self, message: object, seconds: float) -> Any:
         process = self._process
         assert process and process.stdin and process.stdout
-        began, timer = time.monotonic(), threading.Timer(seconds, process.kill)
+        began, timer = time.monotonic(), threading.Timer(seconds, _kill, [process])
         timer.start()
         try:
             pickle.dump(message, process.stdin)
@@ -99,9 +104,7 @@ class Compiler:
             return pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._end_child()
-            if time.monotonic() - began >= seconds:
-                return f"it took more than {seconds:g} s. Raise compile_seconds, or try another engine"
-            return "the engine crashed, or ran out of memory"
+            return _failure(timed_out=time.monotonic() - began >= seconds, seconds=seconds)
         finally:
             timer.cancel()
 
@@ -109,14 +112,26 @@ class Compiler:
         process, self._process = self._process, None
         if process:
             with suppress(OSError), process:
-                process.kill()
+                _kill(process)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if _FORKS and process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+
+
+def _failure(*, timed_out: bool, seconds: float) -> str:
+    if timed_out:
+        return f"it took more than {seconds:g} s. Raise compile_seconds, or try another engine"
+    return "the engine crashed, or ran out of memory"
 
 
 def serve() -> None:
     """The child: answer each pickled schema with a pickled `Grammar`, or with the reason why there is none."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def reply(message: object) -> None:
         replies.write(pickle.dumps(message))
@@ -128,17 +143,27 @@ def serve() -> None:
     except Exception as error:
         return reply(f"{type(error).__name__}: {error}")
     reply(None)
-    if sys.platform == "linux":
+    if _FORKS:  # Starting takes many seconds, so a fork does the work, and a new one replaces it when it dies.
         import resource
 
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
-    alarm = getattr(signal, "alarm", lambda seconds: None)
+        while worker := os.fork():
+            if not (status := os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])):
+                os._exit(0)
+            reply(_failure(timed_out=status == -signal.SIGALRM, seconds=seconds))
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         schema = pickle.load(sys.stdin.buffer)
-        alarm(int(seconds) + 5)  # Ends a compilation that has outlived its parent.
+        _end_after(seconds)
         try:
-            reply(compile_(schema))
+            result = compile_(schema)
         except Exception as error:
-            reply(" ".join(str(error).split())[:300] or type(error).__name__)
-        alarm(0)
+            result = " ".join(str(error).split())[:300] or type(error).__name__
+        _end_after(0)
+        reply(result)
+    os._exit(0)
+
+
+def _end_after(seconds: float) -> None:
+    if _FORKS:
+        signal.setitimer(signal.ITIMER_REAL, seconds)

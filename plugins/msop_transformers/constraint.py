@@ -11,6 +11,7 @@ from msop_harness.api import Unsupported
 from .engines import Engine, Grammar, outlines_backend
 
 _BLANKS_AFTER_REASONING = 2
+_XGRAMMAR_CACHE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,7 @@ class Constraints:
         self.reasoning = reasoning
         self.size = len(tokenizer.get_vocab())
         self.start_token: int | None = tokenizer.get_vocab().get(reasoning.start)
-        if engine == "xgrammar":
-            import xgrammar
-
-            self._vocabulary = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=self.size)
-        elif engine == "llguidance":
-            self._guidance = outlines_backend(engine, tokenizer)
+        self._backend = None if engine == "outlines_core" else outlines_backend(engine, tokenizer)
 
     def fresh(self, grammar: Grammar, prompt: str) -> "Constraint":
         # A template that has already closed the reasoning has switched it off.
@@ -47,17 +43,15 @@ class Constraints:
         return Constraint(self, self._processor(grammar), self.reasoning.is_open(prompt), may_reason)
 
     def _processor(self, grammar: Grammar) -> Any:
+        if self._backend is None:
+            from outlines.backends.outlines_core import OutlinesCoreLogitsProcessor
+
+            return OutlinesCoreLogitsProcessor(grammar.index, "torch")
         if self.engine == "llguidance":
-            return self._guidance.get_json_schema_logits_processor(grammar.source)
-        if self.engine == "xgrammar":
-            from outlines.backends.xgrammar import XGrammarLogitsProcessor
-            from xgrammar import CompiledGrammar
-
-            compiled: Any = CompiledGrammar.deserialize_json(grammar.compiled, self._vocabulary)
-            return XGrammarLogitsProcessor(compiled, "torch")
-        from outlines.backends.outlines_core import OutlinesCoreLogitsProcessor
-
-        return OutlinesCoreLogitsProcessor(grammar.compiled, "torch")
+            return self._backend.get_json_schema_logits_processor(grammar.source)
+        if self._backend.grammar_compiler.get_cache_size_bytes() > _XGRAMMAR_CACHE_BYTES:
+            self._backend.grammar_compiler.clear_cache()
+        return self._backend.get_cfg_logits_processor(grammar.source)
 
 
 class Constraint:

@@ -21,7 +21,8 @@ _GUIDANCE = {"whitespace_flexible": False, "item_separator": ", ", "key_separato
 class Grammar:
     source: str
     """A schema with its options for llguidance, EBNF for xgrammar, a regular expression for outlines_core."""
-    compiled: Any = None
+    index: Any = None
+    """outlines_core's compiled form."""
     changes: tuple[str, ...] = ()
     unenforced: tuple[str, ...] = ()
 
@@ -56,7 +57,10 @@ class SchemaCompiler:
         grammar = xgrammar.Grammar.from_json_schema(
             json.dumps(schema, ensure_ascii=False), any_whitespace=False, separators=(", ", ": "), strict_mode=False
         )
-        return Grammar(str(grammar), self.backend.grammar_compiler.compile_grammar(grammar).serialize_json())
+        # This only proves that it compiles in time: sending the result takes longer than compiling it again.
+        self.backend.grammar_compiler.compile_grammar(grammar)
+        self.backend.grammar_compiler.clear_cache()
+        return Grammar(str(grammar))
 
     def _outlines_core(self, schema: JSON) -> Grammar:
         from outlines_core.json_schema import build_regex_from_schema
