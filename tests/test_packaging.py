@@ -18,7 +18,7 @@ def output(*command):
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_demo_and_a_third_party_plugin_run_with_no_torch(work, mock, way):
     venv.create("env", with_pip=True)
-    requirement = f"msop-harness[openai] @ git+{ROOT.as_uri()}"
+    requirement = f"msop-harness[openai] @ git+file://localhost{ROOT}"
     if way == "wheel":
         output(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
         requirement = f"{next(work.path.glob('dist/*.whl'))}[openai]"
