@@ -151,7 +151,7 @@ class Answers:
 
 def read_answers(path: Path, rows: Sequence[Row], by: str | None) -> list[Answers]:
     answers = [Answers(row) for row in rows]
-    for line in read_lines(path):
+    for line, _ in read_lines(path):
         answers[line["row"]].add(line, by)
     return answers
 

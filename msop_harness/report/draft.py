@@ -46,6 +46,7 @@ class Draft:
         self._place = self.output.resolve()
         self._path = self._place.with_name(f".{self._place.name}.{secrets.token_hex(4)}.partial")
         self._index = array("q")
+        self._written = 0
         self._kept: set[tuple[str, str]] = set()
         self._open = ExitStack()
 
@@ -58,7 +59,9 @@ class Draft:
         self._sweep()
         self._open.callback(shutil.rmtree, self._path, ignore_errors=True)
         names = ("spool", *files.KEPT)
-        self._files = {name: self._open.enter_context((self._path / f"{name}.jsonl").open("w+b")) for name in names}
+        self._files = {
+            name: self._open.enter_context((self._path / f"{name}.jsonl").open("w+b", 1 << 16)) for name in names
+        }
         _try_lock(self._files["spool"])
         return self
 
@@ -80,11 +83,14 @@ class Draft:
             self._files[kind].write(to_json({"digest": key, "value": value}) + b"\n")
         return key
 
-    def add(self, row: int, position: int, repeat: int, line: dict[str, JSON]) -> None:
+    def add(self, row: int, position: int, repeat: int, line: dict[str, JSON], raw: bytes = b"") -> None:
+        """`raw` is the line as another run folder has it. It is copied, unless the line's labels change."""
         labels = {key: self.rows[row][key] for key in LABELS}
-        line = labels | line | labels | {"repeat": repeat, "row": row, "position": position}
-        self._index.extend((row, position, repeat, self._files["spool"].tell()))
-        self._files["spool"].write(files.format_line(line))
+        place = {"repeat": repeat, "row": row, "position": position}
+        if not (raw.endswith(b"\n") and (labels | place).items() <= line.items()):
+            raw = files.format_line(line := labels | line | labels | place)
+        self._index.extend((row, position, repeat, self._written))
+        self._written += self._files["spool"].write(raw)
         if self._answers and (position, repeat) > self._latest[row]:
             self._latest[row] = position, repeat
             self._answers[row].add(line, self.analyses.by)
@@ -100,7 +106,8 @@ class Draft:
         document = summarise(answers, self.analyses)
         chosen = choose_samples(answers, pictured)
         for name, data in thumbnails(set(chosen)):
-            (self._path / files.THUMBNAILS / f"{name}.jpg").write_bytes(data)
+            if data:
+                (self._path / files.THUMBNAILS / f"{name}.jpg").write_bytes(data)
         (self._path / files.RESULTS).write_bytes(to_json(document, indent=1) + b"\n")
         (self._path / files.PAGE).write_bytes(render_page(document, answers, chosen, self._path))
         for name in (files.RESULTS, files.SAMPLES):

@@ -41,13 +41,14 @@ def read_results(folder: Path) -> dict[str, JSON]:
     raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
 
 
-def read_lines(path: Path) -> Iterator[dict[str, JSON]]:
+def read_lines(path: Path) -> Iterator[tuple[dict[str, JSON], bytes]]:
+    """Each line's value, and its bytes."""
     number = 0
     try:
         with path.open("rb") as file:
             for line in file:
                 number += 1
-                yield parse_line(line)
+                yield parse_line(line), line
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Copy the whole run folder.") from None
     except ValueError:

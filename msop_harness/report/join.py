@@ -36,7 +36,7 @@ class Joined:
 
     def results(self, analyses: Analyses) -> Results:
         answers = [Answers(row) for row in self.rows]
-        for number, line in self._lines():
+        for number, line, _ in self._lines():
             answers[number].add(line, analyses.by)
         return Results(summarise(answers, analyses), self.folders[0] if len(self.folders) == 1 else None)
 
@@ -44,13 +44,13 @@ class Joined:
         pictures = {path.stem: path for folder in self.folders for path in (folder / files.THUMBNAILS).glob("*.jpg")}
         images: dict[tuple[str, str], list[str]] = {}
         with Draft(output, self.rows, analyses) as draft:
-            for number, line in self._lines():
-                draft.add(number, line["position"], line["repeat"], line)
+            for number, line, raw in self._lines():
+                draft.add(number, line["position"], line["repeat"], line, raw)
                 if pictured := [image for image in line["images"] if image in pictures]:
                     images[line["task"], line["id"]] = pictured
             for folder in self.folders:
                 for kind in files.KEPT:
-                    for kept in files.read_lines(folder / f"{kind}.jsonl"):
+                    for kept, _ in files.read_lines(folder / f"{kind}.jsonl"):
                         draft.keep(kind, kept["value"], kept["digest"])
 
             def thumbnails(wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
@@ -58,7 +58,7 @@ class Joined:
 
             return draft.publish(thumbnails, set(pictures))
 
-    def _lines(self) -> Iterator[tuple[int, dict[str, JSON]]]:
+    def _lines(self) -> Iterator[tuple[int, dict[str, JSON], bytes]]:
         """Each answer once, with its row's number. Where parts overlap, the first that did not fail counts."""
         seen: list[set[tuple[str, int]]] = [set() for _ in self.rows]
         overlaps, failed = [0] * len(self.rows), []
@@ -66,26 +66,26 @@ class Joined:
             expected = {
                 index: row["answers"] for group in self._parts for place, index, row in group if place == folder
             }
-            for line in files.read_lines(folder / files.SAMPLES):
+            for line, raw in files.read_lines(folder / files.SAMPLES):
                 if not isinstance(line, dict) or line.get("row") not in expected:
                     raise _mismatch(folder)
                 expected[line["row"]] -= 1
                 number, key = self._numbers[folder, line["row"]], (line["id"], line["repeat"])
                 if len(self._parts[number]) == 1 and not self.rows[number]["shards"]:
-                    yield number, line
+                    yield number, line, raw
                 elif line["status"] == "failed":
-                    failed.append((number, key, line))
+                    failed.append((number, key, line, raw))
                 elif key in seen[number]:
                     overlaps[number] += 1
                 else:
                     seen[number].add(key)
-                    yield number, line
+                    yield number, line, raw
             if any(expected.values()):
                 raise _mismatch(folder)
-        for number, key, line in failed:
+        for number, key, line, raw in failed:
             if key not in seen[number]:
                 seen[number].add(key)
-                yield number, line
+                yield number, line, raw
         for row, keys, overlap, group in zip(self.rows, seen, overlaps, self._parts, strict=True):
             if row["shards"]:
                 row["missing"] = max(0, row["selection"]["samples"] - len({name for name, _ in keys}))

@@ -78,7 +78,7 @@ def _samples(rows: Sequence[Answers], chosen: dict[Key, set[str]], folder: Path)
             return files.parse_line(file.readline())
 
         used = {line_at(offset)["prompt"] for own in items.values() for _, offset in own}
-        kept = (line for line in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
+        kept = (line for line, _ in files.read_lines(folder / "prompts.jsonl") if line["digest"] in used)
         texts = {line["digest"]: _prompt_text(line["value"]) for line in kept}
         prompts: dict[str, str] = {}
         samples, size = [], 0

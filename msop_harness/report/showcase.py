@@ -1,10 +1,9 @@
 """Choose the samples that the page shows."""
 
+import heapq
 import zlib
 from collections.abc import Sequence
-from itertools import permutations, zip_longest
-
-from msop_harness.text import to_json
+from itertools import chain, permutations, zip_longest
 
 from .answers import Answers
 from .compare import is_ablation, pair_up
@@ -19,22 +18,25 @@ def choose_samples(rows: Sequence[Answers], pictured: set[str] | None) -> dict[K
     When not all fit, each task's statuses, kinds of error and effects take turns, so every filter has examples.
     """
     effects = _effects(rows)
-    strata: dict[tuple[str, str], dict[Key, None]] = {}
+    alike: dict[tuple[str, str, tuple[str, ...]], list[Key]] = {}
     unpictured = set()
     for answers in rows:
         for item in answers.items:
-            if pictured is not None and item.images and item.images.partition(",")[0] not in pictured:
+            alike.setdefault((item.sample[0], item.status, item.errors), []).append(item.sample)
+            if pictured is not None and item.images and item.images[:16] not in pictured:
                 unpictured.add(item.sample)
-            for trait in (*effects.get(item.sample, ()), item.status, *(item.errors or ("right",))):
-                strata.setdefault((item.sample[0], trait), {})[item.sample] = None
-    keys = {key for stratum in strata.values() for key in stratum}
-    if len(keys) > MAX_SAMPLES:
-        keys -= unpictured if len(unpictured) < len(keys) else set()
-    rank = {key: zlib.crc32(to_json(key)) for key in keys}
-    queues = [
-        sorted((key for key in stratum if key in rank), key=rank.__getitem__)[:MAX_SAMPLES]
-        for stratum in strata.values()
-    ]
+    keys = set(chain.from_iterable(alike.values()))
+    if len(keys) > MAX_SAMPLES and len(unpictured) < len(keys):
+        keys -= unpictured
+    strata: dict[tuple[str, str], set[Key]] = {}
+    for key in sorted(effects.keys() & keys):
+        for effect in sorted(effects[key]):
+            strata.setdefault((key[0], effect), set()).add(key)
+    for (task, status, errors), samples in alike.items():
+        for trait in (status, *(errors or ("right",))):
+            strata.setdefault((task, trait), set()).update(keys.intersection(samples))
+    rank = {key: (zlib.crc32(ascii(key).encode()), key) for key in keys}
+    queues = [heapq.nsmallest(MAX_SAMPLES, stratum, rank.__getitem__) for stratum in strata.values()]
     chosen = list(dict.fromkeys(key for turn in zip_longest(*queues) for key in turn if key))[:MAX_SAMPLES]
     return {key: effects.get(key, set()) for key in chosen}
 

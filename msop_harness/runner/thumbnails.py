@@ -1,7 +1,11 @@
 """Small pictures for the samples that the page shows."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import starmap
 
 from msop_harness.api import SampleFailed
 
@@ -10,22 +14,45 @@ from .plan import TaskPlan
 EDGE = 900
 MOST_BYTES = 45_000
 PER_SAMPLE = 4
+_THREADS = 4
 
 
 def thumbnails(plans: Sequence[TaskPlan], wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
     """The digest and a JPEG of each image of the `wanted` (task, id) pairs."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[tuple[str, Future[bytes]]] = deque()
+        for digest, data in _encoded(plans, wanted):
+            pending.append((digest, pool.submit(_small, data)))
+            if len(pending) > _THREADS:
+                yield _finished(*pending.popleft())
+        yield from starmap(_finished, pending)
+
+
+def _finished(digest: str, work: Future[bytes]) -> tuple[str, bytes]:
+    return digest, work.result()
+
+
+def _encoded(plans: Sequence[TaskPlan], wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
     for plan in plans:
         for _, sample in plan.survey.samples():
             for image in sample.images[:PER_SAMPLE] if (plan.task.name, sample.id) in wanted else ():
-                try:
-                    picture = image.open(EDGE)
-                except SampleFailed:
-                    continue
-                picture.info.clear()
-                while True:
-                    picture.save(buffer := io.BytesIO(), "JPEG", quality=60)
-                    if buffer.tell() <= MOST_BYTES:
-                        break
-                    scale = 0.95 * (MOST_BYTES / buffer.tell()) ** 0.5
-                    picture.thumbnail((int(max(picture.size) * scale),) * 2)
-                yield image.digest[:16], buffer.getvalue()
+                with suppress(SampleFailed):  # The sample's own status tells of a broken image.
+                    yield image.digest[:16], image.encode()[0]
+
+
+def _small(data: bytes) -> bytes:
+    from PIL import Image
+
+    picture = Image.open(io.BytesIO(data))
+    if picture.format == "JPEG" and len(data) <= MOST_BYTES and not picture.getexif():
+        return data
+    edge = min(EDGE, max(picture.size))
+    while True:
+        try:
+            picture.thumbnail((edge, edge), Image.Resampling.HAMMING, reducing_gap=1)
+            picture.save(buffer := io.BytesIO(), "JPEG", quality=55, comment=b"")
+        except OSError:  # Damage that only decoding finds must not cost the run its results.
+            return b""
+        if buffer.tell() <= MOST_BYTES:
+            return buffer.getvalue()
+        edge = int(edge * 0.95 * (MOST_BYTES / buffer.tell()) ** 0.5)
