@@ -15,7 +15,7 @@ from support.hosts import SO_BENCH_IMAGES, lay_out, msop_row, parquet_of, tar_of
 
 
 def photo() -> bytes:
-    """About 90 KB at 512 px, as in mSOP-765k."""
+    """About 70 KB at 512 px."""
     Image.effect_noise((512, 512), 12).convert("RGB").save(buffer := io.BytesIO(), "JPEG", quality=80)
     return buffer.getvalue()
 

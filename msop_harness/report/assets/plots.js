@@ -28,16 +28,18 @@ function ablationPlot(rows) {
   const pairs = data.ablations.map((each) => [data.results[each.free], data.results[each.constrained]]);
   const x = (share) => 112 + share * (WIDTH - 122);
   const marks = [];
+  const own = pairs.filter(([row]) => rows.includes(row));
+  const gap = Math.max(28, Math.min(64, 200 / (own.length * headlineOf(rows[0]).length)));
   let y = 0;
-  for (const [free, constrained] of pairs.filter(([row]) => rows.includes(row))) {
+  for (const [free, constrained] of own) {
     const name = free.model + (free.strategy === "zero_shot" ? "" : `, ${free.strategy}`);
     const incomplete = free.incomplete || constrained.incomplete ? " (incomplete)" : "";
     marks.push(label(0, (y += 18), shortened(name) + incomplete, "start", "strong"));
     for (const figure of headlineOf(free)) {
-      marks.push(label(0, (y += 28), figure.length > 17 ? `${figure.slice(0, 16)}…` : figure));
+      marks.push(label(0, (y += gap) - (gap - 28) / 2, figure.length > 17 ? `${figure.slice(0, 16)}…` : figure));
       [free, constrained].forEach((row, index) => {
         const { value, low, high } = row.metrics[figure];
-        const level = y - 10 + 11 * index;
+        const level = y - (gap - 28) / 2 - 10 + 11 * index;
         if (low === null || low < 0 || high > 1) return;
         marks.push(stroke(row, x(low), level, x(high), level, 0.45), dot(row, x(value), level, `${row.decoding}: ${percent(value)}%`));
       });
