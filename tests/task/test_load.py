@@ -155,3 +155,12 @@ def test_files_saved_on_windows_give_the_same_prompt_under_any_locale(work, mock
     out, err = work.spawn("run", "--tasks", task, "--model", mock.model, "--dry-run", env=locale).communicate()
     assert "東京 sample 1" in out and "(1 cached)" in out, err
     assert not any(set(path.name) & set('<>:"|?*') for path in plain.folder.rglob("*"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it makes a folder named like a drive")
+def test_a_drive_s_colon_is_no_url_scheme(work):
+    (folder := Path("D:/my tasks")).mkdir(parents=True)
+    (folder / "bill.json").write_text('{"$ref": "money.json"}')
+    (folder / "money.json").write_text('{"required": ["n"]}')
+    result = work.score(work.task(2), {"s0": '{"n": 0}', "s1": "{}"}, "--set", "schema=D:\\my tasks\\bill.json")
+    assert result.value("schema_valid") == 0.5
