@@ -41,7 +41,7 @@ def test_right_or_wrong_outcomes_get_mcnemar_s_exact_test():
 def test_counts_of_fields_get_the_paired_permutation_test(n, tolerance):
     random = np.random.default_rng(n)
     a, b = random.binomial(12, 0.5, (2, n))
-    expected = stats.permutation_test((b - a,), np.sum, permutation_type="samples", rng=random).pvalue
+    expected = stats.permutation_test((b - a,), np.sum, permutation_type="samples", random_state=random).pvalue
     assert paired_p(counts(a, 12), counts(b, 12)) == pytest.approx(expected, abs=tolerance)
     interval = stats.ttest_rel(b / 12, a / 12).confidence_interval()
     assert difference(counts(a, 12), counts(b, 12))[1:] == pytest.approx(tuple(interval))
