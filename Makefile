@@ -1,6 +1,7 @@
 # `make demo` and `make test` set up an environment in $(VENV) first. PYTHON must be 3.11 or later.
 PYTHON ?= python3
-VENV ?= .venv
+# Not .venv, where tox leaves a file of its own.
+VENV ?= venv
 BIN = $(VENV)/bin
 # The release of torch that the project is tested with.
 TORCH ?= torch==2.13.0
