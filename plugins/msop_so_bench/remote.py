@@ -75,7 +75,7 @@ class Web:
     def open(self, parts: Sequence[Remote], block: int) -> Iterator[IO[bytes]]:
         """The `parts`, joined. A host that serves no ranges has its file spooled whole."""
         if not parts or _retried(partial(_serves_ranges, parts[0])):
-            yield io.BufferedReader(_Ranges(parts, self.on_bytes, block), block)
+            yield io.BufferedReader(_Ranges(parts, self.on_bytes), block)
             return
         with tempfile.TemporaryFile(dir=self.scratch) as spool:
             for part in parts:
@@ -87,10 +87,9 @@ class Web:
 
 
 class _Ranges(io.RawIOBase):
-    def __init__(self, parts: Sequence[Remote], on_bytes: Callable[[int], None], block: int) -> None:
+    def __init__(self, parts: Sequence[Remote], on_bytes: Callable[[int], None]) -> None:
         self._parts = parts
         self._on_bytes = on_bytes
-        self._block = block
         self._position = 0
 
     def readable(self) -> bool:
@@ -105,9 +104,6 @@ class _Ranges(io.RawIOBase):
             raise OSError("seek before the start")
         self._position = position
         return position
-
-    def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(max(self._block, 1 << 20)), b""))
 
     def readinto(self, buffer: Any) -> int:
         start = self._position
