@@ -58,8 +58,11 @@ class TransformersBackend:
     def __init__(self, spec: Spec, context: Context) -> None:
         self.settings = spec.read(Settings)
         require_extra("transformers", "torch", "transformers", "accelerate", "outlines", self.settings.engine)
-        self.weights, self.image_size, self.identity = resolve(spec, self.settings, context)
-        self.identity["device"] = self.settings.device
+        self.resolved = resolve(spec, self.settings, context)
+        self.weights = self.resolved.weights
+        self.identity = self.resolved.identity | {"device": self.settings.device}
+        if self.resolved.adapter:
+            require_extra("train", "peft")
         self.batch_size = self.settings.batch_size
         self.concurrency = 3 * self.batch_size
         self._compiler = Compiler.for_model(self.weights, self.settings)
@@ -76,11 +79,12 @@ class TransformersBackend:
 
         try:
             self.model: LoadedModel = await asyncio.to_thread(
-                LoadedModel, self.weights, self.settings, self.settings.device, self.image_size
+                LoadedModel, self.resolved, self.settings, self.settings.device
             )
         except Exception as error:
             cure = "Choose a smaller model, or dtype=bfloat16." if _out_of_memory(error) else "See docs/models.md."
             raise Fatal(f"{self.weights.name} did not load: {' '.join(str(error).split())[:600]} {cure}") from None
+        self._compiler.finish = lambda grammar: self.model.constraints.ready(grammar)
         self._worker = asyncio.create_task(self._work())
         return self
 
@@ -113,9 +117,16 @@ class TransformersBackend:
                 await self._run(batch)
 
     def _next_batch(self) -> list[_Waiting]:
-        """The oldest request, and those nearest to it in length. A sample's requests have one length."""
+        """The oldest request, and those nearest to it in length. Requests with one prompt stay together."""
         oldest = self._waiting[0].size
-        batch = sorted(self._waiting, key=lambda each: abs(each.size - oldest))[: self.batch_size]
+        prompts: dict[object, list[_Waiting]] = {}
+        for each in sorted(self._waiting, key=lambda each: abs(each.size - oldest)):
+            prompts.setdefault(each.request.messages, []).append(each)
+        batch: list[_Waiting] = []
+        for together in prompts.values():
+            if batch and len(batch) + len(together) > self.batch_size:
+                break
+            batch += together[: self.batch_size]
         self._waiting = [each for each in self._waiting if each not in batch]
         return batch
 
@@ -125,7 +136,7 @@ class TransformersBackend:
 
         batch = [each for each in batch if not each.result.done()]
         if not batch or self._cancelled.is_set():
-            return
+            return None
         jobs = [Job(each.request, each.grammar.result() if each.grammar else None, each.deliver) for each in batch]
         try:
             return await asyncio.to_thread(self.model.run, jobs, self._cancelled)
@@ -143,8 +154,12 @@ class TransformersBackend:
             free_memory()
         if len(batch) == 1:
             return batch[0].settle(fault)
-        await self._run(batch[: len(batch) // 2])
-        return await self._run(batch[len(batch) // 2 :])
+        rest = batch
+        while rest:
+            size = min(self.batch_size, -(-len(batch) // 2))
+            await self._run(rest[:size])
+            rest = rest[size:]
+        return None
 
 
 def _out_of_memory(error: Exception) -> bool:

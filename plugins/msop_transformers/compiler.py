@@ -39,6 +39,8 @@ class Compiler:
         self._grammars: OrderedDict[str, Grammar] = OrderedDict()
         self._failures: dict[str, str] = {}
         self._thread = ThreadPoolExecutor(1)
+        self.finish: Callable[[Grammar], Grammar] = lambda grammar: grammar
+        """Called once on each new grammar, in this process, for what cannot be sent from the child."""
 
     @classmethod
     def for_model(cls, weights: Weights, settings: LocalSettings) -> "Compiler":
@@ -58,7 +60,7 @@ class Compiler:
             if isinstance(result := self._ask(schema), str):
                 self._failures[key] = result
             else:
-                self._grammars[key] = result
+                self._grammars[key] = self.finish(result)
         if key in self._failures:
             raise Unsupported(f"could not compile the schema: {self._failures[key]}")
         self._grammars.move_to_end(key)

@@ -68,6 +68,9 @@ class Loop:
             model_kwargs = model._update_model_kwargs_for_generation(
                 outputs, model_kwargs, is_encoder_decoder=model.config.is_encoder_decoder
             )
+            for row, _ in active:
+                if row.constraint:
+                    row.constraint.foresee(row.tokens)
             logits = outputs.logits[:, -1]
             going = [self._step(row, logits[slot].to(torch.float32, copy=True)) for row, slot in active]
             previous, clock = clock, time.monotonic()

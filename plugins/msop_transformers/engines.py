@@ -21,8 +21,8 @@ _GUIDANCE = {"whitespace_flexible": False, "item_separator": ", ", "key_separato
 class Grammar:
     source: str
     """A schema with its options for llguidance, EBNF for xgrammar, a regular expression for outlines_core."""
-    index: Any = None
-    """outlines_core's compiled form."""
+    compiled: Any = None
+    """The engine's own form, from which each row's matcher is made."""
     changes: tuple[str, ...] = ()
     unenforced: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from msop_harness.api import JSON, Context, Spec
 
 from .engines import WHITE_SPACE, Engine
-from .weights import ALIASES, Weights, find_weights
+from .weights import Weights, base_of, find_weights, usual_image_size
 
 Positive = Annotated[int, Field(gt=0)]
 
@@ -24,17 +24,28 @@ class LocalSettings:
     trust_remote_code: bool = False
 
 
-def resolve(spec: Spec, settings: LocalSettings, context: Context) -> tuple[Weights, int | None, dict[str, JSON]]:
-    """The weights, the image size, and the identity."""
-    weights = find_weights(spec.name, settings.revision, spec, context)
-    image_size = settings.image_size or (ALIASES[spec.name][1] if spec.name in ALIASES else None)
-    identity = {
-        "name": weights.name,
-        "revision": weights.revision,
+@dataclass(frozen=True)
+class Resolved:
+    weights: Weights
+    adapter: Weights | None
+    """If the name is that of an adapter's folder. `weights` are then its base model's."""
+    image_size: int | None
+    identity: dict[str, JSON]
+
+
+def resolve(spec: Spec, settings: LocalSettings, context: Context) -> Resolved:
+    named = find_weights(spec.name, settings.revision, spec, context)
+    base = base_of(named, spec, context)
+    image_size = settings.image_size or usual_image_size(spec.name, named, spec)
+    identity: dict[str, JSON] = {
+        "name": named.name,
+        "revision": named.revision,
         "dtype": settings.dtype,
         "image_size": image_size,
         "engine": settings.engine,
         "white_space": WHITE_SPACE[settings.engine],
         "chat_template_kwargs": settings.chat_template_kwargs,
     }
-    return weights, image_size, identity
+    if base:
+        return Resolved(base, named, image_size, identity | {"base": [base.name, base.revision]})
+    return Resolved(named, None, image_size, identity)

@@ -1,17 +1,20 @@
 """Which weights a name means, found without loading them or asking the hub again."""
 
 import hashlib
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from msop_harness.api import Context, Spec
+from msop_harness.api import JSON, Context, Spec
 
 ALIASES = {
     "smolvlm": ("HuggingFaceTB/SmolVLM-500M-Instruct", 1024),
     "qwen": ("Qwen/Qwen3-VL-8B-Instruct", None),
 }
 """Each alias's hub id and default image size."""
+TRAINING = "training.json"
+"""What `train` leaves beside the weights that it wrote."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,31 @@ def find_weights(name: str, revision: str | None, spec: Spec, context: Context) 
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise spec.error(f"{name} is neither a folder nor a hub id. Correct the path.")
     return Weights(name, _commit(name, revision or "main", spec), is_folder=False)
+
+
+def base_of(weights: Weights, spec: Spec, context: Context) -> Weights | None:
+    """The model beneath an adapter's folder."""
+    if not weights.is_folder or Path(weights.name, "config.json").is_file():
+        return None
+    config = read_object(path := Path(weights.name, "adapter_config.json"), spec)
+    if not config.get("base_model_name_or_path"):
+        raise spec.error(f"{path} names no base model. Set its base_model_name_or_path.")
+    return find_weights(config["base_model_name_or_path"], config.get("revision"), spec, context)
+
+
+def usual_image_size(name: str, weights: Weights, spec: Spec) -> int | None:
+    """An alias's, or the one that a model was trained at."""
+    if name in ALIASES:
+        return ALIASES[name][1]
+    record = Path(weights.name, TRAINING)
+    return read_object(record, spec).get("image_size") if weights.is_folder and record.is_file() else None
+
+
+def read_object(path: Path, spec: Spec) -> dict[str, JSON]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise spec.error(f"{path} is no JSON object ({error}). Restore the file.") from None
 
 
 def _commit(repository: str, revision: str, spec: Spec) -> str:

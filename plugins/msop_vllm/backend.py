@@ -40,9 +40,13 @@ class VllmBackend:
         self.settings = replace(spec, settings={k: v for k, v in spec.settings.items() if k in own}).read(Settings)
         self.passed = {key: _typed(value) for key, value in spec.settings.items() if key not in own}
         require_extra("vllm", "vllm", "outlines", self.settings.engine)
-        self.weights, self.image_size, self.identity = resolve(spec, self.settings, context)
+        resolved = resolve(spec, self.settings, context)
+        self.weights, self.image_size, self.identity = resolved.weights, resolved.image_size, resolved.identity
         self.lora = find_weights(self.settings.lora, None, spec, context) if self.settings.lora else None
         self.identity |= {"lora": [self.lora.name, self.lora.revision]} if self.lora else {}
+        if self.lora and resolved.adapter:
+            raise spec.error(f"{spec.name} is an adapter itself. Leave out lora=, or name its base model.")
+        self.lora = self.lora or resolved.adapter
         self.identity |= {key: self.passed[key] for key in sorted(self.passed.keys() - _CAPACITY)}
         sequences = self.passed.get("max_num_seqs")
         self.concurrency = 2 * (sequences if isinstance(sequences, int) and sequences > 0 else 128)
@@ -81,7 +85,7 @@ class VllmBackend:
         free_memory()
 
     async def generate(self, request: Request) -> Response:
-        grammar = None if request.schema is None else await self._compiler.later(request.schema)
+        grammar = None if request.schema is None else self._compiler.later(request.schema)
         return await self.engine.generate(request, grammar)
 
 

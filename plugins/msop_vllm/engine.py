@@ -21,7 +21,7 @@ from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
-from msop_harness.api import JSON, Fatal, Request, Response, SampleFailed, Unsupported, Usage
+from msop_harness.api import JSON, Fatal, Generation, Request, Response, SampleFailed, Unsupported, Usage
 from msop_transformers.constraint import Reasoning
 from msop_transformers.engines import Grammar
 from msop_transformers.settings import LocalSettings
@@ -53,6 +53,7 @@ class Engine:
         self.image_size = image_size
         self._numbers = itertools.count()
         self._clock = _SharedClock()
+        self._queue = asyncio.Lock()
         try:
             source = {"revision": weights.commit, "trust_remote_code": settings.trust_remote_code}
             self._reasons, self._opens_reasoning = _reasoning(weights.name, source, settings.chat_template_kwargs)
@@ -94,12 +95,15 @@ class Engine:
     def close(self) -> None:
         self.llm.shutdown()
 
-    async def generate(self, request: Request, grammar: Grammar | None) -> Response:
-        if request.images and not self.llm.model_config.is_multimodal_model:
-            raise Unsupported("this model reads text only, and the request has an image")
+    async def generate(self, request: Request, compiling: asyncio.Future[Grammar] | None) -> Response:
         try:
             with self._clock.share() as seconds:
-                result = await self._result(request, grammar)
+                # The engine gets requests in the order of their coming, however long a grammar takes. A sample's
+                # requests then stand side by side, and the later ones find its prompt in the prefix cache.
+                async with self._queue:
+                    grammar = await compiling if compiling else None
+                    prompt = await self._prompt(request)
+                result = await self._result(prompt, request.generation, grammar)
         except EngineDeadError:
             raise Fatal(f"vLLM's engine has died. {_CURE}") from None
         except (VLLMClientError, ValueError, jinja2.TemplateError) as error:
@@ -118,8 +122,19 @@ class Engine:
         details = self._details | (grammar.details if grammar else {})
         return Response(text, "truncated" if output.finish_reason == "length" else "ok", usage, details, seconds[0])
 
-    async def _result(self, request: Request, grammar: Grammar | None) -> Any:
-        generation, renderer = request.generation, self.llm.renderer
+    async def _prompt(self, request: Request) -> Any:
+        if request.images and not self.llm.model_config.is_multimodal_model:
+            raise Unsupported("this model reads text only, and the request has an image")
+        renderer = self.llm.renderer
+        options = {"add_generation_prompt": True, "tokenize": False} | self.settings.chat_template_kwargs
+        _, (prompt,) = await renderer.render_chat_async(
+            [await asyncio.to_thread(self._chat, request)],
+            ChatParams(chat_template_kwargs=options),
+            renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False),  # The template has written them.
+        )
+        return prompt
+
+    async def _result(self, prompt: Any, generation: Generation, grammar: Grammar | None) -> Any:
         form = _ENGINES[self.settings.engine][1]
         sampling = vllm.SamplingParams(
             max_tokens=generation.max_tokens,
@@ -129,12 +144,6 @@ class Engine:
             stop=list(generation.stop),
             structured_outputs=StructuredOutputsParams(**{form: grammar.source}) if grammar else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
-        )
-        options = {"add_generation_prompt": True, "tokenize": False} | self.settings.chat_template_kwargs
-        _, (prompt,) = await renderer.render_chat_async(
-            [await asyncio.to_thread(self._chat, request)],
-            ChatParams(chat_template_kwargs=options),
-            renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False),  # The template has written them.
         )
         name = str(next(self._numbers))
         reasoning_ended = False if self._reasons else None

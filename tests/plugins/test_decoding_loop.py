@@ -54,6 +54,9 @@ def test_sharing_a_prefill_and_dropping_rows_changes_no_logit(build):
         def __init__(self):
             self.logits = []
 
+        def foresee(self, tokens):
+            pass
+
         def apply(self, tokens, logits):
             self.logits.append(logits)
 

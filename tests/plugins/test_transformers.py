@@ -11,7 +11,7 @@ import pytest
 from msop_harness.api import Generation, Image, Message, Request, Unsupported
 from msop_transformers.compiler import Compiler
 from msop_transformers.engines import SchemaCompiler
-from msop_transformers.settings import LocalSettings
+from msop_transformers.settings import LocalSettings, Resolved
 from msop_transformers.weights import Weights
 from support import compilers
 from support.hosts import picture
@@ -25,7 +25,9 @@ ENGINES = ("llguidance", "xgrammar", "outlines_core")
 def load(name, **settings):
     from msop_transformers.loaded import LoadedModel
 
-    return LoadedModel(Weights(name, "main", False), LocalSettings(dtype="float32", **settings), "cpu", 512)
+    return LoadedModel(
+        Resolved(Weights(name, "main", False), None, 512, {}), LocalSettings(dtype="float32", **settings), "cpu"
+    )
 
 
 def answers(model, requests, grammar=None):
@@ -53,8 +55,11 @@ class Engine:
         from msop_transformers.constraint import Constraints, Reasoning
 
         self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(TEXT)
-        self.compile = SchemaCompiler(name, {"pretrained_model_name_or_path": TEXT})
+        self._compile = SchemaCompiler(name, {"pretrained_model_name_or_path": TEXT})
         self.constraints = Constraints(name, self.tokenizer, Reasoning("<repo_name>", "<reponame>"))
+
+    def compile(self, schema):
+        return self.constraints.ready(self._compile(schema))
 
     def writes(self, schema, text, prompt=""):
         """Whether the constraint lets a model that wants to write `text` do so, and then stop."""
@@ -101,9 +106,9 @@ def test_a_batch_changes_nothing_but_the_padding():
         ask(red, green, "word " * 40, max_tokens=3),
         ask(blue, "word " * 200, max_tokens=6),
     ]
-    together = model.encode(requests)
+    together = model.encoder.encode(requests)
     for row, request in enumerate(requests):
-        alone = model.encode([request])
+        alone = model.encoder.encode([request])
         mask, ids = together["attention_mask"][row].tolist(), alone["input_ids"][0].tolist()
         assert mask == sorted(mask) and together["input_ids"][row, -sum(mask) :].tolist() == ids
         assert ids.count(model.tokenizer.bos_token_id) == model.tokenizer.decode(ids).count("Assistant:") == 1
@@ -120,7 +125,7 @@ def test_the_loop_writes_what_transformers_own_does(text_model):
         ask("Name a colour."),
     ]
     for request, response in zip(requests, answers(text_model, requests), strict=True):
-        inputs = text_model.encode([request])
+        inputs = text_model.encoder.encode([request])
         plain = text_model.model.generate(**inputs, do_sample=False, max_new_tokens=request.generation.max_tokens)
         assert response.text == text_model.tokenizer.decode(
             plain[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
@@ -253,6 +258,38 @@ def test_hard_schemas_compile_or_say_why_not(work, name):
     assert result.status == 0 and [lines[n]["generation"].replace(" ", "")[:6] for n in (0, 5)] == ['{"v":1', '{"v":2']
     assert all(line["status"] != "unsupported" or "could not compile" in line["error"] for line in lines)
     assert (lines[4]["status"], result.rows[0]["model_identity"]["engine"]) == ("unsupported", name)
+
+
+def batches_of(work, monkeypatch, rows, settings, most=99):
+    """The jobs of each batch in a real run, on a machine whose memory holds `most` rows."""
+    from msop_transformers.loaded import LoadedModel
+
+    batches, run = [], LoadedModel.run
+
+    def watched(self, jobs, cancelled):
+        batches.append(jobs)
+        if len(jobs) > most:
+            torch.empty(1 << 50)
+        return run(self, jobs, cancelled)
+
+    monkeypatch.setattr(LoadedModel, "run", watched)
+    result = work.run(work.task(rows), f"transformers:{TEXT},max_tokens=3,{settings}", "--decoding", "free,constrained")
+    assert result.status == 0 and result.rows[0]["unsupported"] == result.rows[1]["unsupported"] == 0
+    return batches, result
+
+
+def test_batches_hold_prompts_of_like_length_with_all_their_decodings_and_one_compiled_grammar(work, monkeypatch):
+    rows = [{"id": n, "text": f"{n} " + "word " * (3, 60)[n % 2], "target": {"n": n}} for n in range(4)]
+    batches, _ = batches_of(work, monkeypatch, rows, "batch_size=5")
+    lengths = [{len(job.request.messages[0].text) for job in batch} for batch in batches]
+    assert [len(batch) for batch in batches] == [4, 4] and [len(each) for each in lengths] == [1, 1]
+    assert len({id(job.grammar.compiled) for batch in batches for job in batch if job.grammar}) == 1
+
+
+def test_running_out_of_memory_halves_the_batch_and_loses_nothing(work, monkeypatch):
+    rows = [{"id": n, "text": str(n), "target": {"n": n}} for n in range(6)]
+    batches, result = batches_of(work, monkeypatch, rows, "batch_size=8", most=3)
+    assert [len(batch) for batch in batches] == [8, 4, 2, 2, 2, 2, 2, 2] and "the batch size is now 2" in result.err
 
 
 def test_other_weights_are_another_model_to_the_cache(work):
