@@ -25,5 +25,5 @@ $(VENV)/.demo: pyproject.toml
 	touch $@
 
 $(VENV)/.test: $(VENV)/.demo
-	$(BIN)/pip install --quiet --editable ".[openai,anthropic,gemini]" --group dev
+	$(BIN)/pip install --quiet --editable ".[openai,anthropic,gemini,ray,ocr,rag,train]" --group dev
 	touch $@

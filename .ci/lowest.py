@@ -6,4 +6,5 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = [each for name, extra in project["optional-dependencies"].items() if name != "vllm" for each in extra]
+extras = [each for each in extras if not each.startswith(project["name"])]
 print("\n".join(re.sub(r">=([\d.]+).*", r"==\1", each) for each in project["dependencies"] + extras))

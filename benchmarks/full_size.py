@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import HARNESS, ROOT, measured, write_answers
+from measure import HARNESS, ROOT, measured, variant, write_answers
 from PIL import Image
 
 sys.path.append(str(ROOT / "tests"))
@@ -18,11 +18,6 @@ def photo() -> bytes:
     """About 70 KB at 512 px."""
     Image.effect_noise((512, 512), 12).convert("RGB").save(buffer := io.BytesIO(), "JPEG", quality=80)
     return buffer.getvalue()
-
-
-def variant(jpeg: bytes, number: int) -> bytes:
-    """The same picture with another digest, through a comment."""
-    return jpeg[:2] + b"\xff\xfe\x00\x0a" + b"%08d" % number + jpeg[2:]
 
 
 def nested(number: int, levels: int, fields: int) -> tuple[dict[str, object], dict[str, object]]:

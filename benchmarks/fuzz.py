@@ -24,7 +24,6 @@ with atheris.instrument_imports(include=["msop_harness"]):
     from msop_harness.schemas import DIALECTS, adapt, compiled
     from msop_harness.scoring.extract import extract
     from msop_harness.scoring.structure import Structure
-    from msop_harness.specs import parse_spec
     from msop_harness.text import to_json
 
 FIELDS = {"n": {"type": "number"}, "i": {"type": "integer"}, "s": {"type": "string"}, "b": {"type": "boolean"}}
@@ -53,7 +52,7 @@ def answers(data: bytes) -> None:
 
 def models(data: bytes) -> None:
     with suppress(InputError):
-        to_json(divide(parse_spec(data.decode(errors="surrogateescape"), "model"))[2].settings)
+        to_json(divide(Spec.parse(data.decode(errors="surrogateescape"), "model"))[2].settings)
 
 
 def tables(data: bytes) -> None:

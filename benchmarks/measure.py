@@ -72,6 +72,11 @@ def measured(folder: Path, *command: object) -> Cost:
     return Cost(int(status), time.monotonic() - began, float(cpu), megabytes, done.stdout)
 
 
+def variant(jpeg: bytes, number: int) -> bytes:
+    """The same picture with another digest, through a comment."""
+    return jpeg[:2] + b"\xff\xfe\x00\x0a" + b"%08d" % number + jpeg[2:]
+
+
 def write_answers(path: Path, values: list[object]) -> str:
     path.write_text(json.dumps([value if isinstance(value, str) else json.dumps(value) for value in values]))
     return f"instant:{path.name}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, InputError
 from msop_harness.model.cache import Cache
+from msop_harness.model.cost import capped
 from msop_harness.model.model import Model
 from msop_harness.registry import PathLike, Registry
 from msop_harness.report.join import Joined
@@ -64,9 +65,7 @@ def score(
 ) -> Results:
     """Score a JSONL file of `{"id", "generation"}`, and write a run folder."""
     registry = Registry(None, data_dir, plugins)
-    return score_predictions(
-        _tasks(tasks, overrides, registry), Path(predictions), registry, Selection(), _path(output)
-    )
+    return score_predictions(_tasks(tasks, overrides, registry), Path(predictions), Selection(), _path(output))
 
 
 def load_task(
@@ -74,6 +73,7 @@ def load_task(
     *,
     schema: JSON = None,
     overrides: Mapping[str, JSON] | None = None,
+    cache_dir: PathLike | None = None,
     data_dir: PathLike | None = None,
     plugins: Iterable[object] = (),
 ) -> Task:
@@ -82,7 +82,7 @@ def load_task(
     `schema` replaces the task's own: a JSON Schema, or a pydantic model.
     """
     overrides = {**(overrides or {}), **({} if schema is None else {"schema": schema})}
-    first, *_ = loaded = _tasks(task, overrides, Registry(None, data_dir, plugins))
+    first, *_ = loaded = _tasks(task, overrides, Registry(cache_dir, data_dir, plugins))
     if first.group:
         raise InputError(f"{task} is a group. Load one of its tasks: {', '.join(each.name for each in loaded)}.")
     return first
@@ -90,12 +90,24 @@ def load_task(
 
 @asynccontextmanager
 async def open_model(
-    model: str, *, cache_dir: PathLike | None = None, plugins: Iterable[object] = ()
+    model: str,
+    *,
+    concurrency: int | None = None,
+    max_cost: float | Model | None = None,
+    cache_dir: PathLike | None = None,
+    plugins: Iterable[object] = (),
 ) -> AsyncIterator[Model]:
-    """A model behind the cache and retries: `async with open_model(...) as model: reply = await model.ask(request)`."""
+    """A model behind the cache and retries: `async with open_model(...) as model: reply = await model.ask(request)`.
+
+    `max_cost` is in dollars, or another open model whose cap this one shares.
+    """
     registry = Registry(cache_dir, None, plugins)
+    budget = max_cost.cap if isinstance(max_cost, Model) else capped(max_cost)
     with closing(Cache(registry.cache_dir)) as cache:
-        async with Model(model, registry, cache) as opened:
+        async with Model(model, registry, cache, concurrency=concurrency, budget=budget) as opened:
+            if opened.settings.batch:
+                raise InputError(f"model {opened.alias}: only `run` uses batches. Leave out batch=true.")
+            opened.preflight()
             yield opened
 
 

@@ -1,7 +1,7 @@
 """Find the installed plugins, and build what they offer. This is the `Context` that plugins are handed."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -10,8 +10,22 @@ from typing import Any, cast
 import platformdirs
 import pluggy
 
-from msop_harness.api import Backend, Dataset, InputError, Metric, Prompter, Source, Spec, Strategy, hooks, suggestion
-from msop_harness.specs import parse_spec
+from msop_harness.api import (
+    Backend,
+    Dataset,
+    Embedder,
+    InputError,
+    Metric,
+    OcrEngine,
+    Prompter,
+    Sample,
+    Source,
+    Spec,
+    Strategy,
+    hooks,
+    suggestion,
+)
+from msop_harness.ocr import OcrReader
 
 GROUP = "msop_harness"
 PathLike = str | os.PathLike[str]
@@ -29,6 +43,9 @@ class Registry:
         """The distribution and version of each installed plugin."""
         self._added = list(plugins)
         self._offers: dict[str, dict[str, list[tuple[str, Any]]]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Registry, (self.cache_dir, self.data_dir, self._added)
 
     @cached_property
     def _manager(self) -> pluggy.PluginManager:
@@ -71,7 +88,7 @@ class Registry:
     def _factory(self, hook: str, spec: Spec) -> Any:
         claims = self.offers(hook).get(spec.kind)
         if not claims:
-            raise spec.error(self.unknown(spec.kind, hook, self.offers(hook)))
+            raise spec.error(self.unknown(spec.kind, hook.replace("ocr_", "OCR "), self.offers(hook)))
         if len(claims) > 1:
             raise spec.error(f"the plugins {claims[0][0]!r} and {claims[1][0]!r} both offer it. Uninstall one.")
         return claims[0][1]
@@ -91,19 +108,30 @@ class Registry:
         return path
 
     def backend(self, spec: Spec | str) -> Backend:
-        spec = parse_spec(spec, "model") if isinstance(spec, str) else spec
+        spec = Spec.parse(spec, "model") if isinstance(spec, str) else spec
         return cast(Backend, self._build("backends", spec, spec))
 
     def source(self, dataset: Dataset) -> Source:
         return cast(Source, self._build("sources", dataset.spec, dataset))
 
     def strategy(self, spec: Spec | str, prompter: Prompter) -> Strategy:
-        spec = parse_spec(spec, "strategy") if isinstance(spec, str) else spec
+        spec = Spec.parse(spec, "strategy") if isinstance(spec, str) else spec
         return cast(Strategy, self._build("strategies", spec, spec, prompter))
 
     def metric(self, spec: Spec | str) -> Metric:
-        spec = parse_spec(spec, "metric") if isinstance(spec, str) else spec
+        spec = Spec.parse(spec, "metric") if isinstance(spec, str) else spec
         return cast(Metric, self._build("metrics", spec, spec))
+
+    def embedder(self, spec: Spec | str) -> Embedder:
+        spec = Spec.parse(spec, "embedder") if isinstance(spec, str) else spec
+        return cast(Embedder, self._build("embedders", spec, spec))
+
+    def ocr(self, spec: Spec | str) -> Callable[[Sample], str]:
+        engine = Spec.parse(spec, "OCR engine") if isinstance(spec, str) else spec
+        self._factory("ocr_engines", engine)
+        return OcrReader(
+            lambda: cast(OcrEngine, self._build("ocr_engines", engine, engine)), engine.kind, self.cache_dir / "ocr"
+        )
 
 
 def _folder(given: PathLike | None, variable: str, default: str) -> Path:

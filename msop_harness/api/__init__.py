@@ -4,15 +4,15 @@ from .endpoint import Endpoint, http_error
 from .errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported, require_extra, suggestion
 from .hooks import hookimpl
 from .image import Image
-from .protocols import Backend, Context, Dataset, Metric, Prompter, Source, Strategy
-from .request import Generation, Message, Request, Response, Usage
+from .protocols import Backend, Context, Dataset, Embedder, Metric, OcrEngine, Prompter, Source, Strategy
+from .request import Generation, Message, Request, Response, Retrieved, Usage
 from .sample import JSON, Prompt, Sample
 from .score import Answer, Score, Verdict
 from .spec import Spec
 
 __all__ = [
-    "JSON", "Answer", "Backend", "Context", "Dataset", "Endpoint", "Fatal", "Generation", "HarnessError", "Image",
-    "InputError", "Message", "Metric", "Prompt", "Prompter", "Request", "Response", "Retry", "Sample", "SampleFailed",
-    "Score", "Source", "Spec", "Strategy", "Unsupported", "Usage", "Verdict", "hookimpl", "http_error",
-    "require_extra", "suggestion",
+    "JSON", "Answer", "Backend", "Context", "Dataset", "Embedder", "Endpoint", "Fatal", "Generation", "HarnessError",
+    "Image", "InputError", "Message", "Metric", "OcrEngine", "Prompt", "Prompter", "Request", "Response", "Retrieved",
+    "Retry", "Sample", "SampleFailed", "Score", "Source", "Spec", "Strategy", "Unsupported", "Usage", "Verdict",
+    "hookimpl", "http_error", "require_extra", "suggestion",
 ]  # fmt: skip

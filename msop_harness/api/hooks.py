@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pluggy
 
-from .protocols import Backend, Context, Dataset, Metric, Prompter, Source, Strategy
+from .protocols import Backend, Context, Dataset, Embedder, Metric, OcrEngine, Prompter, Source, Strategy
 from .spec import Spec
 
 hookimpl = pluggy.HookimplMarker("msop_harness")
@@ -38,6 +38,18 @@ def msop_strategies() -> Mapping[str, Callable[[Spec, Prompter, Context], Strate
 @hookspec
 def msop_metrics() -> Mapping[str, Callable[[Spec, Context], Metric]]:
     """Metrics, by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def msop_embedders() -> Mapping[str, Callable[[Spec, Context], Embedder]]:
+    """Embedders, by the name that stands before the colon."""
+    raise NotImplementedError
+
+
+@hookspec
+def msop_ocr_engines() -> Mapping[str, Callable[[Spec, Context], OcrEngine]]:
+    """OCR engines, by name."""
     raise NotImplementedError
 
 

@@ -27,9 +27,16 @@ _ORIENTATION = 0x0112
 class Image:
     """A picture, named for messages, whose bytes come from `read`. A fault in it raises `SampleFailed`."""
 
-    def __init__(self, name: str, read: Callable[[], bytes], *, digest: Callable[[], str] | None = None) -> None:
-        """`digest` stands in for the bytes' own where they are costly to make, as for a page of a PDF."""
+    def __init__(
+        self, name: str, read: Callable[[], bytes], *,
+        digest: Callable[[], str] | None = None, file: Path | None = None,
+    ) -> None:  # fmt: skip
+        """`digest` stands in for the bytes' own where they are costly to make, as for a page of a PDF.
+
+        `file` is the one that holds the picture, alone or among others.
+        """
         self._digest = digest
+        self._file = file
         self.name = name
         self._read = read
         self._encoded: dict[int | None, tuple[bytes, str]] = {}
@@ -43,13 +50,29 @@ class Image:
                 raise SampleFailed(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB. Shrink it.")
             return path.read_bytes()
 
-        return cls(str(path), read)
+        return cls(str(path), read, file=path)
 
     def __repr__(self) -> str:
         return f"Image({self.name!r})"
 
+    def __copy__(self) -> Image:
+        """An image keeps its bytes once they are read. A copy starts without them."""
+        return Image(self.name, self._read, digest=self._digest, file=self._file)
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the picture does, and perhaps at other times. With a `file`, it costs no reading."""
+        try:
+            stat = self._file and self._file.stat()
+        except (OSError, ValueError):
+            stat = None
+        return (
+            f"{self.name} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns} {stat.st_mtime_ns}" if stat else self.digest
+        )
+
     @cached_property
-    def _data(self) -> bytes:
+    def stored(self) -> bytes:
+        """The bytes as the data set has them."""
         try:
             return self._read()
         except (OSError, ValueError) as error:
@@ -58,7 +81,7 @@ class Image:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the stored bytes."""
-        return self._digest() if self._digest else hashlib.sha256(self._data).hexdigest()
+        return self._digest() if self._digest else hashlib.sha256(self.stored).hexdigest()
 
     def open(self, max_edge: int | None = None) -> PIL.Image.Image:
         """The pixels: upright, 8-bit RGB, with white behind any transparency, and no longer than `max_edge`."""
@@ -87,9 +110,9 @@ class Image:
             kind = "JPEG" if stored.format == "MPO" else stored.format
             if _fit_to_send(stored, max_edge):
                 # Decoding finds a cut-off file. It costs as much as a request, so a JPEG's end marker stands in.
-                if not (kind == "JPEG" and self._data.endswith(b"\xff\xd9")):
+                if not (kind == "JPEG" and self.stored.endswith(b"\xff\xd9")):
                     stored.load()
-                return self._data, f"image/{str(kind).lower()}"
+                return self.stored, f"image/{str(kind).lower()}"
         buffer = io.BytesIO()
         picture = self.open(max_edge)
         picture.info.clear()
@@ -104,7 +127,7 @@ class Image:
         from PIL import Image as pillow
         from PIL import UnidentifiedImageError
 
-        data, formats = self._data, _READ
+        data, formats = self.stored, _READ
         if data[4:8] == b"ftyp":
             import pi_heif
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from .errors import InputError
+from .image import Image
 from .request import Request, Response
 from .sample import JSON, Sample
 from .score import Answer, Score
@@ -26,6 +27,7 @@ class Backend(Protocol):
     - `vet(schema)`: compile a schema for `check`; return the keywords not enforced, or raise `Unsupported`.
     - `preflight()`: raise `InputError` if no request could succeed, as when a key is missing.
     - `secrets`: texts to blank out of its error messages.
+    - `inner`: the `Spec` of a backend that this one only runs elsewhere. They share their cache entries.
     - `provider`: its provider's id in genai-prices.
     - `batch_entry(id, request) -> bytes`, `batch_limits` (requests, bytes), `async submit(path) -> str` and
       `async collect(batch_id)`: a batch API. The file holds an entry a line. `collect` gives `None` until the batch
@@ -52,7 +54,15 @@ class Source(Protocol):
 
 
 class Strategy(Protocol):
-    """A way to ask."""
+    """A way to ask.
+
+    Optional members:
+
+    - `prepare(samples, train)`: called once, before any model loads; build an index, or raise `InputError`. Each
+      call of `samples()` gives those to be asked, without their targets. `train` is `None` if the task has none;
+      else `train()` gives those samples, with their targets.
+    - `identity`: a JSON object of what, beside its settings, decides its requests. It is read after `prepare`.
+    """
 
     def request(self, sample: Sample) -> Request:
         """The messages for `sample`, whose targets are withheld. The harness adds the constraint and settings."""
@@ -75,6 +85,28 @@ class Metric(Protocol):
         """Score any answer, parsed or not."""
 
 
+class Embedder(Protocol):
+    """A way to compare. Building one must be cheap. Its optional `close()` is called when its memory is wanted."""
+
+    @property
+    def identity(self) -> Mapping[str, JSON]:
+        """All that can change a vector. Stored vectors are kept under it."""
+
+    def embed(self, items: Sequence[Image] | Sequence[str]) -> Any:
+        """An array with a row for each item, compared by cosine. Raise `Unsupported` for a kind that it lacks."""
+
+
+class OcrEngine(Protocol):
+    """A way to read. Building one must be cheap."""
+
+    @property
+    def identity(self) -> Mapping[str, JSON]:
+        """All that can change a text. Stored texts are kept under it."""
+
+    def read(self, image: Image) -> str:
+        """The text in reading order; empty if there is none."""
+
+
 Prompter: TypeAlias = Callable[[Sample], Request]
 """Puts a sample into the prompt that the task or the strategy's `prompt=` setting chose."""
 
@@ -92,7 +124,11 @@ class Dataset:
 
 
 class Context(Protocol):
-    """How plugins reach each other."""
+    """How plugins reach each other. It can be pickled, for a process on another machine."""
+
+    @property
+    def cache_dir(self) -> Path:
+        """To pass on to `open_model` and `load_task`."""
 
     @property
     def data_dir(self) -> Path:
@@ -108,3 +144,8 @@ class Context(Protocol):
     def strategy(self, spec: Spec | str, prompter: Prompter) -> Strategy: ...
 
     def metric(self, spec: Spec | str) -> Metric: ...
+
+    def embedder(self, spec: Spec | str) -> Embedder: ...
+
+    def ocr(self, spec: Spec | str) -> Callable[[Sample], str]:
+        """A reader of samples' text: the data set's own if there is some, else that engine's, stored by image."""

@@ -30,6 +30,19 @@ class Generation:
 
 
 @dataclass(frozen=True)
+class Retrieved:
+    """A `train` sample that a strategy found. The run folder and the page show it."""
+
+    id: str
+    similarity: float
+    by: str
+    """What was compared, such as `image`."""
+    category: str | None = None
+    shown: tuple[Image, ...] | None = None
+    """Its images, if it became an example. The first example's category counts as the one that was retrieved."""
+
+
+@dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
     schema: JSON = None
@@ -37,6 +50,8 @@ class Request:
     generation: Generation = field(default_factory=Generation)
     repeat: int = 0
     """Counts from 0. Each repeat is cached apart, and the harness adds it to `generation.seed`."""
+    retrieved: tuple[Retrieved, ...] = ()
+    """For the record only: no backend sees it."""
 
     @property
     def images(self) -> list[Image]:

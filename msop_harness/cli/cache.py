@@ -1,9 +1,9 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from msop_harness.api import Spec
 from msop_harness.registry import Registry
 from msop_harness.report.escape import printable
-from msop_harness.specs import parse_spec
 
 
 def configure_info(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def _configure(parser: ArgumentParser, *, clear: bool) -> None:
 def handle(arguments: Namespace, registry: Registry) -> int:
     from msop_harness.model.cache import Cache
 
-    specs = [parse_spec(text, "model") for text in arguments.model]
+    specs = [Spec.parse(text, "model") for text in arguments.model]
     for spec in specs:
         if spec.settings and arguments.clear:
             raise spec.error("this clears a model's answers under all settings, so leave the settings out.")

@@ -24,7 +24,7 @@ def handle(arguments: Namespace, registry: Registry) -> int:
 
     status = 0
     for task in tasks_of(arguments, registry):
-        samples, faults = findings(task, registry)
+        samples, faults = findings(task)
         print(printable("\n".join([*faults, f"{task.name}: {samples} samples, {len(faults) or 'no'} faults"])))
         status = 2 if faults else status
         for spec in arguments.model:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from msop_harness.registry import Registry
 from msop_harness.report.escape import one_line
 
-KINDS = ("tasks", "backends", "strategies", "metrics", "plugins")
+KINDS = ("tasks", "backends", "strategies", "metrics", "embedders", "ocr_engines", "plugins")
 log = logging.getLogger(__name__)
 
 

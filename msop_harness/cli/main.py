@@ -48,7 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_process()
     try:
         plugins = {name: claims[0][1] for name, claims in Registry().offers("commands").items()}
-        arguments = _parser(COMMANDS | {k: v for k, v in plugins.items() if k not in COMMANDS}).parse_args(argv)
+        commands = COMMANDS | {name: each for name, each in plugins.items() if name not in COMMANDS}
+        if (pair := " ".join((sys.argv[1:] if argv is None else argv)[:2])) in commands and " " in pair:
+            commands.pop(pair.split()[0], None)  # `build review` is no call of `build`.
+        arguments = _parser(commands).parse_args(argv)
         status: int = arguments.handler(arguments, Registry(arguments.cache_dir, arguments.data_dir))
         sys.stdout.flush()
         return status

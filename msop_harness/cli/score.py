@@ -23,5 +23,5 @@ def handle(arguments: Namespace, registry: Registry) -> int:
 
     tasks = tasks_of(arguments, registry)
     check_gates(arguments.fail_under, tasks)
-    results = score_predictions(tasks, arguments.predictions, registry, selection_of(arguments), arguments.output)
+    results = score_predictions(tasks, arguments.predictions, selection_of(arguments), arguments.output)
     return conclude(results, arguments.fail_under)

@@ -1,13 +1,14 @@
 """What answers cost, and the cap on what a run spends."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from msop_harness.api import Fatal, Request, Usage
+from msop_harness.api import Fatal, InputError, Request, Usage
 from msop_harness.text import to_json
 
 IMAGE_TOKENS = 1500
@@ -84,3 +85,9 @@ class Budget:
                 f"--max-cost {self.cap:g} is reached: ${self.spent:.4f} is spent or committed, and the next request "
                 f"could cost ${most:.4f}. Run again to continue; raise the cap or lower max_tokens if none is sent."
             )
+
+
+def capped(dollars: float | None) -> Budget | None:
+    if dollars is not None and not 0 <= dollars < math.inf:
+        raise InputError("--max-cost must be an amount of dollars, 0 or more.")
+    return None if dollars is None else Budget(dollars)

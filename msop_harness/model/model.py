@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from msop_harness.api import (
     JSON,
+    Answer,
     Fatal,
     Generation,
     HarnessError,
@@ -24,8 +25,9 @@ from msop_harness.api import (
 )  # fmt: skip
 from msop_harness.registry import Registry
 from msop_harness.schemas import Adapted, adapt, compiled
-from msop_harness.specs import parse_spec, public_settings
-from msop_harness.text import digest
+from msop_harness.scoring.extract import extract
+from msop_harness.specs import public_settings
+from msop_harness.text import digest, to_json
 
 from .cache import Cache, Stored
 from .cost import Budget, Price, estimated_input_tokens
@@ -46,18 +48,29 @@ class Reply:
     seconds: float | None = None
     cost: float | None = None
     cached: bool = False
+    stopped: bool = False
+    """Whether it failed because the model has stopped, so that asking more is of no use."""
     adapted: Adapted | None = None
-    """If the schema was adapted, `adapted.restore` gives the parsed text the original's shape."""
+
+    @property
+    def answer(self) -> Answer:
+        """The JSON in the text, in the original schema's shape if that was adapted."""
+        answer = extract(self.text or "")
+        if answer.parsed and self.adapted and (value := self.adapted.restore(answer.value)) != answer.value:
+            return replace(answer, text=to_json(value).decode(), value=value)
+        return answer
 
 
 class Model:
-    """Use it as an async context manager. `ask` and `name` are public; the rest may change."""
+    """Use it as an async context manager. `ask`, `name`, `identity`, `fingerprint`, `concurrency` are public."""
 
     def __init__(
         self, spec: str, registry: Registry, cache: Cache, *,
         concurrency: int | None = None, budget: Budget | None = None, refresh: bool = False,
     ) -> None:  # fmt: skip
-        written = parse_spec(spec, "model")
+        if concurrency is not None and concurrency < 1:
+            raise InputError("--concurrency must be 1 or more.")
+        written = Spec.parse(spec, "model")
         self.settings, self._generation, rest = divide(written)
         self.backend: Any = registry.backend(rest)
         self.cache = cache
@@ -65,16 +78,20 @@ class Model:
         self.name = self.settings.name or self.alias
         self.local: bool = getattr(self.backend, "local", False)
         self._secrets = sorted(getattr(self.backend, "secrets", ()), key=len, reverse=True)
-        self.identity = {"backend": rest.kind, "name": rest.name} | (
-            getattr(self.backend, "identity", None) or _default_identity(rest)
+        inner: Spec = getattr(self.backend, "inner", rest)
+        self.identity = {"backend": inner.kind, "name": inner.name} | (
+            getattr(self.backend, "identity", None) or _default_identity(inner)
         )
         self.resolved = f"{self.identity['backend']}:{self.identity['name']}"
         self.identity_digest = digest(self.identity)
-        self.written = public_settings(rest) | self._generation
+        self.fingerprint = digest([self.identity, sorted(self._generation.items())])
+        """Equal for two models that would be given the same answers from the cache."""
+        self.written = public_settings(inner) | self._generation
         self.concurrency = self.settings.concurrency or concurrency or int(getattr(self.backend, "concurrency", 8))
         self.pace = Pace(self.name, self.concurrency, self.settings.retries, self.settings.rpm, self.settings.outage)
         provider = getattr(self.backend, "provider", None)
         self.price = Price(provider, self.identity["name"], self.settings.price_input, self.settings.price_output)
+        self.cap = budget
         self.budget = None if self.local and self.price.input is None else budget
         # Under a cap, the first request goes alone: its usage shows how far off our count of input tokens is.
         self.pace.alone_until_answered = self.budget is not None
@@ -122,7 +139,7 @@ class Model:
             if isinstance(error, Fatal):
                 self.pace.stop(error)
             status = "unsupported" if isinstance(error, Unsupported) else "failed"
-            return Reply(status=status, error=self.scrubbed(str(error)))
+            return Reply(status=status, error=self.scrubbed(str(error)), stopped=isinstance(error, Fatal))
         response = stored.response
         return Reply(
             status=response.status,

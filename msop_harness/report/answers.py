@@ -22,6 +22,7 @@ from msop_harness.scoring.rules import general_path
 from .folder import Row, read_lines
 
 MAX_PATHS = 1000
+LABELLINGS = ("model-labelled", "reviewed")
 _MAX_PATTERNS = 256
 Floats = NDArray[np.float64]
 _AMOUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "seconds", "cost")
@@ -56,6 +57,10 @@ class Answers:
         self.unconstrained = 0
         """Finished answers that break what a constraint should have enforced."""
         self.reasons: Counter[tuple[str, str]] = Counter()
+        self.retrieved: Counter[bool] = Counter()
+        """Samples by whether their retrieved category was right."""
+        self.labelling: Counter[str] = Counter()
+        """Samples by who vouches for their labels; under `own`, those that this row's model wrote."""
         self.facts: dict[str, set[str]] = {}
         self.paths: dict[str, Counter[tuple[int, int]]] = {}
         """For each field path: how many samples had so many of it right, out of so many."""
@@ -71,6 +76,8 @@ class Answers:
         for part in parts:
             whole.items += part.items
             whole.at_stake += part.at_stake
+            whole.retrieved += part.retrieved
+            whole.labelling += part.labelling
             whole._counts += part._counts
             whole._amounts += part._amounts
         return whole
@@ -80,8 +87,9 @@ class Answers:
         sample, status, details = (sys.intern(line["task"]), sys.intern(line["id"])), line["status"], line["details"]
         fields = line["fields"]
         verdicts = tuple([field[0] for field in fields.values()])
-        if self.items and self.items[-1].sample != sample:
+        if not self.items or self.items[-1].sample != sample:
             self._end_sample()
+            self._note_origins(line)
         self._sample_paths += tuple(fields)
         self._sample_verdicts += verdicts
         images = sys.intern(",".join(filter(None, line["images"])))
@@ -103,6 +111,16 @@ class Answers:
                     seen.add(fact)
         if status == "ok" and line["decoding"] == "constrained":
             self.unconstrained += not line["parsed"] or (bool(line["violations"]) and not details.get("unenforced"))
+
+    def _note_origins(self, line: dict[str, JSON]) -> None:
+        if "retrieved" in line and (right := line["retrieved"]["right"]) is not None:
+            self.retrieved[right] += 1
+        metadata = line["metadata"]
+        if metadata.get("labelling") in LABELLINGS:
+            self.labelling[metadata["labelling"]] += 1
+        if authors := metadata.get("labelled_by"):
+            name = self.row["model_identity"].get("name", self.row["model"])
+            self.labelling["own"] += name in (authors if isinstance(authors, list) else [authors])
 
     def _end_sample(self) -> None:
         """Samples of one schema fall into few patterns of verdicts, so each pattern is tallied once."""

@@ -109,7 +109,9 @@ def _latex(table: Table) -> Iterator[str]:
 def flat_row(row: JSON) -> dict[str, JSON]:
     """A result as scalars only: each figure, with `_low` and `_high`, beside the labels, counts and usage."""
     flat = {key: row[key] for key in ("task", "model", "strategy", "decoding", "samples", *COUNTS, "incomplete")}
-    return flat | _flat_figures(row["metrics"]) | dict(row["usage"])
+    figures = row["metrics"] | {name: row[name] for name in ("retrieved_category",) if name in row}
+    labelling = {f"labels_{kind.replace('-', '_')}": count for kind, count in row.get("labelling", {}).items()}
+    return flat | _flat_figures(figures) | dict(row["usage"]) | labelling
 
 
 def _flat_figures(figures: JSON) -> dict[str, JSON]:

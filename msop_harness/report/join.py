@@ -1,6 +1,7 @@
 """Read several run folders as one. The parts of a row, such as its shards, become one row."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from msop_harness.api import JSON, InputError
@@ -42,12 +43,13 @@ class Joined:
 
     def write(self, output: Path, analyses: Analyses) -> Results:
         pictures = {path.stem: path for folder in self.folders for path in (folder / files.THUMBNAILS).glob("*.jpg")}
-        images: dict[tuple[str, str], list[str]] = {}
+        images: dict[tuple[str, str], set[str]] = {}
         with Draft(output, self.rows, analyses) as draft:
             for number, line, raw in self._lines():
                 draft.add(number, line["position"], line["repeat"], line, raw)
-                if pictured := [image for image in line["images"] if image in pictures]:
-                    images[line["task"], line["id"]] = pictured
+                examples = (each["images"] for each in line.get("retrieved", {}).get("neighbours", ()))
+                if pictured := pictures.keys() & chain(line["images"], *examples):
+                    images.setdefault((line["task"], line["id"]), set()).update(pictured)
             for folder in self.folders:
                 for kind in files.KEPT:
                     for kept, _ in files.read_lines(folder / f"{kind}.jsonl"):

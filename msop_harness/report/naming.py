@@ -17,7 +17,7 @@ _DEFINING = (
 
 def row_key(row: Row) -> str:
     """Equal for the parts of one row, such as its shards, and for nothing else."""
-    return digest([row[key] for key in _DEFINING])
+    return digest([row[key] for key in _DEFINING] + [row.get("strategy_identity")])
 
 
 def label(row: Row) -> tuple[str, ...]:
@@ -34,6 +34,7 @@ def name_apart(rows: Sequence[Row]) -> None:
     _extend(rows, "model", label, lambda row: row["generation"] | {"repeats": row["repeats"]})
     _extend(rows, "strategy", label, lambda row: {"prompt": row["prompt"] and digest(row["prompt"])[:6]})
     _extend(rows, "strategy", label, lambda row: {"version": row["task_version"], "data": digest(row["data"])[:6]})
+    _extend(rows, "strategy", label, lambda row: {"index": digest(row.get("strategy_identity"))[:6]})
     _extend(rows, "strategy", label, lambda row: {"metrics": digest(row["scoring"])[:6]})
 
 

@@ -15,7 +15,7 @@ from msop_harness.text import to_json
 
 from . import folder as files
 from . import sentences, tables
-from .answers import Answers, Item
+from .answers import LABELLINGS, Answers, Item
 from .escape import printable
 from .showcase import Key
 
@@ -100,17 +100,28 @@ def _samples(rows: Sequence[Answers], chosen: dict[Key, set[str]], folder: Path)
 
 def _sample(lines: list[JSON], items: list[Item], folder: Path) -> dict[str, JSON]:
     first = lines[0]
-    names = (name for name in first["images"] if re.fullmatch("[0-9a-f]+", name or ""))
-    pictures = (folder / files.THUMBNAILS / f"{name}.jpg" for name in names)
+    retrievals = {line["strategy"]: line["retrieved"] for line in lines if "retrieved" in line}
     return {
         "task": first["task"],
         "id": first["id"],
         "position": first["position"],
-        "images": [base64.b64encode(path.read_bytes()).decode() for path in pictures if path.exists()],
+        "images": _pictures(first["images"], folder),
+        "labelling": label if (label := first["metadata"].get("labelling")) in LABELLINGS else None,
+        "retrievals": [
+            found
+            | {"strategy": strategy}
+            | {"neighbours": [each | {"images": _pictures(each["images"][:1], folder)} for each in found["neighbours"]]}
+            for strategy, found in retrievals.items()
+        ],
         "imageCount": len(first["images"]),
         "target": _cut(json.dumps(first.get("targets", first["target"]), ensure_ascii=False, indent=2), _MAX_TEXT),
         "answers": [_answer(line, item) for line, item in zip(lines, items, strict=True)],
     }
+
+
+def _pictures(digests: Sequence[str | None], folder: Path) -> list[str]:
+    paths = (folder / files.THUMBNAILS / f"{name}.jpg" for name in digests if re.fullmatch("[0-9a-f]+", name or ""))
+    return [base64.b64encode(path.read_bytes()).decode() for path in paths if path.exists()]
 
 
 def _answer(line: JSON, item: Item) -> dict[str, JSON]:

@@ -24,6 +24,7 @@ def dollars(amount: float) -> str:
 def under_table(rows: dict[int, Row], document: JSON) -> Iterator[str]:
     names = {index: f"#{number}" for number, index in enumerate(rows, 1)}
     yield LEGEND
+    yield from dict.fromkeys(note for row in rows.values() for note in _labelling(row))
     for index, row in rows.items():
         yield from (f"{names[index]} {caveat}" for caveat in _caveats(row))
     for ablation in document["ablations"]:
@@ -37,6 +38,12 @@ def under_table(rows: dict[int, Row], document: JSON) -> Iterator[str]:
 
 
 def warnings(document: JSON) -> Iterator[str]:
+    yield from dict.fromkeys(
+        f"{row['task']}, {row['model']}: this model wrote the labels of {own} of {row['samples']} samples, so its "
+        "scores are likely too high. Compare it on labels that another model wrote, or that people corrected."
+        for row in document["results"]
+        if (own := row.get("labelling", {}).get("own"))
+    )
     for row in document["results"]:
         if row["unconstrained"]:
             yield (
@@ -45,7 +52,21 @@ def warnings(document: JSON) -> Iterator[str]:
             )
 
 
+def _labelling(row: Row) -> Iterator[str]:
+    counts = row.get("labelling", {})
+    if counts.get("model-labelled") or counts.get("reviewed"):
+        yield (
+            f"Of {row['samples']} samples, {counts['model-labelled']} are model-labelled and not reviewed, "
+            f"and {counts['reviewed']} were reviewed."
+        )
+
+
 def _caveats(row: Row) -> Iterator[str]:
+    if own := row.get("labelling", {}).get("own"):
+        yield f"is scored against labels that its own model wrote, in {own} samples."
+    if found := row.get("retrieved_category"):
+        share = f"{100 * found['value']:.1f}% [{100 * found['low']:.1f}, {100 * found['high']:.1f}]"
+        yield f"retrieved the right category for {share} of {found['samples']} samples."
     if row["failed"]:
         ranges = [
             f"{name} {100 * figure['range'][0]:.1f} to {100 * figure['range'][1]:.1f}"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from msop_harness.api import JSON, InputError
 from msop_harness.text import digest
 
-from .answers import Answers, Item
+from .answers import LABELLINGS, Answers, Item
 from .compare import compare
 from .correlate import correlate
 from .folder import FORMAT, Row
@@ -21,6 +21,7 @@ from .statistics import estimate
 BY_ROW = ("path", "error")
 """Values of `--by` that show what every row already holds."""
 MAX_PATHS = 100
+_TALLIED = ("retrieved_category", "labelling")
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,12 @@ def _result(answers: Answers) -> Row:
         "unconstrained": answers.unconstrained,
         "details": {name: sorted(values) for name, values in answers.facts.items()},
     }
-    return first | {key: value for key, value in row.items() if key not in first}
+    if tally := answers.retrieved:
+        outcomes = np.array([(right, 1) for right in tally.elements()], dtype=float)
+        first["retrieved_category"] = estimate(outcomes)._asdict() | {"samples": tally.total()}
+    if answers.labelling:
+        first["labelling"] = {kind: answers.labelling[kind] for kind in (*LABELLINGS, "own")}
+    return first | {key: value for key, value in row.items() if key not in first and key not in _TALLIED}
 
 
 def _figure(answers: Answers, figure: str, chosen: NDArray[np.intp] | slice = slice(None)) -> dict[str, JSON]:

@@ -6,29 +6,25 @@ from collections.abc import Iterator
 
 from msop_harness.api import HarnessError, InputError, Sample, SampleFailed, Unsupported
 from msop_harness.model.model import Model
-from msop_harness.registry import Registry
 from msop_harness.schemas import compiled
 from msop_harness.task.load import Task
 from msop_harness.task.survey import Selection, doubts, survey
 
-from .plan import build_approaches
-
 log = logging.getLogger(__name__)
 
 
-def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
+def findings(task: Task) -> tuple[int, list[str]]:
     """How many samples there are, and what is wrong."""
     found = survey(task, Selection())
     faults = found.faults
-    prompts = {approach.prompt for approach in build_approaches(task, (), registry)}
+    prompt = task.approach(None).prompt
     for _, metric in task.metrics:
         try:
             if review := getattr(metric, "review", None):
                 review(_sound(task))
         except InputError as error:
             faults.append(str(error))
-    if require := getattr(task.source, "require", None):
-        require(_sound(task), True)
+    task.require(_sound(task), whole=True)
     places: dict[str, str] = {}
     for sample in _sound(task):
         faults += doubts(sample)
@@ -38,27 +34,24 @@ def findings(task: Task, registry: Registry) -> tuple[int, list[str]]:
                 places[image.digest] = sample.place or sample.id
             except SampleFailed as error:
                 faults.append(f"{sample.place or sample.id}: {error}")
-        for prompt in prompts:
-            try:
-                prompt(sample)
-            except InputError as error:
-                faults.append(str(error))
-    return len(found.ids), [*faults, *_train_faults(task, places, registry)]
+        try:
+            prompt(sample)
+        except InputError as error:
+            faults.append(str(error))
+    return len(found.ids), [*faults, *_train_faults(task, places)]
 
 
-def _train_faults(task: Task, tested: dict[str, str], registry: Registry) -> Iterator[str]:
+def _train_faults(task: Task, tested: dict[str, str]) -> Iterator[str]:
     """`tested` holds the place of each test image, by its digest."""
-    if task.train is None:
-        return
     try:
-        source = registry.source(task.train)
+        train = task.train
     except InputError as error:
-        if task.train.spec.kind in ("file", "folder"):
+        if task.train_data and task.train_data.spec.kind in ("file", "folder"):
             yield str(error)
         else:  # A benchmark's train split is large, and most users never fetch it.
             log.warning("`train` is not checked: %s", error)
         return
-    for item in source.samples():
+    for item in train.items() if train else ():
         if isinstance(item, InputError):
             yield str(item)
             continue

@@ -1,7 +1,6 @@
 """A run from its options to its folder."""
 
 import asyncio
-import math
 from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 
 from msop_harness.api import InputError, suggestion
 from msop_harness.model.cache import Cache
-from msop_harness.model.cost import Budget
+from msop_harness.model.cost import capped
 from msop_harness.model.model import Model
 from msop_harness.registry import Registry
 from msop_harness.report.draft import Draft
@@ -21,7 +20,7 @@ from msop_harness.task.load import Task
 from msop_harness.task.survey import Selection
 
 from .grid import Grid, Runner
-from .plan import plan_tasks, require_data
+from .plan import plan_tasks
 from .predictions import Predictions
 from .progress import Progress
 from .thumbnails import thumbnails
@@ -46,39 +45,36 @@ class Options:
         for decoding in self.decodings or [""]:
             if decoding not in DECODINGS:
                 raise InputError(f"--decoding {decoding!r} is unknown. {suggestion(decoding, DECODINGS)}")
-        for flag, value in (("--repeats", self.repeats), ("--concurrency", self.concurrency)):
-            if value is not None and value < 1:
-                raise InputError(f"{flag} must be 1 or more.")
-        if self.max_cost is not None and not 0 <= self.max_cost < math.inf:
-            raise InputError("--max-cost must be an amount of dollars, 0 or more.")
+        if self.repeats < 1:
+            raise InputError("--repeats must be 1 or more.")
 
 
 @contextmanager
 def open_grid(tasks: list[Task], options: Options, selection: Selection, registry: Registry) -> Iterator[Grid]:
-    budget = None if options.max_cost is None else Budget(options.max_cost)
+    budget = capped(options.max_cost)
     with closing(Cache(registry.cache_dir)) as cache:
         models = [
             Model(spec, registry, cache, concurrency=options.concurrency, budget=budget, refresh=options.refresh)
             for spec in options.models
         ]
-        plans = plan_tasks(tasks, options.strategies, selection, registry)
-        require_data(plans, selection)
+        plans = plan_tasks(tasks, options.strategies, selection)
+        for plan in plans:
+            plan.task.require(plan.samples(), whole=selection.limit is None and selection.ids is None)
         yield Grid(plans, models, list(dict.fromkeys(options.decodings)), options.repeats)
 
 
 def evaluate(grid: Grid, selection: Selection, output: Path | None, *, show_progress: bool) -> Results:
     for model in grid.models:
         model.preflight()
+    grid.prepare()
     with Draft(output, grid.rows(selection)) as draft:
         with Progress(show_progress) as progress:
             complete(Runner(grid, draft, progress).run())
         return draft.publish(partial(thumbnails, grid.plans))
 
 
-def score_predictions(
-    tasks: list[Task], path: Path, registry: Registry, selection: Selection, output: Path | None
-) -> Results:
-    plans = plan_tasks(tasks, ["zero_shot"], selection, registry)
+def score_predictions(tasks: list[Task], path: Path, selection: Selection, output: Path | None) -> Results:
+    plans = plan_tasks(tasks, ["zero_shot"], selection)
     predictions = Predictions(path, plans)
     with Draft(output, predictions.rows(selection)) as draft:
         predictions.score(draft)

@@ -41,9 +41,14 @@ class Grid:
     decodings: Sequence[str]
     repeats: int
 
+    def prepare(self) -> None:
+        for plan in self.plans:
+            for approach in plan.approaches:
+                plan.task.prepare(approach, plan.samples)
+
     def rows(self, selection: Selection) -> list[Row]:
         return [
-            task_row(plan, selection) | model_row(plan, model, approach, decoding, self.repeats)
+            task_row(plan, selection) | model_row(model, approach, decoding, self.repeats)
             for plan in self.plans
             for model, approach, decoding in product(self.models, plan.approaches, self.decodings)
         ]
@@ -62,7 +67,7 @@ class Grid:
                 row = first + self.models.index(model) * width
                 for approach in plan.approaches:
                     try:
-                        made: Request | HarnessError = approach.request(sample, plan.task)
+                        made: Request | HarnessError = approach.request(sample)
                     except (SampleFailed, Unsupported) as error:
                         made = error
                     for decoding in self.decodings:

@@ -14,6 +14,7 @@ from .grid import Grid
 
 def preview(grid: Grid) -> Iterator[str]:
     """The lines to print."""
+    grid.prepare()
     model = grid.models[0]
     for question in grid.questions(model):
         if isinstance(question.request, Request):

@@ -1,16 +1,15 @@
 """Score a reply, and make its line of `samples.jsonl`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from msop_harness.api import JSON, Answer, HarnessError, Image, Request, Sample, SampleFailed
+from msop_harness.api import JSON, Answer, HarnessError, Image, Request, Retrieved, Sample, SampleFailed
 from msop_harness.model.model import Reply
 from msop_harness.report.draft import Draft
 from msop_harness.schemas import compiled
-from msop_harness.scoring.extract import MAX_CHARACTERS, extract
+from msop_harness.scoring.extract import MAX_CHARACTERS
 from msop_harness.scoring.rules import general_paths
 from msop_harness.task.load import Task
 from msop_harness.task.survey import content_digest
-from msop_harness.text import to_json
 
 
 class MetricFault(HarnessError):
@@ -18,7 +17,7 @@ class MetricFault(HarnessError):
 
 
 def record(draft: Draft, task: Task, sample: Sample, request: Request | None, reply: Reply) -> dict[str, JSON]:
-    answer = _answer(reply)
+    answer = reply.answer
     line: dict[str, JSON] = {
         "id": sample.id,
         "status": reply.status,
@@ -34,6 +33,8 @@ def record(draft: Draft, task: Task, sample: Sample, request: Request | None, re
         "prompt": request and draft.keep("prompts", _without_images(request)),
         **_about(sample, draft),
     }
+    if request and request.retrieved:
+        line["retrieved"] = _retrieval(request.retrieved, sample)
     if len(reply.text or "") > MAX_CHARACTERS:
         line["error"] = f"the answer is over the limit of {MAX_CHARACTERS:,} characters, so it counts as no JSON"
     if reply.status == "failed":
@@ -77,11 +78,15 @@ def _about(sample: Sample, draft: Draft) -> dict[str, JSON]:
     }
 
 
-def _answer(reply: Reply) -> Answer:
-    answer = extract(reply.text or "")
-    if answer.parsed and reply.adapted and (value := reply.adapted.restore(answer.value)) != answer.value:
-        return replace(answer, text=to_json(value).decode(), value=value)
-    return answer
+def _retrieval(retrieved: Sequence[Retrieved], sample: Sample) -> dict[str, JSON]:
+    category = next((each.category for each in retrieved if each.shown is not None), None)
+    neighbours = [
+        {"id": each.id, "similarity": each.similarity, "by": each.by, "category": each.category}
+        | {"example": each.shown is not None, "images": [_digest(image) for image in each.shown or ()]}
+        for each in retrieved
+    ]
+    right = None if sample.category is None or category is None else category == sample.category
+    return {"category": category, "right": right, "neighbours": neighbours}
 
 
 def _without_images(request: Request) -> JSON:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import starmap
 
-from msop_harness.api import SampleFailed
+from msop_harness.api import Image, Sample, SampleFailed, Unsupported
 
 from .plan import TaskPlan
 
@@ -33,23 +33,34 @@ def _finished(digest: str, work: Future[bytes]) -> tuple[str, bytes]:
 
 
 def _encoded(plans: Sequence[TaskPlan], wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
+    seen = set()
     for plan in plans:
         for _, sample in plan.survey.samples():
-            for image in sample.images[:PER_SAMPLE] if (plan.task.name, sample.id) in wanted else ():
+            for image in _pictures(plan, sample) if (plan.task.name, sample.id) in wanted else ():
                 with suppress(SampleFailed):  # The sample's own status tells of a broken image.
-                    yield image.digest[:16], image.encode()[0]
+                    if image.digest not in seen:
+                        seen.add(image.digest)
+                        yield image.digest[:16], image.encode()[0]
+
+
+def _pictures(plan: TaskPlan, sample: Sample) -> Iterator[Image]:
+    """Its own, and the first of each example that was retrieved for it."""
+    yield from sample.images[:PER_SAMPLE]
+    for approach in plan.approaches:
+        with suppress(SampleFailed, Unsupported):
+            yield from [each.shown[0] for each in approach.request(sample).retrieved if each.shown][:PER_SAMPLE]
 
 
 def _small(data: bytes) -> bytes:
-    from PIL import Image
+    from PIL import Image as pillow
 
-    picture = Image.open(io.BytesIO(data))
+    picture = pillow.open(io.BytesIO(data))
     if picture.format == "JPEG" and len(data) <= MOST_BYTES and not picture.getexif():
         return data
     edge = min(EDGE, max(picture.size))
     while True:
         try:
-            picture.thumbnail((edge, edge), Image.Resampling.HAMMING, reducing_gap=1)
+            picture.thumbnail((edge, edge), pillow.Resampling.HAMMING, reducing_gap=1)
             picture.save(buffer := io.BytesIO(), "JPEG", quality=55, comment=b"")
         except OSError:  # Damage that only decoding finds must not cost the run its results.
             return b""

@@ -1,15 +1,18 @@
 """From a name or a file to a `Task`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from msop_harness.api import JSON, Dataset, InputError, Metric, Sample, Source, Spec
+from msop_harness.api import JSON, Dataset, Generation, InputError, Metric, Request, Sample, Source, Spec
 from msop_harness.registry import PathLike, Registry
 from msop_harness.schemas import compiled, load_schema
-from msop_harness.specs import parse_spec, public_settings
+from msop_harness.scoring.extract import extract
+from msop_harness.specs import public_settings
 
+from .approach import Approach, Samples, build_approach
 from .catalog import Catalog
 from .document import Document, read_with_includes
 from .keys import checked_keys
@@ -18,7 +21,10 @@ from .prompt import PromptTemplate, read_prompt
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """A loaded task. `name`, `version`, `description`, `schema` and `samples` are public; the rest may change."""
+    """A loaded task.
+
+    `name`, `version`, `description`, `schema`, `samples`, `train`, `requests` and `score` are public.
+    """
 
     name: str
     version: int | float | str
@@ -26,7 +32,8 @@ class Task:
     schema: JSON = field(repr=False)
     file: Path
     source: Source = field(repr=False)
-    train: Dataset | None = field(repr=False)
+    train_data: Dataset | None = field(repr=False)
+    registry: Registry = field(repr=False)
     metrics: tuple[tuple[Spec, Metric], ...] = field(repr=False)
     prompt: PromptTemplate = field(repr=False)
     strategy: Spec = field(repr=False)
@@ -41,6 +48,50 @@ class Task:
             if isinstance(item, InputError):
                 raise item
             yield item
+
+    @cached_property
+    def train(self) -> "Task | None":
+        """This task with its `train` data as its samples."""
+        return replace(self, source=self.registry.source(self.train_data)) if self.train_data else None
+
+    def requests(
+        self, strategy: str | None = None, ids: Collection[str] | None = None
+    ) -> Iterator[tuple[Sample, Request]]:
+        """Each sample, or those of `ids`, with the request that `run` sends for it under free decoding."""
+
+        def samples() -> Iterator[Sample]:
+            return (sample for sample in self.samples() if ids is None or sample.id in ids)
+
+        approach = self.approach(strategy)
+        self.require(samples(), whole=ids is None)
+        self.prepare(approach, samples)
+        return ((sample, approach.request(sample)) for sample in samples())
+
+    def score(self, sample: Sample, text: str) -> dict[str, tuple[float, float]]:
+        """Numerator and denominator of each of the task's figures, for one answer."""
+        answer = extract(text)
+        counts: dict[str, tuple[float, float]] = {}
+        for _, metric in self.metrics:
+            given = metric.score(sample, answer).counts
+            counts |= {name: given.get(name, (0, 0)) for name in metric.figures}
+        return counts
+
+    def approach(self, strategy: str | None) -> Approach:
+        spec = self.strategy if strategy is None else Spec.parse(strategy, "strategy")
+        return build_approach(spec, self.prompt, Generation(**self.generation), self.registry)
+
+    def prepare(self, approach: Approach, samples: Samples) -> None:
+        approach.prepare(samples, (lambda: self._whole_train.samples()) if self.train_data else None)
+
+    @cached_property
+    def _whole_train(self) -> "Task":
+        assert self.train
+        self.train.require(self.train.samples(), whole=True)
+        return self.train
+
+    def require(self, samples: Iterable[Sample], *, whole: bool) -> None:
+        if require := getattr(self.source, "require", None):
+            require(samples, whole)
 
     def items(self) -> Iterator[Sample | InputError]:
         for item in self.source.samples():
@@ -95,7 +146,8 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task
         schema=schema,
         file=file,
         source=registry.source(Dataset(dataset, keys.columns, schema, file.parent)),
-        train=None
+        registry=registry,
+        train_data=None
         if keys.train is None
         else Dataset(_dataset("train", keys.train, document), keys.columns, schema, file.parent),
         metrics=_metrics(metrics, registry),
@@ -133,7 +185,7 @@ def _spec(written: str | dict[str, JSON], what: str, key: str, document: Documen
     place = document.place(key)
     if isinstance(written, str):
         try:
-            spec = parse_spec(written, what)
+            spec = Spec.parse(written, what)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
     elif len(written) == 1 and isinstance(settings := next(iter(written.values())), dict | None):

@@ -31,6 +31,7 @@ class Offers:
         settings = spec.read(Settings)
         self.layout = Layout(folder, settings.split, settings.size)
         self._members = lru_cache(_KEPT_ARCHIVES[settings.split])(self._read_archive)
+        self._path = lru_cache(4)(folder.joinpath)
         if not (folder / self.layout.table).is_file():
             raise self.layout.absent(self.layout.table)
         revision = (folder / RECORD).read_text().strip() if (folder / RECORD).is_file() else None
@@ -50,7 +51,7 @@ class Offers:
             yield Sample(
                 id=f"{label}/{name}",
                 targets=(target,),
-                images=(Image(f"{self.layout.archive(label)}, {name}", partial(self._image, label, name)),),
+                images=(self._reference(label, name),),
                 metadata={"label": label},
                 category=label,
                 read_ocr_text=partial(self._ocr_text, label, name),
@@ -79,6 +80,10 @@ class Offers:
                 counts.total(),
                 layout.command,
             )
+
+    def _reference(self, label: str, name: str) -> Image:
+        archive = self.layout.archive(label)
+        return Image(f"{archive}, {name}", partial(self._image, label, name), file=self._path(archive))
 
     def _image(self, label: str, name: str) -> bytes:
         if isinstance(members := self._members(label), str) or name not in members:

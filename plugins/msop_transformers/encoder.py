@@ -8,6 +8,7 @@ import transformers
 
 from msop_harness.api import JSON, Fatal, Request, Unsupported
 
+from .constraint import Reasoning
 from .settings import LocalSettings
 from .weights import Weights
 
@@ -27,6 +28,8 @@ class Encoder:
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         self.tokenizer.padding_side = "right" if config.is_encoder_decoder else "left"
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        added, marks = self.tokenizer.added_tokens_decoder.items(), (Reasoning.start, Reasoning.end)
+        self._special = {number for number, token in added if token.special and token.content not in marks}
         # Such a processor scales every image to that edge, up as well as down, so shrinking the image is not enough.
         if image_size and self.sees and dict(self.processor.image_processor.size or {}).keys() == {"longest_edge"}:
             self.processor.image_processor.size = type(self.processor.image_processor.size)(longest_edge=image_size)
@@ -78,6 +81,11 @@ class Encoder:
             return self.processor(**inputs)
         except (ValueError, TypeError) as error:
             raise Unsupported(f"the model's processor refuses the input: {error}") from None
+
+    def decode(self, tokens: Sequence[int], end_tokens: frozenset[int]) -> str:
+        """Without special tokens, but for the marks around reasoning."""
+        printed = [token for token in tokens if token not in self._special and token not in end_tokens]
+        return str(self.tokenizer.decode(printed, clean_up_tokenization_spaces=False))
 
 
 def _part(part: object) -> JSON:

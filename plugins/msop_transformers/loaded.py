@@ -43,11 +43,6 @@ class LoadedModel:
             tune_for_cpu(self.model)
         self.details = {"device": device, "dtype": dtype}
         self.end_tokens = self.encoder.end_tokens(self.model)
-        marks = (self.reasoning.start, self.reasoning.end)
-        added = self.tokenizer.added_tokens_decoder.items()
-        self._unprinted = self.end_tokens | {
-            number for number, token in added if token.special and token.content not in marks
-        }
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -82,8 +77,7 @@ class LoadedModel:
     def _finish(self, job: Job, prompt_tokens: int, reasoning: bool, row: Row) -> None:
         if row.error:
             return job.done(row.error)
-        printed = [token for token in row.tokens if token not in self._unprinted]
-        text = self.tokenizer.decode(printed, clean_up_tokenization_spaces=False)
+        text = self.encoder.decode(row.tokens, self.end_tokens)
         for stop in row.generation.stop:
             text = text.partition(stop)[0]
         # With its opening mark back, reasoning that was cut off cannot be taken for an answer.

@@ -1,5 +1,6 @@
 """Each engine's matcher, behind one method. Outlines' own processors would compile a grammar again for every row."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -52,4 +53,9 @@ class _OutlinesCore:
 
 
 def new_matcher(engine: Engine, compiled: Any) -> Matcher:
-    return {"llguidance": _Guidance, "xgrammar": _XGrammar, "outlines_core": _OutlinesCore}[engine](compiled)  # type: ignore[no-any-return]
+    kinds: dict[str, Callable[[Any], Matcher]] = {
+        "llguidance": _Guidance,
+        "xgrammar": _XGrammar,
+        "outlines_core": _OutlinesCore,
+    }
+    return kinds[engine](compiled)

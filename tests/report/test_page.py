@@ -2,31 +2,18 @@
 
 import json
 import os
-import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from support.browser import HOSTILE, needs_browser, page_at
 from support.providers import number_in, right_answer
 
-playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH or in $CHROMIUM")]
-HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
+pytestmark = [pytest.mark.browser, needs_browser]
 
 
-@contextmanager
 def opened(folder):
-    """The page must log no error, and fetch nothing."""
-    with playwright.sync_playwright() as driver:
-        page, faults = driver.chromium.launch(executable_path=CHROMIUM).new_page(offline=True), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
-        page.goto((folder / "report.html").resolve().as_uri())
-        yield page
-        assert faults == []
+    return page_at((folder / "report.html").resolve().as_uri())
 
 
 def listed(page):

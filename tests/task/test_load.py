@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import msop_harness
-from msop_harness.api import InputError
-from msop_harness.specs import parse_spec
+from msop_harness.api import InputError, Spec
 from msop_harness.text import parse_yaml
 
 HEAD = "task: t\ndataset: {source: file, path: t.jsonl}\nschema: {}\n"
@@ -133,7 +132,7 @@ def test_aliases_cannot_expand_without_end(monkeypatch):
 
 
 def test_a_model_s_settings_arrive_whole():
-    spec = parse_spec("""lab:D:\\eye:7b,revision=0042,stop=["a,b"],note=it's,tag=x=y,t=null""", "model")
+    spec = Spec.parse("""lab:D:\\eye:7b,revision=0042,stop=["a,b"],note=it's,tag=x=y,t=null""", "model")
     assert (spec.kind, spec.name) == ("lab", "D:\\eye:7b")
     assert spec.settings == {"revision": "0042", "stop": ["a,b"], "note": "it's", "tag": "x=y", "t": None}
 
@@ -141,7 +140,7 @@ def test_a_model_s_settings_arrive_whole():
 @given(st.text('ab:,="[]{} '))
 def test_any_model_string_is_parsed_or_refused_clearly(text):
     try:
-        assert parse_spec(text, "model").name in text
+        assert Spec.parse(text, "model").name in text
     except InputError as error:
         assert "model" in str(error)
 

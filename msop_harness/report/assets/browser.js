@@ -63,9 +63,21 @@ function showSample() {
     ["Target", sample.target],
   ].map(([title, text]) => html("details", {}, html("summary", {}, title), html("pre", { tabindex: 0 }, text)));
   byId("viewer").replaceChildren(
-    html("div", {}, pictures, html("p", { class: "note" }, note)),
-    html("div", {}, html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": "Fields" }, fieldTable(sample)), texts),
+    html("div", {}, pictures, html("p", { class: "note" }, note, sample.labelling && ` Its target is ${sample.labelling}.`)),
+    html("div", {}, html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": "Fields" }, fieldTable(sample)), sample.retrievals.map(retrieval), texts),
   );
+}
+
+function retrieval({ strategy, category, right, neighbours }) {
+  const vote = category === null ? "" : `: category ${category}${right === null ? "" : right ? " ✓ right" : " ✗ wrong"}`;
+  const head = ["train sample", "by", "similarity", "category", "shown as an example"].map((name) => html("th", { scope: "col" }, name));
+  const rows = neighbours.map((each) => {
+    const pictures = each.images.map((image) => html("img", { src: `data:image/jpeg;base64,${image}`, alt: `Example ${each.id}` }));
+    const cells = [each.id, each.by, each.similarity.toFixed(3), each.category, pictures.length ? pictures : each.example ? "yes" : "no"];
+    return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+  });
+  const table = html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, rows));
+  return html("details", { class: "retrieval scroll", open: "" }, html("summary", {}, `Retrieved by ${strategy}${vote}`), table);
 }
 
 const titleOf = (answer) => nameOf(answer) + (answer.repeat ? `, repeat ${answer.repeat + 1}` : "");

@@ -1,0 +1,43 @@
+"""A sample's OCR text: the data set's own, else an engine's, which is stored by image."""
+
+import secrets
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from msop_harness.api import Image, OcrEngine, Sample
+from msop_harness.text import digest
+
+FORMAT = 1
+
+
+class OcrReader:
+    """The engine is built only when a sample needs it, so data with its own text needs none installed."""
+
+    def __init__(self, build: Callable[[], OcrEngine], name: str, root: Path) -> None:
+        self._build = build
+        self._name = name
+        self._root = root
+
+    @cached_property
+    def _engine(self) -> OcrEngine:
+        return self._build()
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self._root / f"{FORMAT}-{digest([self._name, dict(self._engine.identity)])[:16]}"
+
+    def __call__(self, sample: Sample) -> str:
+        if sample.read_ocr_text and (own := sample.read_ocr_text()) is not None:
+            return own
+        return "\n\n".join(filter(None, map(self._read, sample.images)))
+
+    def _read(self, image: Image) -> str:
+        name = digest(image.digest)
+        path = self._folder / name[:2] / f"{name}.txt"
+        if not path.is_file():
+            text = self._engine.read(image)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (partial := path.with_suffix(f".{secrets.token_hex(4)}")).write_bytes(text.encode(errors="replace"))
+            partial.replace(path)
+        return path.read_bytes().decode()

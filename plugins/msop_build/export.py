@@ -1,0 +1,106 @@
+"""Write the task from the drafts and the reviews."""
+
+import json
+import logging
+import time
+from dataclasses import dataclass
+
+from msop_harness.api import JSON
+
+from .card import data_card
+from .folder import Draft, Folder, as_lines, digest, replace_file
+from .leaves import in_shape
+
+_TASK = """\
+format: 1
+task: {name}
+version: 1
+description: Model-labelled, except where a sample says that it was reviewed. README.md is its data card.
+dataset: {{source: file, path: samples.jsonl}}
+metrics: [structure]
+"""
+_TRAIN = "train: {source: file, path: train.jsonl}\n"
+log = logging.getLogger("msop_harness.build")
+
+
+@dataclass(frozen=True)
+class Counts:
+    test: int
+    train: int
+    images: int
+
+    def __str__(self) -> str:
+        train = f" and {self.train} to train on" if self.train else ""
+        return f"Of {self.images} images, {self.test} are samples to test{train}"
+
+
+def reviewed(draft: Draft, review: JSON) -> Draft:
+    """The draft as its review leaves it."""
+    if review is None:
+        return draft
+    rest = {key: value for key, value in draft.items() if key not in ("dropped", "waiting")}
+    rejection = {"dropped": {"stage": "review", "kind": "rejected in review", "reason": ""}}
+    return {
+        **rest,
+        "review": review["action"],
+        **review["sample"],
+        **(rejection if review["action"] == "rejected" else {}),
+    }
+
+
+def current(folder: Folder) -> list[Draft]:
+    drafts, reviews = {draft["id"]: draft for draft in folder.drafts()}, folder.reviews()
+    return [reviewed(drafts.get(name, {"id": name}), reviews.get(name)) for name in drafts | reviews]
+
+
+def export(folder: Folder) -> Counts:
+    """Call it with the folder's lock held."""
+    drafts, record = current(folder), folder.record()
+    sides: dict[str, list[JSON]] = {"test": [], "train": []}
+    for draft in drafts:
+        if "dropped" not in draft and "waiting" not in draft:
+            sides[draft.get("side", "test")].append(_row(draft, folder))
+    task = _TASK.format(name=json.dumps(folder.path.resolve().name or "built", ensure_ascii=False))
+    files = {
+        "samples.jsonl": as_lines(sides["test"]),
+        "train.jsonl": as_lines(sides["train"]),
+        "task.yaml": (task + _TRAIN * bool(sides["train"])).encode(),
+        "README.md": data_card(folder.path.resolve().name, drafts, record).encode(errors="backslashreplace"),
+    }
+    # Both the old and the new digest are noted first, so that after a kill neither is taken for an edit.
+    ours = record.get("written", {})
+    new = {name: digest(content.hex()) for name, content in files.items()}
+    old = {name: digest(path.read_bytes().hex()) for name in files if (path := folder.path / name).is_file()}
+    edited = {name for name in old if old[name] not in (*ours.get(name, ()), new[name])}
+    folder.note({"written": {name: [new[name], *([] if name in edited else [old.get(name)])] for name in files}})
+    for name, content in files.items():
+        path = folder.path / name
+        if name in edited and name == "task.yaml":
+            if sides["train"] and b"train:" not in path.read_bytes():
+                log.warning("%s was edited, so it is left as it is. Add to it: %s", path, _TRAIN.strip())
+            continue
+        if name in edited:
+            aside = path.rename(path.with_stem(f"{path.stem}.edited-{time.time_ns()}"))
+            log.warning("%s was edited, and is kept as %s. Correct samples with `build review`.", path, aside.name)
+        if content or name == "samples.jsonl":
+            replace_file(path, content)
+        else:
+            path.unlink(missing_ok=True)
+    return Counts(len(sides["test"]), len(sides["train"]), len(drafts))
+
+
+def _row(draft: Draft, folder: Folder) -> JSON:
+    schema, targets = f"schemas/{digest(draft['schema'])}.json", draft["targets"]
+    if not (folder.path / schema).is_file():
+        replace_file(folder.path / schema, json.dumps(draft["schema"], indent=1).encode() + b"\n")
+    return {
+        "id": draft["id"],
+        "image": draft["image"],
+        "instruction": draft["instruction"],
+        "schema": schema,
+        **({"targets": targets} if targets[1:] else {"target": targets[0]}),
+        "labels": in_shape(targets, draft["labels"]),
+        "labelling": "reviewed" if "review" in draft else "model-labelled",
+        "labelled_by": draft.get("labelled_by", []),
+        **{key: draft[key] for key in ("review", "critic", "style", "ocr_text") if draft.get(key)},
+    }

@@ -1,0 +1,110 @@
+"""What a model writes of one image: its caption, the intent, the target, and how each leaf is matched."""
+
+import random
+from collections.abc import Sequence
+
+from msop_harness.api import JSON, Image, Message
+
+from .asking import REWRITES, Asker, again, faults, shown
+from .folder import Draft
+from .leaves import LABELS, is_optional, leaves
+
+STYLES = {
+    "direct": "a short command that says what to extract",
+    "conversational": "a friendly message that mentions why they want it",
+    "ambiguous": "a vague request that names their goal but none of the fields",
+}
+_OCCUPATIONS = (
+    "accountant, archivist, baker, bus driver, carpenter, data analyst, electrician, farmer, gardener, journalist, "
+    "lawyer, librarian, mechanic, musician, nurse, office clerk, pharmacist, programmer, researcher, shopkeeper, "
+    "social worker, student, teacher, translator, warehouse manager"
+).split(", ")
+_LOCALES = (
+    "Australia, Brazil, Canada, Egypt, France, Germany, India, Indonesia, Ireland, Japan, Kenya, Malaysia, Mexico, "
+    "Nigeria, Norway, Poland, South Africa, South Korea, Turkey, the United States"
+).split(", ")
+_PLAIN_INTENT = "Fill in the values from what you are shown."
+_LEAVES_AT_ONCE = 50
+
+
+async def caption(ask: Asker, draft: Draft, pages: Sequence[Image]) -> Draft:
+    question = "Say in one sentence what kind of image this is and what it shows."
+    given = await ask.fields([*pages, question], {"caption": {"type": "string", "maxLength": 250}})
+    return {"caption": given.get("caption", "").strip()}
+
+
+def persona(name: str, seed: int) -> Draft:
+    draw = random.Random(f"{seed} {name}".encode(errors="replace"))
+    person = {"age": draw.randint(18, 80), "occupation": draw.choice(_OCCUPATIONS), "locale": draw.choice(_LOCALES)}
+    return {"persona": person, "style": draw.choice(list(STYLES))}
+
+
+async def intent(ask: Asker, draft: Draft, pages: Sequence[Image]) -> Draft:
+    """From the caption and not the image, so that the instruction does not give the values away."""
+    person = draft["persona"]
+    question = (
+        f"A user (age {person['age']}, {person['occupation']}, from {person['locale']}) has an image of this: "
+        f"{draft['caption']}\nThey want it as data of this shape:\n{shown(draft['schema'])}\n\n"
+        f"Write in English what they would type to an assistant: {STYLES[draft['style']]}. State none of the values."
+    )
+    given = await ask.fields([question], {"request": {"type": "string", "maxLength": 300}})
+    return {"instruction": given.get("request", "").strip() or _PLAIN_INTENT}
+
+
+async def target(ask: Asker, critic: Asker | None, draft: Draft, pages: Sequence[Image]) -> Draft:
+    """The last valid version is kept, even if the critic still objects."""
+    brief = f"A user asks: {draft['instruction']}\nThe answer must fit this JSON Schema:\n{shown(draft['schema'])}"
+    if draft.get("ocr_text"):
+        brief += f"\n\nOCR read this text in the image, perhaps with mistakes:\n{draft['ocr_text']}"
+    question = f"{brief}\n\nWrite the answer as JSON. Copy text as the image shows it, and invent nothing."
+    messages = [Message("user", (*pages, question))]
+    rounds: list[JSON] = []
+    kept: Draft = {}
+    for _ in range(1 + REWRITES):
+        answer = await ask(messages, draft["schema"])
+        verdict, problems = "invalid", faults(answer, draft["schema"])
+        if not problems:
+            verdict, problems = await _criticise(critic, pages, brief, answer.value) if critic else ("unchecked", None)
+            kept = {"targets": [answer.value], "critic": verdict, "labelled_by": [ask.model.identity["name"]]}
+        rounds.append({"text": answer.text, "verdict": verdict, "problems": problems})
+        if not problems:
+            break
+        messages += again(answer, problems)
+    dropped = {"stage": "targets", "kind": "the target never validated", "reason": rounds[-1]["problems"]}
+    return (kept or {"dropped": dropped}) | {"rounds": rounds}
+
+
+async def _criticise(critic: Asker, pages: Sequence[Image], brief: str, value: JSON) -> tuple[str, str | None]:
+    question = (
+        f"{brief}\n\nThis answer was proposed:\n{shown(value)}\n\n"
+        "Check each value against the image. Name any that is wrong, missing or invented, "
+        "and say whether all are correct."
+    )
+    rules = {"problems": {"type": "string", "maxLength": 300}, "correct": {"type": "boolean"}}
+    given = await critic.fields([*pages, question], rules)
+    if "correct" not in given:
+        return "unchecked", None
+    if given["correct"]:
+        return "accepted", None
+    return "disputed", given.get("problems", "").strip() or "Some value does not agree with the image."
+
+
+async def rules(ask: Asker, draft: Draft, pages: Sequence[Image]) -> Draft:
+    """A list's items share their labels. Only what the schema lets an answer leave out can be ignored."""
+    value = draft["targets"][0]
+    allowed = {
+        path: [label for label in LABELS if label != "ignore" or is_optional(value, steps, draft["schema"])]
+        for path, steps in leaves(value).items()
+    }
+    question = (
+        f"A user asks: {draft['instruction']}\nThe right answer is:\n{shown(value)}\n\n"
+        "Say how each field of another answer should be compared with it. exact: the value is printed in the image, or "
+        "has one right form. fuzzy: it is estimated or put into words. ignore: it has no bearing on what the user asks."
+    )
+    labels = dict.fromkeys(allowed, "exact")
+    for start in range(0, len(allowed), _LEAVES_AT_ONCE):
+        paths = list(allowed)[start : start + _LEAVES_AT_ONCE]
+        labels |= await ask.fields(
+            [*pages, question], {path: {"type": "string", "enum": allowed[path]} for path in paths}
+        )
+    return {"labels": labels if set(labels.values()) != {"ignore"} else dict.fromkeys(labels, "exact")}

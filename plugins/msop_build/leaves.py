@@ -1,0 +1,56 @@
+"""A target's leaves, by paths such as `lines[].price`."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from msop_harness.api import JSON
+from msop_harness.schemas import compiled
+
+LABELS = ("exact", "fuzzy", "ignore")
+Steps = tuple[str | int, ...]
+
+
+def path_of(steps: Steps) -> str:
+    words = (
+        "[]" if isinstance(step, int) else f".{step}" if re.fullmatch(r"[\w -]+", step) else f"[{json.dumps(step)}]"
+        for step in steps
+    )
+    return "".join(words).removeprefix(".") or "$"
+
+
+def leaves(value: JSON, steps: Steps = ()) -> dict[str, Steps]:
+    """The way to the first leaf of each path."""
+    if not (value and isinstance(value, dict | list)):
+        return {path_of(steps): steps}
+    found: dict[str, Steps] = {}
+    for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for path, way in leaves(item, (*steps, step)).items():
+            found.setdefault(path, way)
+    return found
+
+
+def in_shape(values: list[JSON], labels: Mapping[str, str], steps: Steps = ()) -> JSON:
+    """The labels in a shape that covers each of `values`."""
+    if objects := [value for value in values if value and isinstance(value, dict)]:
+        keys = dict.fromkeys(key for value in objects for key in value)
+        return {key: in_shape([value[key] for value in objects if key in value], labels, (*steps, key)) for key in keys}
+    if lists := [value for value in values if value and isinstance(value, list)]:
+        places = range(max(map(len, lists)))
+        return [in_shape([value[i] for value in lists if i < len(value)], labels, (*steps, i)) for i in places]
+    return labels.get(path_of(steps), "exact")
+
+
+def is_optional(value: JSON, steps: Steps, schema: JSON) -> bool:
+    """Whether the value stays valid without this leaf, or without some key above it."""
+    ends = (end for end in range(len(steps), 0, -1) if isinstance(steps[end - 1], str))
+    return any(not compiled(schema).violations(_without(value, steps[:end])) for end in ends)
+
+
+def _without(value: JSON, steps: Steps) -> JSON:
+    changed = value.copy()
+    if steps[1:]:
+        changed[steps[0]] = _without(value[steps[0]], steps[1:])
+    else:
+        del changed[steps[0]]
+    return changed

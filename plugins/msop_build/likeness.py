@@ -1,0 +1,90 @@
+"""What follows from images' vectors: near-duplicates, groups, and the split."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msop_harness.api import Image
+
+from .folder import digest
+
+Vectors = NDArray[np.float32]
+CANDIDATE = 0.85
+"""A cosine from which two images may be one. Different receipts reach it too, so their pixels or text must agree."""
+GROUP, GROUP_COSINE = 4, 0.5
+_EDGE, _GREY_LEVELS, _COMPARED = 256, 16, 8
+
+
+def _cosines(vectors: Vectors) -> Iterator[Vectors]:
+    for start in range(0, len(vectors), 256):
+        yield from vectors[start : start + 256] @ vectors.T
+
+
+def duplicates(vectors: Vectors, same: Callable[[int, int], bool]) -> dict[int, int]:
+    """For each image that repeats an earlier one which is kept, that one."""
+    found: dict[int, int] = {}
+    for later, cosines in enumerate(_cosines(vectors)):
+        near = [earlier for earlier in np.flatnonzero(cosines[:later] >= CANDIDATE).tolist() if earlier not in found]
+        for earlier in sorted(near, key=lambda earlier: -cosines[earlier])[:_COMPARED]:
+            if same(earlier, later):
+                found[later] = earlier
+                break
+    return found
+
+
+def small_pixels(pages: Sequence[Image]) -> NDArray[np.int16]:
+    """In these, a change of size or quality fades, and a changed digit does not. JPEG blurs colour, so it is coarser."""
+    from PIL import ImageFilter
+
+    parts = []
+    for page in pages:
+        small = copy(page).open().resize((_EDGE, _EDGE))
+        parts += [small.convert("L").filter(ImageFilter.GaussianBlur(1.2)), small.reduce(16)]
+    return np.concatenate([np.asarray(part, dtype=np.int16).ravel() for part in parts])
+
+
+def same_pixels(a: NDArray[np.int16], b: NDArray[np.int16]) -> bool:
+    return a.shape == b.shape and int(np.abs(a - b).max()) <= _GREY_LEVELS
+
+
+def groups(vectors: Vectors) -> Iterator[list[int]]:
+    """Each image in turn, with its nearest that have no group yet."""
+    free = np.ones(len(vectors), dtype=bool)
+    for first, cosines in enumerate(_cosines(vectors)):
+        if free[first]:
+            free[first] = False
+            near = np.flatnonzero(free & (cosines >= GROUP_COSINE))
+            others = near[np.argsort(-cosines[near], kind="stable")[: GROUP - 1]].tolist()
+            free[others] = False
+            yield [first, *others]
+
+
+def split(
+    names: Sequence[str], vectors: Vectors, share: float, similar: float, seed: int, earlier: Mapping[str, str]
+) -> dict[str, str]:
+    """`train` or `test` for each. Images that are `similar`, directly or through others, take one side.
+
+    Samples keep their `earlier` side where they can, and none goes from `train` to `test`.
+    """
+    owners = np.arange(len(names))
+    for cosines in _cosines(vectors):
+        if len(linked := np.unique(owners[cosines >= similar])) > 1:
+            owners[np.isin(owners, linked)] = linked[0]
+    clusters: dict[int, list[str]] = {}
+    for name, owner in zip(names, owners.tolist(), strict=True):
+        clusters.setdefault(owner, []).append(name)
+    sides: dict[str, str] = {}
+    fresh = []
+    for cluster in clusters.values():
+        if known := {earlier[name] for name in cluster if name in earlier}:
+            sides |= dict.fromkeys(cluster, "train" if "train" in known else "test")
+        else:
+            fresh.append(cluster)
+    trained, wanted = list(sides.values()).count("train"), share * len(names)
+    for cluster in sorted(fresh, key=lambda cluster: (-len(cluster), digest([seed, min(cluster)]))):
+        joins = trained + len(cluster) / 2 <= wanted and trained + len(cluster) < len(names)
+        trained += joins * len(cluster)
+        sides |= dict.fromkeys(cluster, "train" if joins else "test")
+    return sides

@@ -1,0 +1,273 @@
+"""A build, from its flags to its task."""
+
+import asyncio
+import importlib.util
+import logging
+import shlex
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from copy import copy
+from functools import lru_cache, partial
+
+import numpy as np
+
+import msop_harness
+from msop_harness.api import JSON, Context, Image, InputError, Sample, SampleFailed, Unsupported
+
+from . import choosing, labelling, likeness, pictures
+from .asking import Asker
+from .embedding import Embeddings
+from .export import export
+from .folder import Draft, Folder
+from .likeness import Vectors
+from .stages import Job, run_stage
+
+_SHOWN = 3
+log = logging.getLogger("msop_harness.build")
+
+
+async def run(flags: Namespace, context: Context) -> int:
+    async with AsyncExitStack() as stack:
+        opening = partial(msop_harness.open_model, cache_dir=context.cache_dir, concurrency=flags.concurrency)
+        model = await stack.enter_async_context(opening(flags.model, max_cost=flags.max_cost))
+        writer = Asker(model)
+        critic = None if flags.critic == "none" else writer
+        if flags.critic not in (None, "none", flags.model):
+            critic = Asker(await stack.enter_async_context(opening(flags.critic, max_cost=model)))
+        build = Build(flags, context, writer, critic)
+        steps: dict[str, Callable[[], Awaitable[None]]] = {
+            "images": build.images,
+            "captions": partial(build.each, "captions", partial(labelling.caption, writer)),
+            "schemas": build.schemas,
+            "intents": build.intents,
+            "targets": build.targets,
+            "labels": partial(
+                build.each, "labels", partial(labelling.rules, writer), "schema", "instruction", "targets"
+            ),
+        }
+        for stage, step in steps.items():
+            await step()
+            if stage == flags.until:
+                print(f"Stopped after '{stage}'. The results so far are in {build.folder.stages}.")
+                break
+        else:
+            build.finish()
+    if spent := sum(asker.spent for asker in {writer, critic} if asker):
+        log.info("This run spent $%.4f.", spent)
+    return build.status()
+
+
+class Build:
+    def __init__(self, flags: Namespace, context: Context, writer: Asker, critic: Asker | None) -> None:
+        self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
+        self.folder = Folder(flags.output)
+        self.folder.require_ours()
+        self.files = dict(list(pictures.find(flags.images, flags.output).items())[: flags.limit])
+        self.offered = choosing.read_offered(flags.schemas) if flags.schemas else []
+        self.ocr = flags.ocr or ("rapidocr" if importlib.util.find_spec("rapidocr") else "none")
+        self.read_text = None if self.ocr == "none" else context.ocr(self.ocr)
+        embedder = context.embedder(flags.embedder)
+        self.reviews = self.folder.reviews()
+        self.folder.create()
+        self.seeing = self.reading = Embeddings(embedder, self.folder)
+        self.drafts: list[Draft] = []
+        self.pages: dict[str, tuple[Image, ...]] = {}
+        self.vectors: dict[str, Vectors] = {}
+
+    @property
+    def sound(self) -> list[Draft]:
+        return [draft for draft in self.drafts if "dropped" not in draft and "waiting" not in draft]
+
+    @property
+    def open(self) -> list[Draft]:
+        """What a person has reviewed is theirs, and no model is asked about it again."""
+        return [draft for draft in self.sound if draft["id"] not in self.reviews]
+
+    def _pages(self, draft: Draft) -> list[Image]:
+        return list(map(copy, self.pages[draft["id"]]))
+
+    def _stacked(self, drafts: Sequence[Draft]) -> Vectors:
+        return np.array([self.vectors[draft["id"]] for draft in drafts])
+
+    async def images(self) -> None:
+        """All that needs no model, so that its faults are found before one is paid."""
+        earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.reviews}
+        for name, review in self.reviews.items():
+            kept = {key: value for key, value in earlier.get(name, {}).items() if key not in ("dropped", "waiting")}
+            self.drafts.append(kept | {"id": name, "image": review["sample"]["image"]})
+        for name, path in self.files.items():
+            draft = pictures.take_in(name, path, self.folder)
+            if name not in self.reviews:
+                self.drafts.append(draft)
+            elif draft["image"] != self.reviews[name]["sample"]["image"]:
+                log.warning("%s has changed since its review, whose picture is kept. Rename it to add it.", path)
+        self.pages = pictures.pages_of(self.drafts, self.folder, self.context)
+        await self._read_images()
+        sound = self.sound
+        try:
+            vectors = await self.seeing.of_images([d["image"] for d in sound], [self.pages[d["id"]] for d in sound])
+        except Unsupported as error:
+            raise InputError(f"--embedder: {error}. Give another.") from None
+        self.vectors = {draft["id"]: vector for draft, vector in zip(sound, vectors, strict=True)}
+        self._drop_duplicates(sound, vectors)
+        if self.offered[1:]:
+            await self._embed_schemas()
+        self.seeing.close()
+
+    async def _read_images(self) -> None:
+        async def read(draft: Draft) -> Draft:
+            pages = self._pages(draft)
+            await asyncio.sleep(0)  # Ctrl-C takes effect here.
+            try:
+                for page in pages:
+                    page.open(64)
+                if "ocr_text" in draft or not self.read_text:
+                    return {}
+                return {"ocr_text": self.read_text(Sample(id=draft["id"], targets=(), images=tuple(pages)))}
+            except SampleFailed as error:
+                reason = str(error).removeprefix(f"{pages[0].name}: ")
+                return {"dropped": {"stage": "images", "kind": "the image cannot be read", "reason": reason}}
+
+        jobs = [Job([d], [d["image"], d.get("ocr_text"), self.ocr], partial(read, d)) for d in self.open]
+        await run_stage(self.folder, "images", jobs, 1)
+        for draft in (draft for draft in self.drafts if "dropped" in draft):
+            log.warning("%s is dropped: %s", self.files[draft["id"]], draft["dropped"]["reason"])
+
+    def _drop_duplicates(self, drafts: Sequence[Draft], vectors: Vectors) -> None:
+        pixels = lru_cache(256)(lambda place: likeness.small_pixels(self.pages[drafts[place]["id"]]))
+        texts = ["".join(draft.get("ocr_text", "").split()).casefold() for draft in drafts]
+
+        def same(a: int, b: int) -> bool:
+            if drafts[a]["image"] == drafts[b]["image"] or (len(texts[a]) >= 40 and texts[a] == texts[b]):
+                return True
+            return likeness.same_pixels(pixels(a), pixels(b))
+
+        for later, earlier in likeness.duplicates(vectors, same).items():
+            if drafts[later]["id"] not in self.reviews:
+                reason = f"it repeats {drafts[earlier]['id']}"
+                drafts[later]["dropped"] = {"stage": "images", "kind": "near-duplicate", "reason": reason}
+
+    async def _embed_schemas(self) -> None:
+        summaries = [each.summary for each in self.offered]
+        try:
+            self.schema_vectors = await self.seeing.of_texts(summaries)
+        except Unsupported:
+            self.reading = Embeddings(self.context.embedder(self.flags.text_embedder), self.folder)
+            try:
+                self.schema_vectors = await self.reading.of_texts(summaries)
+            except Unsupported as error:
+                raise InputError(f"--text-embedder: {error}. Give another.") from None
+
+    async def each(
+        self, stage: str, make: Callable[[Draft, Sequence[Image]], Awaitable[Draft]], *keys: str, more: JSON = None
+    ) -> None:
+        """Run `make` on each open draft, unless its image, its `keys` and the model are as they were."""
+
+        def job(draft: Draft) -> Job:
+            inputs = [self.writer.model.fingerprint, draft["image"], [draft.get(key) for key in keys], more]
+            return Job([draft], inputs, lambda: make(draft, self._pages(draft)))
+
+        await self._run(stage, list(map(job, self.open)))
+
+    async def _run(self, stage: str, jobs: Sequence[Job]) -> None:
+        await run_stage(self.folder, stage, jobs, self.writer.model.concurrency)
+
+    async def schemas(self) -> None:
+        drafts = self.open
+        if len(self.offered) == 1:
+            for draft in drafts:
+                draft |= {
+                    "schema": self.offered[0].schema,
+                    "schema_origin": {"how": "given", "file": self.offered[0].name},
+                }
+        elif drafts:
+            await self._run("schemas", await self._matching(drafts) if self.offered else self._writing(drafts))
+
+    async def _matching(self, drafts: Sequence[Draft]) -> list[Job]:
+        """By the caption's cosine with each schema, plus the image's where one embedder takes both."""
+        queries = await self.reading.of_texts([draft["caption"] or "An image." for draft in drafts])
+        self.reading.close()
+        if self.reading is self.seeing:
+            queries = queries + self._stacked(drafts)
+
+        def job(draft: Draft, query: Vectors) -> Job:
+            order = np.argsort(-(self.schema_vectors @ query), kind="stable")[: self.flags.candidates]
+            best = [self.offered[place] for place in order]
+            inputs = [self.writer.model.fingerprint, draft["image"], draft["caption"], [vars(each) for each in best]]
+            return Job([draft], inputs, lambda: choosing.pick(self.writer, draft, self._pages(draft), best))
+
+        return list(map(job, drafts, queries))
+
+    def _writing(self, drafts: Sequence[Draft]) -> list[Job]:
+        """Images that got a schema in an earlier build keep their group, whatever has been added or reviewed since."""
+        known: dict[tuple[str, ...], list[Draft]] = {}
+        before = {draft["id"]: draft for draft in self.folder.drafts()}
+        present = {draft["id"]: draft for draft in self.sound}
+        loose = []
+        for draft in drafts:
+            group = before.get(draft["id"], {}).get("schema_origin", {}).get("group")
+            if group and present.keys() >= set(group):
+                known.setdefault(tuple(group), []).append(draft)
+            else:
+                loose.append(draft)
+        for places in likeness.groups(self._stacked(loose)):
+            known[tuple(loose[place]["id"] for place in places)] = [loose[place] for place in places]
+
+        def job(names: tuple[str, ...], members: list[Draft]) -> Job:
+            inputs = [self.writer.model.fingerprint, [present[name]["image"] for name in names]]
+            return Job(
+                members, inputs, lambda: choosing.write(self.writer, names, [self._pages(present[n])[0] for n in names])
+            )
+
+        return [job(*pair) for pair in known.items()]
+
+    async def intents(self) -> None:
+        for draft in self.open:
+            draft |= labelling.persona(draft["id"], self.flags.seed)
+        await self.each("intents", partial(labelling.intent, self.writer), "caption", "schema", "persona", "style")
+
+    async def targets(self) -> None:
+        make = partial(labelling.target, self.writer, self.critic)
+        await self.each(
+            "targets", make, "schema", "instruction", "ocr_text", more=self.critic and self.critic.model.fingerprint
+        )
+
+    def finish(self) -> None:
+        flags, folder = self.flags, self.folder
+        rule = {"train": flags.train, "similar": flags.similar, "seed": flags.seed}
+        with folder.lock:
+            earlier = folder.drafts() if folder.record().get("split") == rule else []
+            sides = {draft["id"]: draft["side"] for draft in earlier if "side" in draft}
+            sound = self.sound
+            if flags.train:
+                names = [draft["id"] for draft in sound]
+                sides |= likeness.split(names, self._stacked(sound), flags.train, flags.similar, flags.seed, sides)
+                share = sum(sides[name] == "train" for name in names) / (len(names) or 1)
+                if abs(share - flags.train) > 0.1 + 1 / (len(names) or 1):
+                    log.warning("`train` has %.0f%%, as similar images stay together. Raise --similar.", 100 * share)
+            for draft in self.drafts:
+                draft.pop("side", None)
+                draft |= {"side": sides[draft["id"]]} if draft["id"] in sides else {}
+            folder.keep_drafts(sorted(self.drafts, key=lambda draft: draft["id"]))
+            used = {"writer": self.writer.model.identity, "critic": self.critic and self.critic.model.identity}
+            used |= {"embedder": dict(self.seeing.embedder.identity), "OCR": {"name": self.ocr}}
+            if self.reading is not self.seeing:
+                used["text embedder"] = dict(self.reading.embedder.identity)
+            folder.note({"split": rule, "models": used, "version": msop_harness.__version__})
+            self.counts = export(folder)
+        task = shlex.quote(str(folder.path / "task.yaml"))
+        print(f"{self.counts}. {folder.path / 'README.md'} is the data card.")
+        if self.counts.test:
+            print(f"  msop-harness build review {shlex.quote(str(folder.path))}\n  msop-harness check --tasks {task}")
+
+    def status(self) -> int:
+        waiting = [draft for draft in self.drafts if "waiting" in draft]
+        for draft in waiting[:_SHOWN]:
+            log.warning("%s, %s: %s", draft["id"], draft["waiting"]["stage"], draft["waiting"]["reason"])
+        if waiting:
+            log.error("%d images got no answer. To ask again for those, run the same command.", len(waiting))
+        elif not self.flags.until and not self.counts.test:
+            log.error("No sample is left to test. The data card says why each was dropped.")
+            return 1
+        return int(bool(waiting))

@@ -1,0 +1,58 @@
+"""Run one stage over many images: side by side, and only where its stored result is out of date."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from msop_harness.api import JSON, Fatal, SampleFailed, Unsupported
+
+from .folder import Draft, Folder, Results
+
+_LINE_SECONDS = 30
+log = logging.getLogger("msop_harness.build")
+
+
+@dataclass(frozen=True)
+class Job:
+    drafts: Sequence[Draft]
+    """Each of them gets the result."""
+    inputs: JSON
+    make: Callable[[], Awaitable[Draft]]
+
+
+async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], width: int) -> None:
+    """A job that fails leaves its drafts `waiting`. After a `Fatal`, those in flight still end: they are paid for."""
+    results, queue = Results(folder, stage), iter(jobs)
+    stops: list[Fatal] = []
+    done, shown = 0, time.monotonic()
+
+    async def outcome(job: Job) -> Draft:
+        name = job.drafts[0]["id"]
+        if (result := results.get(name, job.inputs)) is None:
+            try:
+                results.put(name, job.inputs, result := await job.make())
+            except Unsupported as error:
+                return {"dropped": {"stage": stage, "kind": "the model cannot take it", "reason": str(error)}}
+            except SampleFailed as error:
+                return {"waiting": {"stage": stage, "reason": str(error)}}
+        return dict(result)
+
+    async def work() -> None:
+        nonlocal done, shown
+        while not stops and (job := next(queue, None)):
+            try:
+                result = await outcome(job)
+            except Fatal as error:
+                return stops.append(error)
+            for draft in job.drafts:
+                draft |= result
+            if (done := done + 1) == len(jobs) or time.monotonic() - shown > _LINE_SECONDS:
+                shown = time.monotonic()
+                log.info("%s: %d/%d", stage, done, len(jobs))
+        return None
+
+    await asyncio.gather(*(work() for _ in range(width)))
+    if stops:
+        raise Fatal(f"{stops[0]} The build stopped in its stage '{stage}'. The same command continues it.")

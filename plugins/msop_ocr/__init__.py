@@ -1,0 +1,29 @@
+"""The strategy `ocr`, and the OCR engine `rapidocr`. Private."""
+
+from collections.abc import Callable
+
+from msop_harness.api import Context, OcrEngine, Prompter, Spec, Strategy, hookimpl
+
+
+def ocr(spec: Spec, prompter: Prompter, context: Context) -> Strategy:
+    """The image's text in place of the image; with image=true, both."""
+    from .strategy import Ocr
+
+    return Ocr(spec, prompter, context)
+
+
+def rapidocr(spec: Spec, context: Context) -> OcrEngine:
+    """PaddleOCR's models on the CPU, through RapidOCR."""
+    from .rapid import Rapid
+
+    return Rapid(spec)
+
+
+@hookimpl
+def msop_strategies() -> dict[str, Callable[[Spec, Prompter, Context], Strategy]]:
+    return {"ocr": ocr}
+
+
+@hookimpl
+def msop_ocr_engines() -> dict[str, Callable[[Spec, Context], OcrEngine]]:
+    return {"rapidocr": rapidocr}

@@ -1,0 +1,101 @@
+"""Show the model solved samples that resemble the one asked."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
+
+from msop_harness.api import (
+    JSON,
+    Context,
+    Message,
+    Prompter,
+    Request,
+    Retrieved,
+    Sample,
+    SampleFailed,
+    Spec,
+    require_extra,
+)
+
+from .index import digest
+from .search import Hit, Search, unread
+
+Samples = Callable[[], Iterable[Sample]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    k: Annotated[int, Field(ge=1, le=1000)] = 5
+    examples: Annotated[int, Field(ge=1)] = 3
+    embedder: str | None = "transformers:facebook/dinov2-small"
+    text_embedder: str | None = None
+    engine: str = "rapidocr"
+
+
+class Rag:
+    def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
+        self.spec = spec
+        self.settings = settings = spec.read(Settings)
+        if not (settings.embedder or settings.text_embedder):
+            raise spec.error("rag needs an embedder or a text_embedder. Give one.")
+        self.prompter = prompter
+        self.context = context
+        self.identity: dict[str, JSON] = {}
+        self._hits: dict[str, list[tuple[str, Hit]]] = {}
+        self._examples: dict[int, Sample] = {}
+
+    def prepare(self, samples: Samples, train: Samples | None) -> None:
+        settings, context = self.settings, self.context
+        if train is None:
+            raise self.spec.error("rag needs solved samples. Add `train: {source: file, path: ...}` to the task.")
+        require_extra("rag", "faiss")
+        ways = (settings.embedder, None), (settings.text_embedder, context.ocr(settings.engine))
+        searches = [Search(context.embedder(name), context.folder("rag"), read) for name, read in ways if name]
+        for search in searches:
+            try:
+                search.build(train())
+                for name, hits in search.hits(samples(), settings.k):
+                    self._hits.setdefault(name, []).extend((search.by, hit) for hit in hits)
+            finally:
+                getattr(search.embedder, "close", lambda: None)()
+            self.identity[search.by] = dict(search.embedder.identity) | {"index": digest(search.train.batches)[:16]}
+        if self._hits and not any(self._hits.values()):
+            cure = "Samples without images need text_embedder=, and a sample never retrieves itself."
+            raise self.spec.error(f"no sample has a neighbour in `train`. {cure}")
+        wanted = {hit.position for hits in self._hits.values() for hit in self._shown(hits)}
+        answers = 0
+        for position, sample in enumerate(train()):
+            answers += int(digest([sample.id, sample.instruction, sample.targets[0], sample.category]), 16)
+            if position in wanted:
+                self._examples[position] = sample
+        self.identity["train"] = {"samples": len(searches[0].train.ids), "digest": digest(answers)[:16]}
+
+    def _shown(self, hits: list[tuple[str, Hit]]) -> list[Hit]:
+        """The nearest of the category with the most votes. The nearest image breaks a tie."""
+        votes = Counter(hit.category for _, hit in hits if hit.category is not None)
+        winner = max(votes, key=votes.__getitem__, default=None)
+        chosen: dict[int, Hit] = {}
+        for _, hit in hits:
+            if hit.category == winner:
+                chosen.setdefault(hit.position, hit)
+        return list(chosen.values())[: self.settings.examples]
+
+    def request(self, sample: Sample) -> Request:
+        if not (hits := self._hits[sample.id]):
+            for image in sample.images:
+                image.open()
+            raise SampleFailed("rag found no neighbour for it. Without an image, it needs text and text_embedder=.")
+        shown = {hit: unread(self._examples[hit.position]) for hit in self._shown(hits)}
+        *system, question = self.prompter(sample).messages
+        turns: list[Message] = []
+        for example in shown.values():
+            asked = self.prompter(replace(example, targets=())).messages[-1]
+            turns += [asked, Message("assistant", (example.answer,))]
+        retrieved = tuple(
+            Retrieved(hit.id, hit.similarity, by, hit.category, shown[hit].images if hit in shown else None)
+            for by, hit in hits
+        )
+        return Request((*system, *turns, question), retrieved=retrieved)

@@ -1,0 +1,138 @@
+"""The examples to train on: tasks' `train` samples, with the requests that `run` would send for them."""
+
+import hashlib
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msop_harness
+from msop_harness.api import JSON, Context, Image, InputError, Request, Sample, SampleFailed, Unsupported
+from msop_harness.schemas import compiled
+
+log = logging.getLogger("msop_harness.train")
+
+
+@dataclass(frozen=True)
+class Example:
+    task: Any
+    sample: Sample
+    _request: Request
+
+    @property
+    def request(self) -> Request:
+        """With copies of its images, so that their bytes are not kept."""
+        messages = (replace(message, parts=tuple(map(copy, message.parts))) for message in self._request.messages)
+        return replace(self._request, messages=tuple(messages))
+
+    @property
+    def place(self) -> str:
+        return self.sample.place or f"{self.task.name}, train sample {self.sample.id!r}"
+
+
+@dataclass(frozen=True)
+class Examples:
+    items: list[Example]
+    digest: str
+    """Of every prompt, image and answer."""
+
+
+def load_tasks(arguments: Namespace, context: Context) -> list[Any]:
+    folders = {"cache_dir": context.cache_dir, "data_dir": context.data_dir}
+    tasks = [msop_harness.load_task(name, **folders) for name in dict.fromkeys(arguments.tasks)]  # type: ignore[arg-type]
+    if not tasks:
+        raise InputError("No task was given. Name one that has `train` data.")
+    for name, task in zip(dict.fromkeys(arguments.tasks), tasks, strict=True):
+        if task.train is None:
+            raise InputError(
+                f"{name}: the task has no `train` data, and its test samples are never trained on. "
+                "Add `train: {source: file, path: ...}`."
+            )
+    return tasks
+
+
+def gather(tasks: Sequence[Any], arguments: Namespace) -> Examples:
+    items = [example for task in tasks for example in _examples(task, arguments)]
+    if not items:
+        raise InputError(f"{tasks[0].name}: its `train` data has no samples. Check `train`.")
+    whole = hashlib.sha256()
+    trained: dict[str, Example] = {}
+    for example in items:
+        try:
+            for message in example.request.messages:
+                whole.update(json.dumps([message.role, *map(_checked, message.parts)]).encode())
+            trained |= dict.fromkeys(_contents(example.sample), example)
+        except SampleFailed as error:
+            raise InputError(f"{example.place}: {error}") from None
+        whole.update(example.sample.answer.encode(errors="backslashreplace"))
+    _refuse_tested(tasks, trained, items)
+    if invalid := [each for each in items if compiled(each.sample.schema).violations(each.sample.targets[0])]:
+        log.warning("%d train targets fail their schema, the first at %s.", len(invalid), invalid[0].place)
+    return Examples(items, whole.hexdigest()[:16])
+
+
+def _examples(task: Any, arguments: Namespace) -> Iterator[Example]:
+    places: dict[str, str] = {}
+    for sample in task.train.samples():
+        if sample.id in places:
+            raise InputError(f"{sample.place}: the id {sample.id!r} is also at {places[sample.id]}. Make ids unique.")
+        if sample.schema is None or not (sample.images or sample.text):
+            raise InputError(f"{sample.place}: a train sample needs a schema, and an image or text. Add what it lacks.")
+        places[sample.id] = sample.place
+    ids = None
+    if arguments.limit:  # By digest, so that a larger limit keeps the samples of a smaller one.
+        order = sorted(places, key=lambda name: hashlib.sha256(json.dumps([arguments.seed, name]).encode()).digest())
+        ids = set(order[: arguments.limit])
+    try:
+        for sample, request in task.train.requests(arguments.strategy, ids):
+            yield _unread(Example(task, sample, request))
+    except (SampleFailed, Unsupported) as error:
+        raise InputError(f"{task.name}, in `train`: {error}") from None
+
+
+def _unread(example: Example) -> Example:
+    sample = replace(example.sample, images=tuple(map(copy, example.sample.images)))
+    return Example(example.task, sample, example.request)
+
+
+def _checked(part: str | Image) -> JSON:
+    if isinstance(part, str):
+        return part
+    part.encode()
+    return {"image": part.digest}
+
+
+def _contents(sample: Sample) -> list[str]:
+    return [copy(image).digest for image in sample.images] or [f"text {sample.text}"]
+
+
+def _refuse_tested(tasks: Sequence[Any], trained: dict[str, Example], items: Sequence[Example]) -> None:
+    """A test sample of any of the tasks, by its bytes; or by its id and target, unless the pictures differ."""
+    named = {(example.sample.id, example.sample.answer): example for example in items}
+    clashes, unread = [], 0
+    for sample in (sample for task in tasks for sample in task.samples()):
+        twin = named.get((sample.id, sample.answer))
+        try:
+            same = next((trained[content] for content in _contents(sample) if content in trained), None)
+            twin = same or (twin if twin and _look_alike(twin.sample, sample) else None)
+        except SampleFailed:
+            unread += 1
+        if twin:
+            clashes.append(f"{twin.place}: this train sample is also tested, at {sample.place or sample.id}.")
+    if clashes:
+        raise InputError("\n".join([*clashes[:5], f"Remove them from `train`: there are {len(clashes)} in all."]))
+    if unread:
+        log.warning("%d test images cannot be read, so they were compared with `train` by id and target only.", unread)
+
+
+def _look_alike(a: Sample, b: Sample) -> bool:
+    """Whether one is the other at another size or quality."""
+    from PIL import ImageChops
+
+    if not (a.images and b.images):
+        return False
+    small = [copy(sample.images[0]).open().convert("L").resize((48, 48)) for sample in (a, b)]
+    return not any(ImageChops.difference(*small).histogram()[16:])

@@ -1,0 +1,42 @@
+"""OpenAI's fine-tuning JSONL."""
+
+import json
+from pathlib import Path
+
+from msop_harness.api import JSON, Image, InputError, Message
+
+from .examples import Examples
+
+
+def write(examples: Examples, output: Path, image_size: int | None) -> str:
+    if output.is_dir() or (output.exists() and not _is_export(output)):
+        raise InputError(f"{output}: it exists, and is no earlier export. Name another file as --output.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    partial = output.with_name(f".{output.name}.partial")
+    with partial.open("w", encoding="utf-8", newline="\n") as file:
+        for example in examples.items:
+            asked = [_message(message, image_size) for message in example.request.messages]
+            file.write(
+                json.dumps({"messages": [*asked, {"role": "assistant", "content": example.sample.answer}]}) + "\n"
+            )
+    partial.replace(output)
+    return f"Wrote {len(examples.items):,} examples to {output} ({output.stat().st_size / 1e6:.1f} MB)."
+
+
+def _is_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(13) in (b'{"messages": ', b"")
+
+
+def _message(message: Message, image_size: int | None) -> JSON:
+    if message.role == "assistant":  # A retrieved example's answer is shown, and not learnt.
+        return {"role": "assistant", "content": message.text, "weight": 0}
+    if not any(isinstance(part, Image) for part in message.parts):
+        return {"role": message.role, "content": message.text}
+    content = [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image_url", "image_url": {"url": part.data_url(image_size)}}
+        for part in message.parts
+    ]
+    return {"role": message.role, "content": content}

@@ -1,0 +1,24 @@
+"""A page in Chromium."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+needs_browser = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH or in $CHROMIUM")
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
+
+
+@contextmanager
+def page_at(url, expected=None):
+    """The page must fetch nothing from elsewhere, and log no message but those that hold `expected`."""
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        page, faults = driver.chromium.launch(executable_path=CHROMIUM).new_page(offline=url.startswith("file:")), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: (expected and expected in message.text) or faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith((url, "data:")) or faults.append(request.url))
+        page.goto(url)
+        yield page
+        assert faults == [], faults
