@@ -63,7 +63,7 @@ def sample(row):
 task = inspect_ai.Task(dataset=list(map(sample, rows)), solver=generate(), scorer=includes())
 model = get_model("openai-api/local/m", base_url=sys.argv[1], api_key="none")
 (log,) = inspect_ai.eval(task, model=model, max_connections={IN_FLIGHT}, display="none", log_images=False)
-assert log.status == "success", log.error
+assert log.status == "success", log.error.message
 """
 
 
@@ -71,7 +71,9 @@ class Waiting(Chat):
     def answer(self, call):
         call.content = b""
         time.sleep(0.2)
-        return self.message(json.dumps(TARGET))
+        reply = self.message(json.dumps(TARGET))
+        reply.body["usage"]["total_tokens"] = 120
+        return reply
 
 
 def scan() -> bytes:
@@ -89,7 +91,8 @@ def write_task(folder: Path, samples: int) -> None:
     with (folder / "samples.jsonl").open("w") as file:
         for n in range(samples):
             (folder / f"{n}.jpg").write_bytes(variant(jpeg, n))
-            file.write(json.dumps({"id": n, "image": f"{n}.jpg", "instruction": "Read it.", "target": TARGET}) + "\n")
+            target = TARGET | {"total": 6.25 + n % 3}
+            file.write(json.dumps({"id": n, "image": f"{n}.jpg", "instruction": "Read it.", "target": target}) + "\n")
     (folder / "task.yaml").write_text(json.dumps({"task": "t", "dataset": {"path": "samples.jsonl"}, "schema": SCHEMA}))
     print(f"{samples:,} images of {len(jpeg) // 1000} KB")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import io
 import warnings
@@ -102,8 +101,10 @@ class Image:
         return self._encoded[max_edge]
 
     def data_url(self, max_edge: int | None = None) -> str:
+        import pybase64  # Many times as fast as the standard library's.
+
         data, media_type = self.encode(max_edge)
-        return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+        return f"data:{media_type};base64,{pybase64.b64encode_as_string(data)}"
 
     def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
         with self._opened() as stored:

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import starmap
+from typing import Any
 
 from msop_harness.api import Image, Sample, SampleFailed, Unsupported
 
 from .plan import TaskPlan
 
-EDGE = 900
+EDGE = 1400
 MOST_BYTES = 45_000
 PER_SAMPLE = 4
-_THREADS = 4
+_QUALITIES = (55, 20)
+_THREADS = 2
 
 
 def thumbnails(plans: Sequence[TaskPlan], wanted: set[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
@@ -57,13 +59,30 @@ def _small(data: bytes) -> bytes:
     picture = pillow.open(io.BytesIO(data))
     if picture.format == "JPEG" and len(data) <= MOST_BYTES and not picture.getexif():
         return data
-    edge = min(EDGE, max(picture.size))
-    while True:
-        try:
-            picture.thumbnail((edge, edge), pillow.Resampling.HAMMING, reducing_gap=1)
-            picture.save(buffer := io.BytesIO(), "JPEG", quality=55, comment=b"")
-        except OSError:  # Damage that only decoding finds must not cost the run its results.
-            return b""
-        if buffer.tell() <= MOST_BYTES:
-            return buffer.getvalue()
-        edge = int(edge * 0.95 * (MOST_BYTES / buffer.tell()) ** 0.5)
+    try:
+        pixels = picture.width * picture.height
+        picture.draft(None, _fitted(picture.size, EDGE // 2))
+        picture.load()
+        if max(picture.size) > EDGE:
+            picture.thumbnail((EDGE * 3 // 4,) * 2, pillow.Resampling.HAMMING, reducing_gap=1)
+        # Resampling costs several times as much as encoding, so quality gives way before size does.
+        heavy = picture.format == "JPEG" and len(data) * picture.width * picture.height > 1.5 * MOST_BYTES * pixels
+        for quality in _QUALITIES[heavy:]:
+            if len(small := _jpeg(picture, quality)) <= MOST_BYTES:
+                return small
+        while len(small) > MOST_BYTES:
+            edge = int(max(picture.size) * 0.95 * (MOST_BYTES / len(small)) ** 0.5)
+            picture.thumbnail((edge, edge), pillow.Resampling.BOX)
+            small = _jpeg(picture, _QUALITIES[-1])
+    except OSError:  # Damage that only decoding finds must not cost the run its results.
+        return b""
+    return small
+
+
+def _fitted(size: tuple[int, int], edge: int) -> tuple[int, int]:
+    return max(1, size[0] * edge // max(size)), max(1, size[1] * edge // max(size))
+
+
+def _jpeg(picture: Any, quality: int) -> bytes:
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=quality, optimize=True, comment=b"")
+    return buffer.getvalue()

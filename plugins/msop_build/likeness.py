@@ -35,7 +35,7 @@ def duplicates(vectors: Vectors, same: Callable[[int, int], bool]) -> dict[int, 
 
 
 def small_pixels(pages: Sequence[Image]) -> NDArray[np.int16]:
-    """In these, a change of size or quality fades, and a changed digit does not. JPEG blurs colour, so it is coarser."""
+    """In these, a change of size or quality fades, and a changed digit does not. Colour is kept coarser."""
     from PIL import ImageFilter
 
     parts = []

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from pydantic_core import to_json
+
 from msop_harness.api import JSON, Endpoint, Fatal, HarnessError, Request, Response, Retry, Spec, require_extra
 from msop_harness.schemas import DIALECTS
 
@@ -64,6 +66,8 @@ class OpenAIBackend:
         import httpx2
         import openai
 
+        from .connections import Connections
+
         settings = self.settings
         url, query = settings.split_url()
         headers: dict[str, Any] = {}
@@ -76,13 +80,12 @@ class OpenAIBackend:
                 for name in ("OpenAI-Organization", "OpenAI-Project", *names)
                 if name.lower() != "authorization"
             }
-        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         options: dict[str, Any] = {
             "max_retries": 0,
             "timeout": httpx2.Timeout(None, connect=15),
             "default_headers": headers | settings.headers,
             "default_query": query,
-            "http_client": openai.DefaultAsyncHttpxClient(limits=pool),
+            "http_client": Connections(),
         }
         self.client: openai.AsyncOpenAI
         if settings.platform == "azure":
@@ -108,10 +111,13 @@ class OpenAIBackend:
         import httpx2
         import openai
 
-        # `post` skips the typed method's copy of the body, and lets a batch's results share one reader.
+        # `post` skips the typed method's copy of the body, and lets a batch's results share one reader. The SDK's JSON
+        # encoder is slow on images, but a platform's client reads the body.
+        body = self._body(request)
+        sent: dict[str, Any] = {"body": body} if self.settings.platform else {"content": to_json(body)}
         try:
             reply = await self.client.post(
-                "/chat/completions", body=self._body(request), cast_to=httpx2.Response,
+                "/chat/completions", **sent, cast_to=httpx2.Response,
                 options={"security": {"bearer_auth": True}},
             )  # fmt: skip
         except openai.APIStatusError as error:
