@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.labeller import EMBEDDER, by_id
 
 STORED = sorted((ROOT / "tests/formats").iterdir())
 MODEL = "openai:stored,base_url=http://127.0.0.1:9/v1,temperature=0.5,retries=0"
@@ -33,3 +34,12 @@ def test_a_stored_run_folder_opens_whole(work, stored):
         "repaired"
     ] == 1
     assert "sample 1" in (result.folder / "report.html").read_text() and list((result.folder / "thumbnails").iterdir())
+
+
+def test_a_stored_build_continues_with_no_request_and_keeps_its_review(work, stored, install):
+    install("corner", EMBEDDER)
+    flags = "--images scans --schemas scans/schema.json --embedder corner --ocr none --output built"
+    result = work.cli("build", *flags.split(), "--model", MODEL)
+    assert result.status == 0 and "edited" not in result.err, result.err
+    labels = [(line["target"], line["labelling"]) for line in by_id().values()]
+    assert labels == [({"n": 0}, "model-labelled"), ({"n": 5}, "reviewed")]
