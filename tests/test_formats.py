@@ -1,11 +1,14 @@
 """What users stored with each format must open in every later release. Never write the files under formats/ anew."""
 
+import json
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
 
+from msop_harness.registry import Registry
+from msop_train.output import Output
 from support import ROOT
 from support.labeller import EMBEDDER, by_id
 
@@ -43,3 +46,11 @@ def test_a_stored_build_continues_with_no_request_and_keeps_its_review(work, sto
     assert result.status == 0 and "edited" not in result.err, result.err
     labels = [(line["target"], line["labelling"]) for line in by_id().values()]
     assert labels == [({"n": 0}, "model-labelled"), ({"n": 5}, "reviewed")]
+
+
+def test_a_stored_training_keeps_its_steps_and_image_size(stored):
+    """The folder has its record, but no weights."""
+    recipe = json.loads(Path("trained/training.json").read_text())
+    del recipe["format"], recipe["steps"]
+    assert Output(Path("trained"), recipe).steps == 30
+    assert Registry().backend("transformers:trained").identity["image_size"] == 512

@@ -1,7 +1,6 @@
 """Parse the arguments, run a command, and turn what went wrong into a message and an exit status."""
 
 import argparse
-import atexit
 import gc
 import logging
 import os
@@ -72,7 +71,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _prepare_process() -> None:
     gc.set_threshold(50_000)  # At the default of 700, parsing JSON spends much of its time in the collector.
-    atexit.register(gc.freeze)  # The last collection only walks through the libraries.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -66,7 +66,7 @@ class Session:
             "use_cpu": self.device == "cpu",
             "bf16": self.dtype == "bfloat16",
             "fp16": self.dtype == "float16",
-            "gradient_checkpointing": self.device == "cuda",
+            "activation_checkpointing": self.device == "cuda",
             "save_steps": flags.save_every,
             "save_total_limit": None if flags.lora_rank else 2,
             "logging_steps": 1,
