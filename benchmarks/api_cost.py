@@ -6,6 +6,7 @@ This process is the server. Each client is a process of its own, measured from i
 import argparse
 import io
 import json
+import os
 import random
 import sys
 import tempfile
@@ -94,6 +95,7 @@ def write_task(folder: Path, samples: int) -> None:
             target = TARGET | {"total": 6.25 + n % 3}
             file.write(json.dumps({"id": n, "image": f"{n}.jpg", "instruction": "Read it.", "target": target}) + "\n")
     (folder / "task.yaml").write_text(json.dumps({"task": "t", "dataset": {"path": "samples.jsonl"}, "schema": SCHEMA}))
+    os.sync()  # Else the run would wait for these files to reach the disk.
     print(f"{samples:,} images of {len(jpeg) // 1000} KB")
 
 

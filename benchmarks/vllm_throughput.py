@@ -81,7 +81,9 @@ def offline(flags: Namespace, asked: list[Request]) -> dict:
     chat([warm_up(asked[1])])
     began = time.monotonic()
     texts = chat(asked)
-    return {"seconds": time.monotonic() - began, "texts": texts}
+    seconds = time.monotonic() - began
+    llm.llm_engine.engine_core.shutdown()  # Else this process would wait for it at exit.
+    return {"seconds": seconds, "texts": texts}
 
 
 def main(folder: Path, flags: Namespace) -> None:

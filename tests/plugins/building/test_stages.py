@@ -110,7 +110,7 @@ def test_a_build_can_stop_after_a_stage(labeller):
 
 def test_near_duplicates_and_broken_files_are_dropped_before_a_model_sees_them(labeller):
     labeller.scans(0, 1)
-    Image.open("scans/s0.png").resize((100, 100)).save("scans/t.jpg", quality=80)
+    Image.open("scans/s0.png").resize((300, 300)).save("scans/t.jpg", quality=80)
     shutil.copy("scans/s1.png", "scans/u.png")
     Path("scans/v.png").write_text("no image")
     assert labeller.build().status == 0 and labeller.asked().count("caption") == 2
