@@ -1,6 +1,7 @@
 """What a model writes of one image: its caption, the intent, the target, and how each leaf is matched."""
 
 import random
+import re
 from collections.abc import Sequence
 
 from msop_harness.api import JSON, Image, Message
@@ -40,7 +41,7 @@ def persona(name: str, seed: int) -> Draft:
 
 
 async def intent(ask: Asker, draft: Draft, pages: Sequence[Image]) -> Draft:
-    """From the caption and not the image, so that the instruction does not give the values away."""
+    """From the caption and not the image, so that the instruction seldom gives a value away."""
     person = draft["persona"]
     question = (
         f"A user (age {person['age']}, {person['occupation']}, from {person['locale']}) has an image of this: "
@@ -72,6 +73,25 @@ async def target(ask: Asker, critic: Asker | None, draft: Draft, pages: Sequence
         messages += again(answer, problems)
     dropped = {"stage": "targets", "kind": "the target never validated", "reason": rounds[-1]["problems"]}
     return (kept or {"dropped": dropped}) | {"rounds": rounds}
+
+
+def without_hints(draft: Draft) -> Draft:
+    """An instruction that states a value of the target would raise every model's score, so a plain one replaces it."""
+    instruction, schema = draft["instruction"].casefold(), shown(draft["schema"]).casefold()
+    pending = [draft["targets"][0]]
+    for value in pending:
+        if isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+        elif type(value) in (str, int, float):
+            text = str(value).casefold().strip() if isinstance(value, str) else str(value).removesuffix(".0")
+            cents = "0*" if "." in text and not isinstance(value, str) else ""
+            if (
+                len(text) >= 3
+                and text not in schema
+                and re.search(rf"(?<!\w){re.escape(text)}{cents}(?!\w)", instruction)
+            ):
+                return {"instruction": _PLAIN_INTENT, "style": "plain"}
+    return {}
 
 
 async def _criticise(critic: Asker, pages: Sequence[Image], brief: str, value: JSON) -> tuple[str, str | None]:

@@ -232,6 +232,8 @@ class Build:
         await self.each(
             "targets", make, "schema", "instruction", "ocr_text", more=self.critic and self.critic.model.fingerprint
         )
+        for draft in self.open:
+            draft |= labelling.without_hints(draft)
 
     def finish(self) -> None:
         flags, folder = self.flags, self.folder

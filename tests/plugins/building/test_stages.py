@@ -66,6 +66,19 @@ def test_a_critic_that_gives_no_verdict_has_not_agreed(labeller):
     assert by_id()["s0"]["critic"] == "unchecked"
 
 
+@pytest.mark.parametrize(
+    ("instruction", "kept"),
+    [("Is it 92.80?", False), ("File this CORNER CAFE bill.", False), ("Was it paid by card, at 192.85?", True)],
+)
+def test_an_instruction_that_gives_a_value_away_is_replaced(labeller, instruction, kept):
+    labeller.scans(0)
+    Path("schema.json").write_text('{"properties": {"paid": {"enum": ["cash", "card"]}}}')
+    labeller.answers["intent"] = lambda text: {"request": instruction}
+    labeller.answers["target"] = lambda text: {"paid": "card", "shops": ["Corner Cafe"], "total": 92.8}
+    labeller.build()
+    assert (by_id()["s0"]["instruction"] == instruction) == kept
+
+
 def test_a_killed_build_continues_without_paying_again(work, mock, labeller):
     labeller.scans(*range(6))
     process, right = None, labeller.answers["critic"]
