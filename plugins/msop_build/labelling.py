@@ -71,7 +71,8 @@ async def target(ask: Asker, critic: Asker | None, draft: Draft, pages: Sequence
         if not problems:
             break
         messages += again(answer, problems)
-    dropped = {"stage": "targets", "kind": "the target never validated", "reason": rounds[-1]["problems"]}
+    reason = f"{problems}{'' if answer.parsed else ' If it was cut off, raise max_tokens.'}"
+    dropped = {"stage": "targets", "kind": "the target never validated", "reason": reason}
     return (kept or {"dropped": dropped}) | {"rounds": rounds}
 
 
