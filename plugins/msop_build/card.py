@@ -9,14 +9,14 @@ from msop_harness.api import JSON
 from msop_harness.schemas import compiled
 
 from .commands import STAGES
-from .folder import Draft
+from .folder import Draft, is_sound
 from .leaves import leaves
 
 _LISTED = 200
 
 
 def data_card(name: str, drafts: Sequence[Draft], record: JSON) -> str:
-    kept = [draft for draft in drafts if "dropped" not in draft and "waiting" not in draft]
+    kept = [draft for draft in drafts if is_sound(draft)]
     reviewed = sum("review" in draft for draft in kept)
     blocks = [
         f"# {_text(name)}",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msop_harness.api import JSON
 
 from .card import data_card
-from .folder import Draft, Folder, as_lines, digest, replace_file
+from .folder import Draft, Folder, as_lines, digest, is_sound, replace_file, revived
 from .leaves import in_shape
 
 _TASK = """\
@@ -38,10 +38,9 @@ def reviewed(draft: Draft, review: JSON) -> Draft:
     """The draft as its review leaves it."""
     if review is None:
         return draft
-    rest = {key: value for key, value in draft.items() if key not in ("dropped", "waiting")}
     rejection = {"dropped": {"stage": "review", "kind": "rejected in review", "reason": ""}}
     return {
-        **rest,
+        **revived(draft),
         "review": review["action"],
         **review["sample"],
         **(rejection if review["action"] == "rejected" else {}),
@@ -58,7 +57,7 @@ def export(folder: Folder) -> Counts:
     drafts, record = current(folder), folder.record()
     sides: dict[str, list[JSON]] = {"test": [], "train": []}
     for draft in drafts:
-        if "dropped" not in draft and "waiting" not in draft:
+        if is_sound(draft):
             sides[draft.get("side", "test")].append(_row(draft, folder))
     task = _TASK.format(name=json.dumps(folder.path.resolve().name or "built", ensure_ascii=False))
     files = {

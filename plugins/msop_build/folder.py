@@ -17,6 +17,15 @@ Draft: TypeAlias = dict[str, JSON]
 """All that the stages have made of one image. With `dropped`, it goes no further."""
 
 
+def is_sound(draft: Draft) -> bool:
+    return "dropped" not in draft and "waiting" not in draft
+
+
+def revived(draft: Draft) -> Draft:
+    """Without what stopped it, which a review overrules."""
+    return {key: value for key, value in draft.items() if key not in ("dropped", "waiting")}
+
+
 def digest(value: JSON) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 

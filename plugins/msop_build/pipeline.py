@@ -19,7 +19,7 @@ from . import choosing, labelling, likeness, pictures
 from .asking import Asker
 from .embedding import Embeddings
 from .export import export
-from .folder import Draft, Folder
+from .folder import Draft, Folder, is_sound, revived
 from .likeness import Vectors
 from .stages import Job, run_stage
 
@@ -77,7 +77,7 @@ class Build:
 
     @property
     def sound(self) -> list[Draft]:
-        return [draft for draft in self.drafts if "dropped" not in draft and "waiting" not in draft]
+        return [draft for draft in self.drafts if is_sound(draft)]
 
     @property
     def open(self) -> list[Draft]:
@@ -94,8 +94,7 @@ class Build:
         """All that needs no model, so that its faults are found before one is paid."""
         earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.reviews}
         for name, review in self.reviews.items():
-            kept = {key: value for key, value in earlier.get(name, {}).items() if key not in ("dropped", "waiting")}
-            self.drafts.append(kept | {"id": name, "image": review["sample"]["image"]})
+            self.drafts.append(revived(earlier.get(name, {})) | {"id": name, "image": review["sample"]["image"]})
         for name, path in self.files.items():
             draft = pictures.take_in(name, path, self.folder)
             if name not in self.reviews:

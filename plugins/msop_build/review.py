@@ -7,7 +7,7 @@ from msop_harness.api import JSON, InputError
 from msop_harness.schemas import compiled
 
 from .export import current, export
-from .folder import Draft, Folder
+from .folder import Draft, Folder, is_sound
 from .leaves import LABELS, leaves
 
 _EDITED = ("instruction", "schema", "targets", "labels")
@@ -18,7 +18,7 @@ def doubt(draft: Draft) -> tuple[int, str]:
     """Its rank in the queue, and why."""
     if "review" in draft:
         return 6, draft["review"]
-    if "dropped" in draft or "waiting" in draft:
+    if not is_sound(draft):
         return 5, f"dropped: {draft['dropped']['kind']}" if "dropped" in draft else "no answer yet"
     if draft["critic"] == "disputed":
         return 1, "the critic still objects"
