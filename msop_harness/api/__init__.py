@@ -5,6 +5,7 @@ from .codec import JSON, parse_json, to_json
 from .endpoint import Endpoint, http_error
 from .errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported, require_extra, suggestion
 from .extract import extract as parse_answer
+from .extract import without_reasoning
 from .files import atomic_path, read_text
 from .hooks import hookimpl, takes_variants
 from .image import Image
@@ -24,5 +25,5 @@ __all__ = [
     "Prompter", "Reply", "Request", "Response", "Retrieved", "Retry", "Sample", "SampleFailed", "Score", "Solver",
     "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "field_path",
     "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "suggestion",
-    "takes_variants", "to_json",
+    "takes_variants", "to_json", "without_reasoning",
 ]  # fmt: skip

@@ -53,6 +53,26 @@ def extract(text: str) -> Answer:
     return Answer(text, parsed=True, value=found[0]) if found else Answer(text)
 
 
+def without_reasoning(text: str) -> str:
+    """The part of a model's text in which `parse_answer` looks for JSON. Reasoning that never ends runs to the end."""
+    kept: list[str] = []
+    position = start = _after_preamble(text)
+    while mark := _LANDMARK.search(text, position):
+        if mark["thought"]:
+            kept.append(text[start : mark.start()])
+            position = start = _thought_end(text, mark)
+        elif mark["thought_end"]:
+            kept, position, start = [], mark.end(), mark.end()
+        else:
+            position = mark.end() if mark["fence"] else _value_end(text, mark.start())
+    return "".join(kept) + text[start:]
+
+
+def _thought_end(text: str, mark: re.Match[str]) -> int:
+    close = _END_OF[mark["thought"].lower()].search(text, mark.end())
+    return close.end() if close else len(text)
+
+
 def _search(text: str) -> tuple[object] | None:
     fenced = longest = None
     length, position = 0, (start := _after_preamble(text))
@@ -61,8 +81,7 @@ def _search(text: str) -> tuple[object] | None:
         position = mark.end()
         if mark["thought"] or mark["thought_end"]:
             if mark["thought"]:
-                close = _END_OF[mark["thought"].lower()].search(text, position)
-                position = close.end() if close else len(text)
+                position = _thought_end(text, mark)
             if not (mark["thought"] and (fenced or longest)):  # A block that follows an answer does not undo it.
                 fenced = longest = None
                 length, start, in_fence = 0, position, False

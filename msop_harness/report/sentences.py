@@ -148,8 +148,8 @@ def _traced(row: Result) -> Iterator[Remark]:
     if trace := row.trace:
         parts = ", ".join(f"{part} {count}" for part, count in trace.parts.items()) or "none"
         text = (
-            f"its first choice was overridden in {trace.overridden_answers} of {trace.answers} answers, "
-            f"at {trace.overrides:,} of {trace.tokens:,} tokens ({parts}). "
+            f"its first choice was overridden at {trace.overrides:,} of {trace.tokens:,} tokens ({parts}), "
+            f"and by more than spacing in {trace.overridden_answers} of {trace.answers} answers. "
             f"On average the mask kept {trace.kept:.1%} of the probability. Values right: "
             f"{_percent(trace.with_override)} with an override, {_percent(trace.without_override)} without."
         )

@@ -21,9 +21,8 @@ class Traces:
 
     def add(self, record: Record, trace: Trace) -> None:
         overrides = trace.overrides
-        self.totals.update(
-            answers=1, overridden_answers=int(bool(overrides)), tokens=trace.tokens, overrides=len(overrides)
-        )
+        overridden = any(each.part != "spacing" for each in overrides)
+        self.totals.update(answers=1, overridden_answers=int(overridden), tokens=trace.tokens, overrides=len(overrides))
         self.parts.update(each.part for each in overrides)
         self.kept += trace.kept * trace.tokens
         paths = {each.path for each in overrides}

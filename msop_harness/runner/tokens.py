@@ -17,6 +17,7 @@ from msop_harness.api.paths import ROOT, child_path, item_path, leaves
 from msop_harness.runs.records import Override, Trace
 
 _PART = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|[^\s\[\]{},:"]++', re.DOTALL)
+_MOST_SPACES = 50
 
 
 class _Span(NamedTuple):
@@ -47,7 +48,8 @@ def confidence_of(reply: Reply, scored: Answer) -> dict[str, float] | None:
 def trace_of(reply: Reply) -> Trace | None:
     if not (kept := [token.kept for token in reply.tokens if token.kept is not None]):
         return None
-    spans = list(_spans(reply.text or ""))
+    text = reply.text or ""
+    spans = list(_spans(text))
     ends = [span.end for span in spans]
     overrides = []
     for token, start in zip(
@@ -56,11 +58,22 @@ def trace_of(reply: Reply) -> Trace | None:
         if token.wanted is not None:
             span = _span_at(spans, ends, start, token.text, token.wanted)
             part: Any = ("key" if span.is_key else "value") if span else "syntax"
+            if _is_spacing(text, start, token.wanted, span):
+                span, part = None, "spacing"
             path, share = span.path if span else None, token.kept or 0
             overrides.append(
                 Override(start=start, token=token.text, wanted=token.wanted, kept=share, path=path, part=part)
             )
     return Trace(tokens=len(kept), kept=sum(kept) / len(kept), overrides=overrides)
+
+
+def _is_spacing(text: str, start: int, wanted: str, span: _Span | None) -> bool:
+    """Whether the text goes on as the model wanted, but for its split into tokens or white space between its parts."""
+    written = text[start : start + 2 * len(wanted) + _MOST_SPACES]
+    same = Prefix.similarity(written, wanted)
+    if not wanted or (same < len(wanted) and span and span.start < start + same < span.end):
+        return False
+    return "".join(written.split()).startswith("".join(wanted.split()))
 
 
 def _span_at(spans: list[_Span], ends: list[int], start: int, token: str, wanted: str) -> _Span | None:

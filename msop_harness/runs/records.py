@@ -60,8 +60,9 @@ class Override(Stored):
     kept: float
     """The probability that the mask kept."""
     path: str | None
-    """The answer's field, unless the token is only syntax."""
-    part: Literal["key", "value", "syntax"]
+    """The answer's field, if the token falls in a key or a value."""
+    part: Literal["key", "value", "syntax", "spacing"]
+    """`spacing` is where the text went on as the model wanted, but for white space or its split into tokens."""
 
 
 class Trace(Stored):

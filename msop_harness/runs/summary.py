@@ -196,10 +196,11 @@ class TraceTally(Stored):
 
     answers: int
     overridden_answers: int
+    """Those with an override of more than spacing."""
     tokens: int
     overrides: int
     parts: dict[str, int]
-    """The overrides that fell in a key, in a value, or in the syntax between them."""
+    """The overrides that fell in a key, in a value, or in the syntax between them, and those of spacing alone."""
     kept: float
     """The mean, over the tokens, of the probability that the mask kept."""
     with_override: Interval

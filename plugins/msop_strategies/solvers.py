@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Generic, TypeVar
@@ -20,6 +19,7 @@ from msop_harness.api import (
     Request,
     Sample,
     Spec,
+    without_reasoning,
 )
 from msop_harness.schemas import compiled
 
@@ -28,7 +28,6 @@ MOST_REPAIRED = 100_000
 """Characters. The time that a repair takes can grow with their square."""
 _SHOWN_ERRORS = 10
 _REWRITE = "Now write that answer as one JSON value, and nothing else. Keep its values."
-_THOUGHT = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*?</(think|thinking|reasoning)>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class Repair(_Wrapper[Settings]):
         reply = await self.base.solve(sample, ask)
         if reply.answer.parsed or len(reply.text or "") > MOST_REPAIRED:
             return reply
-        text = await asyncio.to_thread(_repaired, _THOUGHT.sub("", reply.text or ""))
+        text = await asyncio.to_thread(_repaired, without_reasoning(reply.text or ""))
         return replace(reply, text=text) if text else reply
 
 

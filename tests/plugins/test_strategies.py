@@ -50,6 +50,12 @@ def test_draft_asks_freely_and_then_under_the_row_s_decoding(work, mock):
         ("```json\n{n: 0", 1),
         ('<think>{"n": 5</think> {"n": 0,', 1),
         ('<think>{"n": 0', 0),
+        ('[THINK]{"n": 0[/THINK] I cannot tell.', 0),
+        ('[THINK]{"n": 5}[/THINK]{"n": 0,', 1),
+        ('Perhaps {"n": 5, </seed:think>{"n": 0,', 1),
+        ('<|channel|>analysis<|message|>{"n": 0', 0),
+        ('Here is my thought process: {"n": 0', 0),
+        ("{'n': 0}<think>or {'n': 5}</think>", 1),
         ("No.", 0),
     ],
 )

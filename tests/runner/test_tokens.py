@@ -87,6 +87,25 @@ def test_an_answer_that_is_cut_off_is_traced_as_far_as_it_goes():
     assert [each.path for each in trace.overrides] == [None, "a", "a", "a", None, None, "a[0]", "a[0]"]
 
 
+@pytest.mark.parametrize(
+    ("before", "token", "after", "wanted", "part"),
+    [
+        ("", '{"', 'a": 1}', " {", "spacing"),
+        ('{"a', '":', ' "x"}', '":"', "spacing"),
+        ('{"a": 1,', ' "', 'b": 2}', "\n", "spacing"),
+        ('{"', "to", 'tal": 1}', "total", "spacing"),
+        ('{"a', '":', " 1}", '":"', "syntax"),
+        ('{"a": "x', "y", '"}', "\n", "value"),
+        ('{"a": "x', '"', "}", "\n", "value"),
+        ('{"a": 1', ",", ' "b": 2}', "", "syntax"),
+    ],
+)
+def test_an_override_of_spacing_counts_for_no_field(before, token, after, wanted, part):
+    tokens = [Token(before, 0, 1), Token(token, -1, 0.5, wanted), Token(after, 0, 1)]
+    (override,) = trace_of(Reply(text=before + token + after, tokens=tokens)).overrides
+    assert (override.part, override.path) == (part, "a" if part == "value" else None)
+
+
 def test_json_mode_warns_of_a_task_that_asks_for_no_object(work, mock):
     task = work.task([{"text": "sample 1", "target": [1]}], schema={"type": "array"})
     assert ["may not allow" in work.run(task, mock.model, "--decoding", each).err for each in ("json", "free")] == [
