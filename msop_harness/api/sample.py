@@ -48,6 +48,7 @@ class Sample:
 
 
 def _ordered(value: JSON, schema: JSON, root: JSON) -> JSON:
+    """Examples in prompts have this order, so any change to it makes cached answers miss."""
     if not isinstance(schema, dict) or not isinstance(value, dict | list):
         return value
     forms = [schema]

@@ -26,7 +26,7 @@ def check(
     include_path: tuple[Path, ...] | None,
 ) -> int:
     """Find every fault in a task and its data. No model is called."""
-    from msop_harness.runner.check import findings, schema_support
+    from msop_harness.runner.check import findings, model_support
     from msop_harness.runner.experiment import names
     from msop_harness.task.load import load_tasks
 
@@ -36,5 +36,5 @@ def check(
         print(printable("\n".join([*faults, f"{task.name}: {samples} samples, {len(faults) or 'no'} faults"])))
         status = 2 if faults else status
         for spec in models:
-            print(printable("\n".join(schema_support(task, context.model(spec)))))
+            print(printable("\n".join(model_support(task, context.model(spec)))))
     return status

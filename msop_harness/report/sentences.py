@@ -130,6 +130,9 @@ def _adapted(row: Result) -> Iterator[Remark]:
 
 
 def _noted(row: Result) -> Iterator[Remark]:
+    corrections = (row.data.model_extra or {}).get("corrections")
+    if isinstance(corrections, dict) and (rejected := corrections.get("rejected")):
+        yield f"samples that were rejected in review are left out: {rejected}.", 0, 0
     for name, note in row.notes.items():
         if note.right:
             yield f"{name} has the right category for {_percent(note.right)} of {note.right.samples} samples.", 0, 0

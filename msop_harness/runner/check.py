@@ -65,7 +65,8 @@ def _train_faults(task: Task, tested: dict[str, str]) -> Iterator[str]:
                 yield f"{item.place}: {error}"
 
 
-def schema_support(task: Task, model: Model) -> list[str]:
+def model_support(task: Task, model: Model) -> list[str]:
+    """What its structured mode makes of the schemas. Documents that are past its limits get a warning."""
     _warn_of_misfits(task, model)
     counts = Counter(unchanged=0, adapted=0, unsupported=0)
     notes: Counter[str] = Counter()

@@ -69,7 +69,7 @@ class Pool:
         async with self._line, self._changed:
             while True:
                 if not (self._up or self._starting):
-                    raise Fatal(f"no replica is left. The last {self._last_fault}")
+                    raise Fatal(f"no replica is left. The last {self._last_fault}", lasting=False)
                 willing = [each for each in self._up if each.load < min(self._each, _EARLY_LOAD) or not self._starting]
                 sharing = [each for each in self._up if prompt in each.prompts and each.load < 2 * self._each]
                 if sharing or willing:

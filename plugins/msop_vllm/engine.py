@@ -133,7 +133,7 @@ class Engine:
             raise Unsupported(f"vLLM refuses the request: {' '.join(str(error).split())[:400]}") from None
         output = result.outputs[0]
         if output.finish_reason not in ("stop", "length"):
-            raise SampleFailed(f"vLLM ended the request: {output.finish_reason}")
+            raise SampleFailed(f"vLLM ended the request: {output.finish_reason}", lasting=False)
         if output.finish_reason == "length" and len(output.token_ids) != request.generation.max_tokens:
             self._context.require(self._context.fitted + 1)
         usage = Usage(

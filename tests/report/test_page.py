@@ -125,6 +125,13 @@ def test_every_count_agrees_with_samples_jsonl_and_leads_to_its_samples(study):
     assert partial == 8
 
 
+def test_the_verdict_s_counts_lead_to_their_samples(study):
+    with opened(study.folder, "task=bills") as page:
+        count = int((link := page.locator('.verdict a[href*="effect=repaired"]')).text_content())
+        act(page, link.click)
+        assert held_and_total(page)[1] == count > 0
+
+
 def test_filters_combine_and_the_address_brings_all_back(study):
     lines = {(name(line), line["id"]): line for line in study.lines if line["task"] == "bills"}
     with opened(study.folder, "task=bills&view=samples") as page:

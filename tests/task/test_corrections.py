@@ -28,6 +28,12 @@ def test_a_stored_corrections_file_gives_its_targets(work):
     assert result.value("full_match") == 1 and "1 is accepted, 1 is corrected" in result.words
 
 
+def test_a_report_counts_the_rejected_samples(work):
+    decide(task := work.task(), "s1", "rejected")
+    folder = work.score(task, {"s0": '{"n": 0}', "s2": '{"n": 2}'}).folder
+    assert "rejected in review are left out: 1." in work.written("report", folder).words
+
+
 def test_corrections_follow_the_data_through_includes_and_no_further(work):
     task = work.task(train={"path": "t.jsonl"})
     decide(task, "s0", targets=[{"n": 10}])

@@ -25,7 +25,13 @@ function boardOf(task) {
   return { ...task.board, header: [...header, "answers with errors"], rows, sorted };
 }
 
-const verdictNode = (task) => html("div", { class: "verdict" }, task.verdict.map((sentence) => html("p", {}, sentence)));
+function withLinks(task, sentence) {
+  const [, start, repaired, between, broken, rest] = sentence.match(/^(The constraint repaired )([\d,]+)( and broke )([\d,]+)(.*)/s) ?? [];
+  const link = (count, effect) => (count === "0" ? count : html("a", { href: addressOf({ task: task.name, view: "samples", effect }) }, count));
+  return start ? [start, link(repaired, "repaired"), between, link(broken, "broken"), rest] : sentence;
+}
+
+const verdictNode = (task) => html("div", { class: "verdict" }, task.verdict.map((sentence) => html("p", {}, withLinks(task, sentence))));
 
 function verdicts() {
   const card = (task) => html("section", { class: "card" }, html("h2", {}, html("a", { href: addressOf({ task: task.name }) }, task.name)), verdictNode(task));
