@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from functools import cache
 from typing import Any, NoReturn, TypeAlias
 
 from .errors import InputError
@@ -69,8 +70,12 @@ _STRICT = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_not_a_numb
 
 def to_json(value: JSON, indent: int | None = None) -> bytes:
     """Strict JSON in UTF-8. Half a surrogate pair is escaped; a number too large for a float becomes text."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=str, indent=indent)
-    return text.encode(errors="backslashreplace")
+    return _encoder(indent).encode(value).encode(errors="backslashreplace")
+
+
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str, indent=indent)
 
 
 def digest(value: JSON) -> str:

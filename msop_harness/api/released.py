@@ -75,12 +75,15 @@ class OneCall:
         made: Request = self._strategy.request(sample)
         return made
 
-    async def solve(self, sample: Sample, ask: Ask) -> Reply:
+    def shared_request(self, sample: Sample) -> Request:
         if id(sample) not in self._made:
             made = self.request(sample)
             self._made[id(sample)] = Request(made.messages, retrieved=made.retrieved, notes=made.notes)
             weakref.finalize(sample, self._made.pop, id(sample))
-        return await ask(self._made[id(sample)])
+        return self._made[id(sample)]
+
+    async def solve(self, sample: Sample, ask: Ask) -> Reply:
+        return await ask(self.shared_request(sample))
 
 
 def as_solver(strategy: Any) -> Any:

@@ -69,9 +69,9 @@ class Files:
         return found
 
     def _one(self, name: str, written: str) -> Path | None:
-        found = list(dict.fromkeys(path for folder in self.image_folders for path in self._within_one(folder, name)))
-        if len(found) > 1:
-            raise ValueError(f"{written!r} could be {found[0]} or {found[1]}. Write its whole path.")
+        found = [path for folder in self.image_folders for path in self._within_one(folder, name)]
+        if others := [path for path in found[1:] if path != found[0]]:
+            raise ValueError(f"{written!r} could be {found[0]} or {others[0]}. Write its whole path.")
         return found[0] if found else None
 
     def _within_one(self, folder: Path, name: str) -> list[Path]:

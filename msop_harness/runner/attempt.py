@@ -1,16 +1,13 @@
 """One job from start to end: its strategy solves the sample, and the metrics score the reply."""
 
-import inspect
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from msop_harness.api import (
     Answer,
-    Figure,
     HarnessError,
     Metric,
     Reply,
@@ -21,8 +18,6 @@ from msop_harness.api import (
     Unsupported,
 )
 from msop_harness.api.errors import described
-from msop_harness.api.released import OneCall
-from msop_harness.loops import at_once
 from msop_harness.model.calls import Call, Calls
 from msop_harness.model.model import Model, reply_of
 from msop_harness.scoring.scorer import Scores, TaskMetric, score
@@ -67,40 +62,19 @@ class Attempt:
         self.reply = replace(self.reply, status="failed", error=reason, lasting=lasting)
 
 
-@dataclass(frozen=True)
-class _Beside:
-    """A plain metric, called through the worker."""
-
-    metric: Metric
-    worker: Worker
-
-    @property
-    def figures(self) -> Sequence[str | Figure]:
-        return self.metric.figures
-
-    async def score(self, sample: Sample, answer: Answer) -> Score:
-        given = await self.worker.call(id(self.metric), len(answer.text), self.metric.score, sample, answer)
-        return await given if inspect.isawaitable(given) else given
-
-
-def _beside(metric: TaskMetric, worker: Worker) -> TaskMetric:
-    """A metric that has not said so stays on its thread: one that times out by a signal would score 0 on another."""
-    if not metric.is_async and getattr(metric.metric, "any_thread", False):
-        metric = copy(metric)
-        metric.metric = _Beside(metric.metric, worker)
-    return metric
-
-
 async def attempt(job: Job, metrics: Sequence[TaskMetric], worker: Worker) -> Attempt:
     made = Attempt(job, Calls(schema=job.shown.schema, generation=job.row.plan.task.generation, repeat=job.repeat))
     if not (reply := await _solved(job, made.solving, worker)):
         return made
     made.reply = reply
-    metrics = [_beside(each, worker) for each in metrics]
+
+    def beside(metric: Metric, sample: Sample, answer: Answer) -> Awaitable[Score | Awaitable[Score]]:
+        return worker.call(id(metric), len(answer.text), metric.score, sample, answer)
+
     if reply.status != "failed":
         made.answer = await worker.call(_answer, len(reply.text or ""), _answer, made)
         try:
-            if scores := await made.judging.during(score(metrics, job.sample, made.answer)):
+            if scores := await made.judging.during(score(metrics, job.sample, made.answer, beside)):
                 made.scores = scores
             elif made.judging.ending:
                 made.fail(str(made.judging.ending.error), lasting=made.judging.ending.lasting)
@@ -108,7 +82,8 @@ async def attempt(job: Job, metrics: Sequence[TaskMetric], worker: Worker) -> At
             made.fail(str(error), lasting=error.lasting)
     if made.reply.status == "failed":
         with suppress(SampleFailed):
-            made.scores = await score((each for each in metrics if not each.is_async), job.sample, Answer(""))
+            plain = (each for each in metrics if not each.is_async)
+            made.scores = await score(plain, job.sample, Answer(""), beside)
     return made
 
 
@@ -117,18 +92,6 @@ def _answer(made: Attempt) -> Answer:
     if answer.bare and (last := made.last_reply).text != made.reply.text:
         return replace(answer, bare=last.answer.bare)
     return answer
-
-
-def _one_request(strategy: OneCall, sample: Sample) -> Request:
-    """The request that it would ask, which it makes once for all of a sample's rows."""
-    asked = []
-
-    async def note(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
-        asked.append(request)
-        return Reply()
-
-    at_once(strategy.solve(sample, note))
-    return asked[0]
 
 
 async def _solved(job: Job, calls: Calls[Model], worker: Worker) -> Reply | None:
@@ -143,7 +106,7 @@ async def _solved(job: Job, calls: Calls[Model], worker: Worker) -> Reply | None
         if row.predictions:
             return row.predictions.reply(job.sample, job.repeat)
         if one_call := row.strategy.one_call:
-            return await ask(await worker.call(one_call, 0, _one_request, one_call, job.shown))
+            return await ask(await worker.call(one_call, 0, one_call.shared_request, job.shown))
         reply = await row.strategy.solver.solve(job.shown, ask)
         if not isinstance(reply, Reply) or not isinstance(reply.text, str | None):
             raise SampleFailed(f"the strategy {row.strategy.name} must return a Reply whose text is a string")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from msop_harness.api import JSON, InputError, released
 
@@ -86,7 +87,7 @@ class RunFolder:
         return [rows[number] for number in range(len(self.rows))]
 
     def _migrated(self, line: bytes) -> Record:
-        values = json.loads(line)
+        values = _decoded(line)
         row = self.rows[values["row"]]
         return Record.model_validate(released.from_format_1(values, row.model_identity.get("name", row.model)))
 
@@ -135,3 +136,10 @@ def _parsed(line: bytes) -> Record:
         return Record.model_validate_json(line)
     except ValidationError:
         return Record.model_validate(json.loads(line))
+
+
+def _decoded(line: bytes) -> JSON:
+    try:
+        return from_json(line)
+    except ValueError:
+        return json.loads(line)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import marshal
 import threading
 import time
 from collections.abc import Iterator
@@ -98,7 +99,15 @@ class Schema:
 
 def compiled(schema: JSON) -> Schema:
     """The `Schema` of a document. Recent ones are kept, so calling this for each sample is cheap."""
-    return _from_text(json.dumps(schema, ensure_ascii=False))
+    try:
+        return _from_marshalled(marshal.dumps(schema, 2))  # Several times as fast as JSON, and as exact a key.
+    except (ValueError, TypeError):  # A subclass of dict or of float, say.
+        return _from_text(json.dumps(schema, ensure_ascii=False))
+
+
+@lru_cache(maxsize=128)
+def _from_marshalled(schema: bytes) -> Schema:
+    return _from_text(json.dumps(marshal.loads(schema), ensure_ascii=False))
 
 
 _from_text = lru_cache(maxsize=128)(Schema)

@@ -3,7 +3,7 @@
 import inspect
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msop_harness.api import JSON, Answer, Figure, HarnessError, Metric, Sample, SampleFailed, Score, Spec, Verdict
@@ -25,6 +25,8 @@ class TaskMetric:
         self.headline: list[str] = [each.name if isinstance(each, Figure) else each for each in headline]
         self.reducers = {name: figure.reduce for name, figure in self.figures.items() if figure.reduce}
         self.is_async = inspect.iscoroutinefunction(metric.score)
+        self.any_thread = not self.is_async and bool(getattr(metric, "any_thread", False))
+        """One that has not said so stays on its thread: one that times out by a signal would score 0 on another."""
         self.shared: list[str] = []
         """The figures that it gives too, and an earlier metric has."""
 
@@ -63,11 +65,17 @@ class Scores:
     violations: list[str] = field(default_factory=list)
 
 
-async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer) -> Scores:
+Beside = Callable[[Metric, Sample, Answer], Awaitable[Score | Awaitable[Score]]]
+"""Calls a metric's `score` where it does not hold up the event loop."""
+
+
+async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer, beside: Beside | None = None) -> Scores:
     scores = Scores()
     for each in metrics:
         try:
-            await _add(each, sample, answer, scores)
+            metric = each.metric
+            given = await beside(metric, sample, answer) if beside and each.any_thread else metric.score(sample, answer)
+            _add(each, await given if not isinstance(given, Score) and inspect.isawaitable(given) else given, scores)
         except SampleFailed:
             raise
         except Exception as error:
@@ -76,10 +84,7 @@ async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer) -
     return scores
 
 
-async def _add(metric: TaskMetric, sample: Sample, answer: Answer, scores: Scores) -> None:
-    given = metric.metric.score(sample, answer)
-    if not isinstance(given, Score) and inspect.isawaitable(given):
-        given = await given
+def _add(metric: TaskMetric, given: Score, scores: Scores) -> None:
     for name, figure in metric.figures.items():
         if not figure.reduce:
             right, total = scores.counts[name] = given.counts.get(name, (0, 0))

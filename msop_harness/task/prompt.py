@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from msop_harness.api import JSON, InputError, Message, Request, Sample, read_text, suggestion
 from msop_harness.documents import read_document
+from msop_harness.schemas import compiled
 
 DEFAULT = """\
 Answer with one JSON value that fits this JSON Schema:
@@ -33,7 +34,7 @@ class _SchemaText(dict[str, JSON]):
     """Prints as JSON, and can still be looked into."""
 
     def __str__(self) -> str:
-        return json.dumps(self, ensure_ascii=False)
+        return compiled(dict(self)).text
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

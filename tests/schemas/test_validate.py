@@ -1,5 +1,7 @@
 import json
+from collections import OrderedDict
 
+import numpy as np
 import pytest
 
 from msop_harness.api import InputError
@@ -69,3 +71,8 @@ def test_a_reference_to_nothing_or_to_a_url_is_named_and_never_fetched(tmp_path,
 def test_depth_counts_containers_through_references():
     row = {"type": "object", "properties": {"cells": {"type": "array"}, "next": {"$ref": "#/$defs/row"}}}
     assert compiled({"type": "array", "items": {"$ref": "#/$defs/row"}, "$defs": {"row": row}}).depth == 3
+
+
+def test_schemas_that_are_equal_only_to_python_are_compiled_apart():
+    schemas = [{"const": 1}, {"const": True}, {"const": 1.0}, OrderedDict(const=2), {"const": np.float64(2.5)}]
+    assert [compiled(each).text for each in schemas] == list(map(json.dumps, schemas))
