@@ -100,11 +100,12 @@ def running(experiment: Experiment) -> Iterator[tuple[PluginContext, Models]]:
         yield context, models
 
 
-def named_tasks(experiment: Experiment, context: Registry) -> list[Task]:
+def named_tasks(experiment: Experiment, context: Registry, *, needs_data: bool = True) -> list[Task]:
+    load = partial(load_tasks, registry=context, needs_data=needs_data)
     named: list[str | Task] = []
     for entry in experiment.tasks:
-        named += load_tasks([entry.task], entry.overrides, context) if isinstance(entry, TaskEntry) else [entry]
-    return load_tasks(named, experiment.overrides, context)
+        named += load([entry.task], entry.overrides) if isinstance(entry, TaskEntry) else [entry]
+    return load(named, experiment.overrides)
 
 
 def asking(experiment: Experiment, plans: Sequence[TaskPlan], asked: Sequence[Model], models: Models) -> list[RowPlan]:

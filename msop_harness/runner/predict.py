@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
@@ -52,23 +51,17 @@ class Batch(Keywords):
 def predict_files(experiment: Experiment, batch: Batch) -> list[Prediction]:
     """In the order of the files. A dry run prints its forecast, and gives none."""
     with running(experiment) as (context, models):
-        tasks = named_tasks(experiment, context)
-        if (len(tasks), len(experiment.models), len(experiment.decoding), experiment.repeats) != (
-            1,
-            1,
-            1,
-            1,
-        ) or experiment.strategies[1:]:
+        tasks = named_tasks(experiment, context, needs_data=False)
+        counts = {len(tasks), len(experiment.models), len(experiment.decoding), experiment.repeats}
+        if counts != {1} or experiment.strategies[1:]:
             raise InputError("`predict` takes one task, one model, one strategy and one decoding. Choose the winner.")
         if experiment.fail_under or experiment.baseline or experiment.predictions or experiment.until:
             raise InputError(
                 "`predict` has no targets to score. Leave out fail_under, baseline, until and predictions."
             )
-        inputs = Inputs(
-            batch.inputs,
-            like := _pattern(tasks[0]),
-            Spec("dataset", settings=_page_settings(tasks[0].resolved)).read(PageSettings),
-        )
+        like = _pattern(tasks[0], needs_data=batch.accept_from is not None)
+        pages = Spec("dataset", settings=_page_settings(tasks[0].resolved)).read(PageSettings)
+        inputs = Inputs(batch.inputs, like, pages)
         output = batch.output and Output(batch.output, like.schema, context.folder("predict"))
         task = replace(tasks[0], source=inputs, metrics=())
         plan = TaskPlan(
@@ -102,11 +95,17 @@ def predict_files(experiment: Experiment, batch: Batch) -> list[Prediction]:
     return predictions
 
 
-def _pattern(task: Task) -> Sample:
-    """What the task's samples have in common. Its labelled data need not be there."""
-    seen: list[Sample] = []
-    with suppress(InputError):
-        seen += islice((each for each in task.items() if isinstance(each, Sample)), 100)
+def _pattern(task: Task, *, needs_data: bool) -> Sample:
+    """What the task's samples have in common."""
+    try:
+        items = list(islice(task.items(), 100))
+    except InputError as error:
+        items = [error]
+    seen = [each for each in items if isinstance(each, Sample)]
+    if items and not seen:
+        if needs_data:
+            raise InputError(f"--accept-from needs the task's samples, to ask as that run did. {items[0]}")
+        log.warning("New files get no instruction from the task's samples, which cannot be read. %s", items[0])
     schemas = {compiled(each.schema).digest: each.schema for each in seen}
     if (schema := task.schema if len(schemas) != 1 else next(iter(schemas.values()))) is None:
         raise InputError(f"{task.file}: `predict` needs one schema for all files. Give `schema` in the task file.")

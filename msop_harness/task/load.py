@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msop_harness.api import JSON, Dataset, Generation, InputError, Source, Spec
@@ -23,11 +23,26 @@ from .task import Task
 log = logging.getLogger(__name__)
 
 
-def load_tasks(names: Iterable[PathLike | Task], overrides: Mapping[str, JSON], registry: Registry) -> list[Task]:
+@dataclass(frozen=True)
+class _Absent:
+    """Stands for a source that cannot be opened."""
+
+    error: InputError
+
+    def samples(self) -> list[InputError]:
+        return [self.error]
+
+
+def load_tasks(
+    names: Iterable[PathLike | Task], overrides: Mapping[str, JSON], registry: Registry, *, needs_data: bool = True
+) -> list[Task]:
+    """Without `needs_data`, a task whose data cannot be opened loads too, and yields that error for its samples."""
     tasks: dict[str, Task] = {}
     for name in names:
         for task in (
-            [_in_this_run(name, overrides)] if isinstance(name, Task) else _named(os.fspath(name), overrides, registry)
+            [_in_this_run(name, overrides)]
+            if isinstance(name, Task)
+            else _named(os.fspath(name), overrides, registry, needs_data)
         ):
             first = tasks.setdefault(task.name, task)
             if first.file.resolve() != task.file.resolve():
@@ -48,15 +63,17 @@ def _in_this_run(task: Task, overrides: Mapping[str, JSON]) -> Task:
     return replace(task, metrics=_metrics([each.spec for each in task.metrics], task.registry))
 
 
-def _named(name: str, overrides: Mapping[str, JSON], registry: Registry) -> list[Task]:
+def _named(name: str, overrides: Mapping[str, JSON], registry: Registry, needs_data: bool) -> list[Task]:
     if name.lower().endswith((".yaml", ".yml")):
-        return [_load(Path(name).expanduser(), overrides, registry)]
+        return [_load(Path(name).expanduser(), overrides, registry, needs_data)]
     entries = Catalog(registry).find(name)
     group = (name, tuple(entry.name for entry in entries)) if entries[0].name != name else None
-    return [replace(_load(entry.file, overrides, registry), origin=entry.name, group=group) for entry in entries]
+    return [
+        replace(_load(entry.file, overrides, registry, needs_data), origin=entry.name, group=group) for entry in entries
+    ]
 
 
-def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task:
+def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_data: bool = True) -> Task:
     document = read_with_includes(file, lambda name: Catalog(registry).file_of(name))
     document.override(overrides)
     if to_schema := getattr(document.values.get("schema"), "model_json_schema", None):  # A pydantic model.
@@ -77,7 +94,13 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry) -> Task
         "schema": schema,
         "prompt": {"system": prompt.system, "user": prompt.user} if prompt.place else None,
     }
-    corrections = _corrections(registry.source(Dataset(dataset, columns, schema, file.parent)), schema, document)
+    try:
+        source = registry.source(Dataset(dataset, columns, schema, file.parent))
+    except InputError as error:
+        if needs_data:
+            raise
+        source = _Absent(error)
+    corrections = _corrections(source, schema, document)
     return Task(
         name=keys.task,
         version=keys.version,

@@ -54,6 +54,16 @@ def test_it_asks_as_run_does_and_a_failed_file_is_a_row(work, mock, task):
     assert [each["valid"] for each in msop_harness.predict(task, mock.model, inputs="new/sub")] == [True]
 
 
+def test_it_needs_no_labelled_data_unless_a_threshold_must_hold(work, mock, task):
+    folder = work.run(task, mock.model).folder
+    Path(msop_harness.load_task(task).resolved["dataset"]["path"]).unlink()
+    result = predicted(work, mock.model, "p.jsonl")
+    assert result.status == 0 and lines("p.jsonl")[0]["answer"] == ANSWER
+    assert "New files get no instruction" in result.err
+    result = predicted(work, mock.model, "p.jsonl", "--accept-from", folder)
+    assert result.status == 2 and "--accept-from needs the task's samples" in result.err
+
+
 def test_model_text_stays_text_in_a_spreadsheet(work, mock, task):
     for name in ("p.csv", "p.xlsx"):
         assert predicted(work, mock.model, name).status == 0
