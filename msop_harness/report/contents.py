@@ -25,6 +25,8 @@ def contents(summary: Summary, view: View, *, captioned: bool) -> Iterator[Table
             yield Paragraph([f"{task}: {said[0]}" if len(tasks) > 1 else said[0], *said[1:]])
     yield from (Paragraph([note]) for note in sentences.notes(summary, details=view.details))
     for task, rows in tasks.items():
+        if any(row.trace for row in rows.values()):
+            yield tables.traces(task, rows)
         if view.details:
             yield tables.prices(task, rows)
             yield tables.differences(task, rows, summary)

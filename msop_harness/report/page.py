@@ -88,6 +88,7 @@ def _task(task: str, rows: Rows, summary: Summary, view: View) -> dict[str, JSON
     details = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
         tables.prices(task, rows),
+        tables.traces(task, rows),
         trust.acceptance(task, rows),
         tables.differences(task, rows, summary),
         tables.paths(task, rows),

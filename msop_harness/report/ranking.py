@@ -1,5 +1,6 @@
 """Which row is best, and which rows cannot be told from it."""
 
+import math
 from collections.abc import Sequence
 
 from msop_harness.runs.comparisons import Comparison, Difference, Ranking
@@ -28,6 +29,20 @@ def rank(rows: Rows, figure: str, comparisons: Sequence[Comparison]) -> Ranking 
         else:
             (ranking.better if sign * (test.delta or 0) > 0 else ranking.worse).append(index)
     return ranking
+
+
+def samples_needed(ranking: Ranking, summary: Summary) -> int | None:
+    """The fewest with which any two of its rows could differ significantly, if they have fewer.
+
+    On n samples no p is under 2 / 2**n, and Holm's correction multiplies the least by the number of comparisons.
+    """
+    tests = [
+        each
+        for each in summary.comparisons
+        if each.metric == ranking.figure and summary.results[each.a].task == ranking.task
+    ]
+    needed = math.floor(math.log2(2 * len(tests) / ALPHA)) + 1
+    return needed if all(each.n < needed and each.p_adjusted >= ALPHA for each in tests) else None
 
 
 def shortfall(row: Result, rows: Rows) -> str:

@@ -20,7 +20,7 @@ def warnings(summary: Summary) -> list[str]:
 
 def notes(summary: Summary, *, details: bool, only: Rows | None = None) -> Iterator[str]:
     """Without `details`, a few of each kind."""
-    kinds = (_gaps, _reasons, _endings, _unenforced, _noted, _repeats, _traced, *[_adapted] * details)
+    kinds = (_gaps, _reasons, _endings, _unenforced, _noted, _repeats, *[_adapted] * details)
     for found in (*(_said_once(summary, kind, only) for kind in kinds), _unpaired(summary, only)):
         if details or len(found) <= _MOST_OF_A_KIND + 1:
             yield from found
@@ -145,18 +145,6 @@ def _noted(row: Result) -> Iterator[Remark]:
 def _repeats(row: Result) -> Iterator[Remark]:
     if row.spread:
         yield f"its {row.repeats} repeats vary: {', '.join(_spread(name, row) for name in row.spread)}.", 0, 0
-
-
-def _traced(row: Result) -> Iterator[Remark]:
-    if trace := row.trace:
-        parts = ", ".join(f"{part} {count}" for part, count in trace.parts.items()) or "none"
-        text = (
-            f"its first choice was overridden at {trace.overrides:,} of {trace.tokens:,} tokens ({parts}), "
-            f"and by more than spacing in {trace.overridden_answers} of {trace.answers} answers. "
-            f"On average the mask kept {trace.kept:.1%} of the probability. Values right: "
-            f"{_percent(trace.with_override)} with an override, {_percent(trace.without_override)} without."
-        )
-        yield text, 0, 0
 
 
 def _unpaired(summary: Summary, only: Rows | None) -> list[str]:

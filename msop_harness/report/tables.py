@@ -1,5 +1,6 @@
-"""The tables of `--details` and `--by`."""
+"""The tables of `--details`, `--by` and `--trace`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msop_harness.runs.summary import Breakdown, Correlation, Interval, Summary, Tally
@@ -9,7 +10,7 @@ from .numbers import Shown, amount, change, shown, titled, unit_of
 from .overview import COST
 from .ranking import ALPHA
 from .summary import MIN_BIN
-from .table import Cell, Rows, Table, labels_of, named, names_of
+from .table import Cell, Rows, Table, labels_of, named, names_of, way
 from .view import layout_of
 
 
@@ -33,6 +34,24 @@ def prices(task: str, rows: Rows) -> Table:
     ]
     header = ["row", *(name.replace("_", " ") for name in known)]
     return Table(f"{task}: for each sample", header, body if known else [], caption=f"The price of a sample of {task}.")
+
+
+def traces(task: str, rows: Rows) -> Table:
+    labels, body = labels_of(rows), list[list[Cell]]()
+    has_one_model = len({row.model for row in rows.values()}) == 1
+    for index, row in rows.items():
+        if trace := row.trace:
+            parts = Counter(trace.parts)
+            counts = trace.tokens, trace.overrides - parts["spacing"], parts["key"] + parts["value"]
+            shares = Interval(value=trace.kept), trace.with_override, trace.without_override
+            name = way(*labels[index][1:]) if has_one_model else named(*labels[index])
+            body.append([name, *(amount(count, ",") for count in counts), *map(shown, shares)])
+    header = ["row", "tokens", "overrides", "in fields", "kept", "values right with an override", "and without"]
+    legend = (
+        "An override is a token at which the mask forbade the model's first choice, and changed more than spacing. "
+        "Kept is the mean probability that the mask left. Percent, with 95% intervals."
+    )
+    return Table(f"{task}: what the mask did", header, body, caption=f"What the mask did on {task}.", legend=legend)
 
 
 def statuses(tally: Tally) -> str:

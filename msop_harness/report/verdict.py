@@ -6,7 +6,7 @@ from msop_harness.runs.comparisons import Ablation, Ranking
 from msop_harness.runs.summary import Interval, Result, Summary
 
 from .numbers import change, dollars, points, shown, unit_of
-from .ranking import ALPHA, between, is_void, rankings_of, shortfall
+from .ranking import ALPHA, between, is_void, rankings_of, samples_needed, shortfall
 from .table import Rows, counted, labels_of, listed, named, names_of
 
 _MOST_CHARACTERS = 70
@@ -50,7 +50,8 @@ def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     yield f"Best on {figure}{among} is {names[ranking.best]}, at {score}{but}."
     if ranking.indistinct:
         worse = f"It beats {counted(len(ranking.worse), 'row')}; " * bool(ranking.worse)
-        close = f"{worse}{_some(ranking.indistinct, rows)} cannot be told from it."
+        few = f": that takes {needed} samples or more" if (needed := samples_needed(ranking, summary)) else ""
+        close = f"{worse}{_some(ranking.indistinct, rows)} cannot be told from it{few}."
         yield " ".join([close, *_cheapest(ranking, rows, summary)])
     elif ranking.worse:
         others = (
@@ -87,12 +88,13 @@ def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     against = f" against {price(prices[ranking.best])}" if ranking.best in prices else ""
     test = between(summary.comparisons, ranking.best, index, ranking.figure)
     higher = rows[index].scale(ranking.figure).higher_is_better
+    score = shown(rows[index].metrics[ranking.figure], unit_of(ranking.figure, rows.values())).value
     if test is None or test.low is None or test.high is None:
-        risk = "There are too few samples to say how much worse it could be"
+        risk = f"It scores {score}, on too few samples to say how much worse it could be"
     else:
         loss = shown(Interval(value=max(0.0, -test.low if higher else test.high)), unit_of(test.metric, rows.values()))
-        risk = f"It could be up to {loss.value}{' points' * loss.share} worse"
-    but = f", and {why}" if (why := shortfall(rows[index], rows)) else ""
+        risk = f"It scores {score}, and could be up to {loss.value}{' points' * loss.share} worse"
+    but = f". It {why}" if (why := shortfall(rows[index], rows)) else ""
     yield f"The {word} of {which} is {names_of(rows)[index]}, at {price(prices[index])}{against} {each}. {risk}{but}."
 
 
@@ -106,7 +108,8 @@ def _constraint(ablations: list[Ablation], ranking: Ranking | None, rows: Rows, 
     unit, labels = unit_of(figure, rows.values()), labels_of(rows)
     if len(ablations) == 1 and tests:
         sure = "significant" if tests[0].p_adjusted < ALPHA else "not significant"
-        yield f"{subject} changed {figure} by {points(tests[0], unit)}, which is {sure}."
+        after = " after Holm's correction" * (tests[0].p < ALPHA <= tests[0].p_adjusted)
+        yield f"{subject} changed {figure} by {points(tests[0], unit)}, which is {sure}{after}."
     elif tests:
         effects: list[str] = []
         for verb, rose in (("raised", True), ("lowered", False)):

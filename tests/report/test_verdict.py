@@ -45,7 +45,8 @@ def test_the_verdict_names_the_best_the_close_and_the_cheapest_of_those(work):
     ]
     assert (
         "Best on field_match is top, at 97.5. It beats 1 row; cheap cannot be told from it. The cheapest of these is "
-        f"cheap, at $1.00 against $10.00 for 1,000. It could be up to {100 * test['high']:.1f} points worse."
+        f"cheap, at $1.00 against $10.00 for 1,000. "
+        f"It scores 90.0, and could be up to {100 * test['high']:.1f} points worse."
     ) in result.words
     assert test["delta"] == pytest.approx(3 / 40) and test["p"] == pytest.approx(stats.binomtest(0, 3).pvalue)
     assert [line.split()[:2] for line in result.out.splitlines()[3:6]] == [
@@ -57,6 +58,18 @@ def test_the_verdict_names_the_best_the_close_and_the_cheapest_of_those(work):
     assert "Best on json_bare" in chosen.out and "field_f1" in chosen.out and "full_match" not in chosen.out
     wrong = work.cli("report", result.folder, "--figures", "field_mach")
     assert wrong.status == 2 and "field_match" in wrong.err
+
+
+@pytest.mark.parametrize(("rows", "needed"), [(2, 6), (3, 7), (10, 11)])
+def test_the_verdict_says_when_no_difference_could_be_significant(work, rows, needed):
+    for name in range(rows):
+        write_lines(f"{name}.jsonl", ({"id": f"s{n}", "generation": {"n": -1 if name else n}} for n in range(needed)))
+    files = [f"--predictions={name}.jsonl" for name in range(rows)]
+    short, enough = (
+        work.cli("score", "--tasks", work.task(needed), *files, "--limit", n) for n in (needed - 1, needed)
+    )
+    assert f"cannot be told from it: that takes {needed} samples or more." in short.words
+    assert "It is significantly better than" in enough.words
 
 
 def test_an_incomplete_row_is_not_the_best_without_a_word(work):

@@ -44,7 +44,9 @@ def test_a_trace_names_each_override_and_sums_them(work, task):
     row = result.rows[0]["trace"]
     assert (row["tokens"], row["overrides"], row["kept"]) == (9, 2, pytest.approx(7.2 / 9))
     assert (row["with_override"]["value"], row["without_override"]["value"]) == (0, 1)
-    assert "at 2 of 9 tokens" in result.words and work.written("report", result.folder).rows[0]["trace"] == row
+    assert (
+        "constrained 9 2 1 80.0 0.0 [" in result.words and work.written("report", result.folder).rows[0]["trace"] == row
+    )
     assert result.lines[0]["confidence"] == pytest.approx({"shop": math.exp(-0.75), "n": math.exp(-3)}, abs=1e-6)
 
 
