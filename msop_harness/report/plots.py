@@ -75,9 +75,12 @@ class Plots:
     def __init__(self, rows: Rows, summary: Summary, figures: Sequence[str]) -> None:
         self._rows, self._figures, self._looks = rows, figures, looks(summary)
         self._has_ablation = any(each.free in rows for each in summary.ablations)
+        labels = labels_of(rows)
+        models, strategies = ({label[part] for label in labels.values()} for part in (0, 1))
+        by_strategy = len(models) == 1 < len(strategies)
         self._groups = {
-            index: named(*label[:2]) + ", partial" * _is_partial(rows[index])
-            for index, label in labels_of(rows).items()
+            index: (strategy if by_strategy else named(model, strategy)) + ", partial" * _is_partial(rows[index])
+            for index, (model, strategy, _) in labels.items()
         }
 
     def __iter__(self) -> Iterator[Plot]:
@@ -176,7 +179,7 @@ class Plots:
         if not (every := list(chain.from_iterable(points.values()))):
             return None
         names, unit = names_of(self._rows), unit_of(figure, self._rows.values())
-        values = _ticks(min(each.low for each in every), max(each.high for each in every))
+        values = _ticks(min(each.low for each in every) if figure else 0, max(each.high for each in every))
         if unit == "%" and max(each.high for each in every) <= 100:
             values = [tick for tick in values if tick[0] <= 100]
         models = {self._groups[index]: self._looks[index][0] for index in points if axis}

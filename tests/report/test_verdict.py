@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import msop_harness
+from msop_harness.report.plots import Plots
 from msop_harness.report.statistics import holm
 from support.hosts import lay_out, msop_row, parquet_of, tar_of
 from support.workspace import write_lines
@@ -155,6 +156,13 @@ def test_a_row_that_stopped_early_is_in_no_paper_s_table(work, mock):
     result = work.run(task, mock.model.replace(":m,", ":good,"), "--model", mock.model, "--until", "full_match")
     paper = work.cli("report", result.folder, "--layout", "paper", "--format", "latex").out
     assert "stopped early" in result.words and "no full score" in paper and "tabular" not in paper
+
+
+def test_one_model_s_strategies_are_plotted_by_their_own_names(work, mock):
+    result = work.run(work.task(), mock.model, "--strategy", "zero_shot", "--strategy", "repair")
+    summary = msop_harness.load_results(result.folder).summary
+    scores, *_ = Plots(dict(enumerate(summary.results)), summary, ["field_match"])
+    assert [name for _, name in scores.ticks] == ["zero_shot", "repair"]
 
 
 def test_depth_is_binned_and_the_plots_are_written_as_files(work, monkeypatch):

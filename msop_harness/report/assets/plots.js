@@ -1,6 +1,7 @@
 // A plot comes with its points, ticks and legend worked out. Colour tells models apart, and shape tells decodings apart.
 const WIDTH = 560;
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+// Long names mostly differ at their ends.
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text);
 const label = (x, y, text, anchor = "start", most = 80) =>
   svg("text", { x, y, "text-anchor": anchor, fill: "currentColor" }, shortened(text, most), text.length > most && svg("title", {}, text));
 const rule = (x1, y1, x2, y2) => svg("line", { x1, y1, x2, y2, stroke: "currentColor", opacity: 0.18 });
@@ -26,12 +27,13 @@ function seriesMarks(plot, place) {
 }
 
 function sideways(plot) {
-  const left = Math.min(250, 16 + 6.4 * Math.max(...plot.ticks.map(([, text]) => text.length)));
-  const bottom = 6 + Math.max(84, 30 * plot.ticks.length);
+  const left = Math.min(256, 18 + 7 * Math.max(...plot.ticks.map(([, text]) => text.length)));
+  const sharing = plot.ticks.map(([at]) => plot.series.filter(({ points }) => Math.round(points[0].at) === at).length);
+  const bottom = 6 + Math.max(84, Math.max(30, 11 * Math.max(...sharing)) * plot.ticks.length);
   const [x, y] = [scale(plot.value_range, left, WIDTH - 16), scale(plot.range, 6, bottom)];
   return [bottom + 40, [
     plot.value_ticks.map(([value, text]) => [rule(x(value), 6, x(value), bottom), label(x(value), bottom + 16, text, "middle")]),
-    plot.ticks.map(([at, text]) => label(left - 12, y(at) + 4, text, "end", 37)),
+    plot.ticks.map(([at, text]) => label(left - 12, y(at) + 4, text, "end", 34)),
     label((left + WIDTH) / 2, bottom + 34, plot.value_axis, "middle"),
     seriesMarks(plot, (at, value) => [x(value), y(at)]),
   ]];
@@ -52,7 +54,7 @@ function plotNode(task, plot) {
   const [top, marks] = (plot.sideways ? sideways : upright)(plot);
   let [x, y] = [0, top + 16];
   const legend = plot.legend.map((entry) => {
-    const width = 34 + 6.3 * Math.min(entry.name.length, 80);
+    const width = 34 + 6.6 * Math.min(entry.name.length, 80);
     if (x && x + width > WIDTH) [x, y] = [0, y + 18];
     x += width;
     return [marker({ ...entry, colour: entry.colour ?? "currentColor" }, x - width + 6, y - 4), label(x - width + 17, y, entry.name)];
