@@ -204,7 +204,20 @@ def test_what_predict_wrote_is_read_back_as_its_answers(work, mock, kind):
     lay_out(FOLDER, {"a.png": picture("red"), "b.png": picture("blue")})
     task = work.task(1, schema={"properties": {key: {} for key in answer}})
     work.cli("predict", "--tasks", task, "--model", mock.model, "--inputs", FOLDER, "--output", FOLDER / f"p.{kind}")
-    assert answers(work, {}, ())[0] == {"a.png": answer, "b.png": answer}
+    found, said = answers(work, {}, ())
+    assert found == {"a.png": answer, "b.png": answer} and "no valid answer" not in said
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "jsonl"])
+def test_a_file_that_predict_could_not_answer_is_named(work, mock, kind):
+    replies = iter(['{"shop": "North"}', "A shop."])
+    mock.script = lambda text: next(replies)
+    lay_out(FOLDER, {"a.png": picture("red"), "b.png": picture("blue")})
+    task, output = work.task(1, schema={"properties": {"shop": {}}}), FOLDER / f"p.{kind}"
+    work.cli(
+        "predict", "--tasks", task, "--model", mock.model, "--inputs", FOLDER, "--output", output, "--concurrency", 1
+    )
+    assert "had no valid answer for 'b'." in work.cli("init", FOLDER).words
 
 
 def test_both_metrics_score_the_task(work):

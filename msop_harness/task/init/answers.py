@@ -10,7 +10,7 @@ from msop_harness.data.spreadsheet import fold
 
 from .choice import Choice, relative, rival_answers
 from .images import Images
-from .records import from_records
+from .records import from_records, unanswered
 from .relations import Related, has_answers_name, relate
 from .schemas import Schemas
 from .sheets import from_sheets
@@ -75,7 +75,7 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool) 
         choice.read |= {path for part in related.parts for naming in part.image_columns for path in naming.files}
         used = {each.place for each in (*related.parts, *(link.table for link in related.links))}
         unused = [each for each in tables if each.place not in used and each.path in choice.read]
-        choice.notes += [f"Left out: {each}." for each in unused]
+        choice.notes += [f"Left out: {each}." for each in unused] + unanswered(related)
     return choice
 
 

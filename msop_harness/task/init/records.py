@@ -23,6 +23,16 @@ def bookkeeping(columns: Collection[str]) -> Collection[str]:
     return _LABEL_STUDIO if "annotation_id" in columns else ()
 
 
+def unanswered(related: Related) -> list[str]:
+    """A note on the files for which `predict` got no valid answer. Their cells would pass for right answers."""
+    if "valid" not in bookkeeping(related.parts[0].values):
+        return []
+    rows = zip(related.texts("id"), related.texts("valid"), strict=True)
+    ids = [name for name, valid in rows if valid.lower() == "false"]
+    note = f"`predict` had no valid answer for {listing(ids)}. Correct or delete those rows, or they count as right."
+    return [note] * bool(ids)
+
+
 def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
     main = related.parts[0]
     names = list(dict.fromkeys(name for part in related.parts for name in part.values))
