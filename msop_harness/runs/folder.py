@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from msop_harness.api import JSON, InputError, released
 
@@ -68,12 +67,12 @@ class RunFolder:
         return [row for row in self.summary.results if not row.members]
 
     def records(self) -> Iterator[tuple[Record, bytes]]:
-        """Each record, with its line if that is in today's format."""
+        """Each record, with its line in today's format if that is at hand."""
         is_current = not self._finished or self.summary.format == FORMAT
         with self._opened(SAMPLES) as file:
             for number, line in enumerate(file, 1):
                 try:
-                    yield (_parsed(line), line) if is_current else (self._migrated(line), b"")
+                    yield (_parsed(line), line) if is_current else self._migrated(line)
                 except (ValueError, LookupError, TypeError):
                     raise InputError(f"{file.name}, line {number}: {_DAMAGED}") from None
 
@@ -86,10 +85,14 @@ class RunFolder:
                 rows[each.row][each.id, each.repeat] = hash((each.status, each.generation, each.restored, *each.images))
         return [rows[number] for number in range(len(self.rows))]
 
-    def _migrated(self, line: bytes) -> Record:
-        values = _decoded(line)
-        row = self.rows[values["row"]]
-        return Record.model_validate(released.from_format_1(values, row.model_identity.get("name", row.model)))
+    def _migrated(self, line: bytes) -> tuple[Record, bytes]:
+        """Most lines of format 1 lack only their list of calls."""
+        record = _parsed(extended := line.replace(b"{", b'{"calls":[],', 1))
+        if not (record.model_extra or released.metadata_notes(record.metadata)):
+            return record, extended
+        row = self.rows[record.row]
+        values = released.from_format_1(json.loads(line), row.model_identity.get("name", row.model))
+        return Record.model_validate(values), b""
 
     def records_at(self, offsets: Sequence[int]) -> list[Record]:
         with self._opened(SAMPLES) as file:
@@ -136,10 +139,3 @@ def _parsed(line: bytes) -> Record:
         return Record.model_validate_json(line)
     except ValidationError:
         return Record.model_validate(json.loads(line))
-
-
-def _decoded(line: bytes) -> JSON:
-    try:
-        return from_json(line)
-    except ValueError:
-        return json.loads(line)
