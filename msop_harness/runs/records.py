@@ -102,28 +102,28 @@ class Record(Stored):
     trace: UnlessNull[Trace] = None
     counts: dict[str, tuple[Number, Number]]
     """The numerator and denominator of each figure."""
-    values: UnlessEmpty[dict[str, JSON]] = {}
+    values: UnlessEmpty[dict[str, JSON]] = Field(default_factory=dict)
     """What it adds to each figure of the whole set."""
-    weights: UnlessEmpty[dict[str, Number]] = {}
+    weights: UnlessEmpty[dict[str, Number]] = Field(default_factory=dict)
     """For a failed answer, the denominators that it would have had."""
     fields: Verdicts
     """Each path's verdict, target and answer, from the first metric that gives any. A fourth item may say more."""
-    other_fields: UnlessEmpty[dict[str, Verdicts]] = {}
+    other_fields: UnlessEmpty[dict[str, Verdicts]] = Field(default_factory=dict)
     """The same from the other metrics, by their names."""
     violations: list[str]
     calls: list[CallRecord]
     """The strategy's calls. `usage`, `seconds` and `cost` are their sums."""
-    judge_calls: UnlessEmpty[list[CallRecord]] = []
+    judge_calls: UnlessEmpty[list[CallRecord]] = Field(default_factory=list)
     usage: dict[str, Number]
     seconds: float | None
     cost: float | None
     cached: bool
     details: dict[str, JSON]
-    notes: UnlessEmpty[list[NoteRecord]] = []
+    notes: UnlessEmpty[list[NoteRecord]] = Field(default_factory=list)
     prompt: str | None
     """The last call's, as a digest in prompts.jsonl."""
     target: JSON
-    targets: UnlessEmpty[list[JSON]] = []
+    targets: UnlessEmpty[list[JSON]] = Field(default_factory=list)
     """All valid answers, where there are several."""
     metadata: dict[str, JSON]
     images: list[str | None]
