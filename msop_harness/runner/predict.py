@@ -20,9 +20,10 @@ from msop_harness.registry import Registry
 from msop_harness.report.confidence import document_confidence
 from msop_harness.report.escape import printable
 from msop_harness.report.summary import Analyses
+from msop_harness.runs.folder import RunFolder
 from msop_harness.runs.summary import Row
 from msop_harness.schemas import compiled
-from msop_harness.task.survey import survey
+from msop_harness.task.survey import content_digest, survey
 from msop_harness.task.task import Task
 
 from .attempt import Attempt
@@ -75,7 +76,7 @@ def predict_files(experiment: Experiment, batch: Batch) -> list[Prediction]:
         if rows[1:]:
             raise InputError("`predict` takes one decoding. Choose the winner.")
         threshold = (
-            _threshold(describe(rows, experiment)[0], batch.accept_from, batch.max_error, context)
+            _threshold(tasks[0], describe(rows, experiment)[0], batch.accept_from, batch.max_error, context)
             if batch.accept_from
             else None
         )
@@ -122,13 +123,13 @@ def _page_settings(resolved: Mapping[str, JSON]) -> dict[str, JSON]:
     return {key: value for key, value in resolved.get("dataset", {}).items() if key in _PAGE_KEYS}
 
 
-def _threshold(row: Row, folder: Path, max_error: float, registry: Registry) -> float:
+def _threshold(task: Task, row: Row, folder: Path, max_error: float, registry: Registry) -> float:
     """That of the folder's row which was asked in the same way. Infinity accepts nothing."""
     measured = [
         each for each in reopen([folder], Analyses(max_error=max_error), registry).summary.results if not each.members
     ]
     nearest = min(measured, key=lambda each: (len(_differences(each, row)), each.task != row.task))
-    if differences := _differences(nearest, row):
+    if differences := _differences(nearest, row) or _sample_differences(task, RunFolder(folder)):
         raise InputError(
             f"--accept-from {folder}: its threshold does not hold here, as its nearest row ({nearest.model}, "
             f"{nearest.strategy}, {nearest.decoding}) has another {' and '.join(differences)}. "
@@ -158,6 +159,22 @@ def _differences(a: Row, b: Row) -> list[str]:
         }
 
     return [name for name, fact in facts(a).items() if digest(fact) != digest(facts(b)[name])]
+
+
+def _sample_differences(task: Task, folder: RunFolder) -> list[str]:
+    """Whether all the samples that the run asked have changed since, in more than their targets."""
+    asked = {
+        record.id: (record.content, tuple(record.targets or [record.target]))
+        for record in islice((record for record, _ in folder.records() if record.task == task.name), 100)
+    }
+    differences = []
+    for sample in task.items():
+        if isinstance(sample, Sample) and sample.id in asked:
+            content, targets = asked[sample.id]
+            if content_digest(replace(sample, targets=targets)) == content:
+                return []
+            differences = ["instruction, schema or labels in its samples"]
+    return differences
 
 
 def _prediction(attempt: Attempt, file: Path, threshold: float | None) -> Prediction:

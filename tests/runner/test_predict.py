@@ -110,3 +110,22 @@ def test_accept_from_marks_what_needs_a_look_and_refuses_another_way_of_asking(w
     ):
         result = predicted(work, model, "p.jsonl", "--accept-from", folder, *flags)
         assert result.status == 2 and f"has another {what}" in result.err
+
+
+def test_accept_from_refuses_an_edited_instruction_and_takes_corrected_targets(work):
+    Path("mine.py").write_text(
+        "from msop_harness.api import Response, Token\n"
+        "def read(request):\n"
+        "    return Response('{\"n\": 1}', tokens=[Token('{\"n\": 1}', -0.01)])\n"
+    )
+
+    def task(instruction, target):
+        return work.task([{"text": f"bill {n}", "instruction": instruction, "target": {"n": target}} for n in range(3)])
+
+    folder = work.run(task("Count them.", 1), "python:mine.py:read").folder
+    Path("new").mkdir(), Path("new/a.txt").write_text("bill")
+    task("Count them.", 2)
+    assert predicted(work, "python:mine.py:read", "p.jsonl", "--accept-from", folder).status == 0
+    task("Add them up.", 1)
+    result = predicted(work, "python:mine.py:read", "p.jsonl", "--accept-from", folder)
+    assert result.status == 2 and "has another instruction" in result.err
