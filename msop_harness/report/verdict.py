@@ -1,5 +1,6 @@
 """A task's verdict in words: which row is best, how sure that is, at what price, and what the constraint did."""
 
+import math
 from collections.abc import Iterator
 
 from msop_harness.runs.comparisons import Ablation, Ranking
@@ -11,6 +12,8 @@ from .table import Rows, counted, labels_of, listed, named, names_of
 
 _MOST_CHARACTERS = 70
 """Of a list of names. Past that, the rows are counted, and the table marks them."""
+_QUICKER = 0.9
+"""The share of the best row's time above which a saving may be noise."""
 
 
 def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
@@ -70,7 +73,12 @@ def cheapest(ranking: Ranking, rows: Rows) -> tuple[int, dict[int, float], bool]
     close = [ranking.best, *ranking.indistinct]
     costs = {index: cost for index in close if (cost := rows[index].cost_per_1000) is not None}
     prices = costs or {index: time for index in close if (time := rows[index].per_sample.get("seconds")) is not None}
-    return (min(prices, key=prices.__getitem__), prices, bool(costs)) if prices and close[1:] else None
+    if not (prices and close[1:]):
+        return None
+    index = min(prices, key=prices.__getitem__)
+    if not costs and index != ranking.best and prices[index] > _QUICKER * prices.get(ranking.best, math.inf):
+        return None
+    return index, prices, bool(costs)
 
 
 def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
@@ -95,7 +103,10 @@ def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
         loss = shown(Interval(value=max(0.0, -test.low if higher else test.high)), unit_of(test.metric, rows.values()))
         risk = f"It scores {score}, and could be up to {loss.value}{' points' * loss.share} worse"
     but = f". It {why}" if (why := shortfall(rows[index], rows)) else ""
-    yield f"The {word} of {which} is {names_of(rows)[index]}, at {price(prices[index])}{against} {each}. {risk}{but}."
+    who = f"The {word} of {which} is {names_of(rows)[index]}"
+    if against and ranking.indistinct == [index]:
+        who = f"That row is {'cheaper' if is_money else 'quicker'}"
+    yield f"{who}, at {price(prices[index])}{against} {each}. {risk}{but}."
 
 
 def _constraint(ablations: list[Ablation], ranking: Ranking | None, rows: Rows, summary: Summary) -> Iterator[str]:

@@ -45,8 +45,8 @@ def test_the_verdict_names_the_best_the_close_and_the_cheapest_of_those(work):
         if (each["a"], each["b"], each["metric"]) == (1, 2, "field_match")
     ]
     assert (
-        "Best on field_match is top, at 97.5. It beats 1 row; cheap cannot be told from it. The cheapest of these is "
-        f"cheap, at $1.00 against $10.00 for 1,000. "
+        "Best on field_match is top, at 97.5. It beats 1 row; cheap cannot be told from it. That row is cheaper, "
+        f"at $1.00 against $10.00 for 1,000. "
         f"It scores 90.0, and could be up to {100 * test['high']:.1f} points worse."
     ) in result.words
     assert test["delta"] == pytest.approx(3 / 40) and test["p"] == pytest.approx(stats.binomtest(0, 3).pvalue)
@@ -59,6 +59,17 @@ def test_the_verdict_names_the_best_the_close_and_the_cheapest_of_those(work):
     assert "Best on json_bare" in chosen.out and "field_f1" in chosen.out and "full_match" not in chosen.out
     wrong = work.cli("report", result.folder, "--figures", "field_mach")
     assert wrong.status == 2 and "field_match" in wrong.err
+
+
+@pytest.mark.parametrize(("seconds", "named"), [(9.9, False), (5, True)])
+def test_a_close_row_is_named_for_its_speed_only_if_it_saves_a_tenth(work, seconds, named):
+    for name, wrong, time in (("top", 1, 10), ("near", 2, seconds), ("slow", 2, 20)):
+        lines = ({"id": f"s{n}", "generation": {"n": -1 if n < wrong else n}, "seconds": time} for n in range(40))
+        write_lines(f"{name}.jsonl", lines)
+    files = (f"--predictions={name}.jsonl" for name in ("top", "near", "slow"))
+    words = work.written("score", "--tasks", work.task(40), *files).words
+    assert "near and slow cannot be told from it." in words
+    assert ("The quickest of these is near" in words) == named
 
 
 @pytest.mark.parametrize(("rows", "needed"), [(2, 6), (3, 7), (10, 11)])
