@@ -129,7 +129,10 @@ def _threshold(task: Task, row: Row, folder: Path, max_error: float, registry: R
         each for each in reopen([folder], Analyses(max_error=max_error), registry).summary.results if not each.members
     ]
     nearest = min(measured, key=lambda each: (len(_differences(each, row)), each.task != row.task))
-    if differences := _differences(nearest, row) or _sample_differences(task, RunFolder(folder)):
+    differences = _differences(nearest, row)
+    if not differences and _samples_changed(task, RunFolder(folder)):
+        differences = ["instruction, schema or labels in its samples"]
+    if differences:
         raise InputError(
             f"--accept-from {folder}: its threshold does not hold here, as its nearest row ({nearest.model}, "
             f"{nearest.strategy}, {nearest.decoding}) has another {' and '.join(differences)}. "
@@ -161,20 +164,18 @@ def _differences(a: Row, b: Row) -> list[str]:
     return [name for name, fact in facts(a).items() if digest(fact) != digest(facts(b)[name])]
 
 
-def _sample_differences(task: Task, folder: RunFolder) -> list[str]:
+def _samples_changed(task: Task, folder: RunFolder) -> bool:
     """Whether all the samples that the run asked have changed since, in more than their targets."""
-    asked = {
-        record.id: (record.content, tuple(record.targets or [record.target]))
-        for record in islice((record for record, _ in folder.records() if record.task == task.name), 100)
-    }
-    differences = []
+    records = (record for record, _ in folder.records() if record.task == task.name)
+    if not (asked := {record.id: record for record in islice(records, 100)}):
+        return False
+    changed = False
     for sample in task.items():
-        if isinstance(sample, Sample) and sample.id in asked:
-            content, targets = asked[sample.id]
-            if content_digest(replace(sample, targets=targets)) == content:
-                return []
-            differences = ["instruction, schema or labels in its samples"]
-    return differences
+        if isinstance(sample, Sample) and (record := asked.get(sample.id)):
+            if content_digest(replace(sample, targets=tuple(record.targets or [record.target]))) == record.content:
+                return False
+            changed = True
+    return changed
 
 
 def _prediction(attempt: Attempt, file: Path, threshold: float | None) -> Prediction:
