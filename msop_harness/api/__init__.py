@@ -6,7 +6,7 @@ from .endpoint import Endpoint, http_error
 from .errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported, require_extra, suggestion
 from .extract import extract as parse_answer
 from .extract import without_reasoning
-from .files import atomic_path, read_text
+from .files import atomic_path, read_text, set_aside
 from .hooks import hookimpl, takes_variants
 from .image import Image
 from .note import Note
@@ -24,6 +24,6 @@ __all__ = [
     "Generation", "HarnessError", "Image", "InputError", "Message", "Metric", "Model", "Note", "OcrEngine", "Prompt",
     "Prompter", "Reply", "Request", "Response", "Retrieved", "Retry", "Sample", "SampleFailed", "Score", "Solver",
     "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "field_path",
-    "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "suggestion",
-    "takes_variants", "to_json", "without_reasoning",
+    "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "set_aside",
+    "suggestion", "takes_variants", "to_json", "without_reasoning",
 ]  # fmt: skip

@@ -1,11 +1,13 @@
-"""Read a user's text file, and write a file whole."""
+"""Read a user's text file, write a file whole, and keep the one that it replaces."""
 
 import logging
 import re
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
 from .errors import InputError
@@ -73,3 +75,17 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def set_aside(path: Path, reason: str) -> Path:
+    """Renames a file or folder that is about to be replaced, says so, and returns its new path.
+
+    It stays in its folder, as `NAME.previous-DATE` with a file's suffix. `reason` ends the sentence that begins with
+    the path, such as "has been edited".
+    """
+    stem, suffix = (path.name, "") if path.is_dir() else (path.stem, path.suffix)
+    name = f"{stem}.previous-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (f"{name}-{number}{suffix}" if number > 1 else name + suffix for number in count(1))
+    kept = path.rename(next(free for free in map(path.with_name, names) if not free.exists()))
+    log.warning("%s %s, so it is kept as %s.", path, reason, kept.name)
+    return kept
