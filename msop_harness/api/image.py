@@ -1,4 +1,4 @@
-"""An image as a reference: read when needed, and sent as it is where that is safe."""
+"""An image as a reference: read when needed, and sent without its metadata."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import SampleFailed
-from .pixels import MAX_PIXELS, QUIET, as_seen, fit_to_send, pixel_height
+from .metadata import JPEG_START, without_metadata
+from .pixels import MAX_PIXELS, QUIET, as_seen, fit_to_send, geometry_exif, pixel_height, saved
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -41,8 +42,9 @@ class Kept:
 
     stored: bytes | None = None
     digest: str | None = None
+    plain: bytes = b""
+    """What is sent, once it is known to be a JPEG that can be sent without being decoded."""
     plain_size: tuple[int, int] | None = None
-    """Its size, once it is known to be a JPEG that can be sent without being decoded."""
 
 
 class Image:
@@ -91,7 +93,7 @@ class Image:
 
     @property
     def stored(self) -> bytes:
-        """The bytes as the data set has them."""
+        """The bytes as the data set has them, metadata and all. Send what `encode` gives instead."""
         if (data := self._kept.stored) is None:
             try:
                 with nullcontext() if self.page is not None or isinstance(self._read, _File) else _OWN_READERS:
@@ -122,10 +124,21 @@ class Image:
             return as_seen(stored, max_edge)
 
     def encode(self, max_edge: int | None = None) -> tuple[bytes, str]:
-        """Bytes and media type of the picture that `open` gives: the stored bytes, unless they need a change."""
+        """Bytes and media type of the picture that `open` gives, with its colour profile and no other metadata.
+
+        It is encoded anew only if its pixels need a change.
+        """
         if max_edge not in self._encoded:
             self._encoded[max_edge] = self._encode(max_edge)
         return self._encoded[max_edge]
+
+    def clean_copy(self) -> tuple[bytes, str]:
+        """As `encode`, for a copy that an `Image` will read: a JPEG that must be turned or converted loses nothing."""
+        if self.stored.startswith(JPEG_START) and not is_plain(self, None):
+            with self._opened() as stored:
+                if data := without_metadata(self.stored, geometry_exif(stored)):
+                    return data, "image/jpeg"
+        return self.encode()
 
     def data_url(self, max_edge: int | None = None) -> str:
         import pybase64  # Many times as fast as the standard library's.
@@ -135,21 +148,17 @@ class Image:
 
     def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
         if is_plain(self, max_edge):
-            return self.stored, "image/jpeg"
+            return self._kept.plain, "image/jpeg"
         with self._opened() as stored:
             kind = "JPEG" if stored.format == "MPO" else stored.format
-            if fit_to_send(stored, max_edge):
+            if fit_to_send(stored, max_edge) and (data := without_metadata(self.stored)):
                 if not _is_whole_jpeg(stored, self.stored):
                     stored.load()
-                return self.stored, f"image/{str(kind).lower()}"
+                return data, f"image/{str(kind).lower()}"
             picture = as_seen(stored, max_edge)
-        buffer = io.BytesIO()
-        picture.info.clear()
         if kind in ("JPEG", "HEIF"):
-            picture.save(buffer, "JPEG", quality=95)
-            return buffer.getvalue(), "image/jpeg"
-        picture.save(buffer, "PNG")
-        return buffer.getvalue(), "image/png"
+            return saved(picture, "JPEG", quality=95), "image/jpeg"
+        return saved(picture, "PNG"), "image/png"
 
     @contextmanager
     def _opened(self) -> Iterator[PIL.Image.Image]:
@@ -182,7 +191,7 @@ class Image:
 
 def _says_square(data: bytes) -> bool:
     """Whether it is a JPEG with no EXIF and one resolution both ways. This spares a cached run Pillow's parser."""
-    at = 2 if data.startswith(b"\xff\xd8") else len(data)
+    at = 2 if data.startswith(JPEG_START) else len(data)
     while (segment := data[at : at + 16])[:2] not in (b"\xff\xda", b"\xff\xe1"):  # The pixels, and EXIF.
         if not b"\xff\xc0" <= segment[:2] < b"\xff\xff" or (segment[4:8] == b"JFIF" and segment[12:14] != segment[14:]):
             return False
@@ -207,11 +216,11 @@ def encodings(image: Image) -> dict[int | None, tuple[bytes, str]]:
 
 
 def is_plain(image: Image, max_edge: int | None) -> bool:
-    """Whether its bytes are at hand, and their header shows that `encode` has nothing to do."""
-    if not image._kept.plain_size and (data := image._kept.stored) and data.startswith(b"\xff\xd8"):
+    """Whether its bytes are at hand, and their header shows that `encode` need not decode them."""
+    if not image._kept.plain_size and (data := image._kept.stored) and data.startswith(JPEG_START):
         with image._opened() as stored:
-            if _is_whole_jpeg(stored, data) and fit_to_send(stored, None):
-                image._kept.plain_size = stored.size
+            if _is_whole_jpeg(stored, data) and fit_to_send(stored, None) and (plain := without_metadata(data)):
+                image._kept.plain, image._kept.plain_size = plain, stored.size
     size = image._kept.plain_size
     return size is not None and (max_edge is None or max(size) <= max_edge)
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import math
 import threading
 import warnings
 from contextlib import ExitStack
+from numbers import Real
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import PIL.Image
 
 MAX_PIXELS = 110_000_000
-_SENT_AS_IS = ("JPEG", "PNG", "WEBP")
+_SENT_AS_IS = ("JPEG", "MPO", "PNG", "WEBP")
 _ORIENTATION = 0x0112
 _RESOLUTIONS = (0x011A, 0x011B)
 
@@ -47,7 +49,7 @@ def fit_to_send(stored: PIL.Image.Image, max_edge: int | None) -> bool:
         stored.format in _SENT_AS_IS
         and stored.mode in ("RGB", "L")
         and not stored.has_transparency_data
-        and not getattr(stored, "is_animated", False)
+        and (stored.format == "MPO" or not getattr(stored, "is_animated", False))  # An MPO starts with a whole JPEG.
         and (max_edge is None or max(stored.size) <= max_edge)
         and stored.getexif().get(_ORIENTATION, 1) not in range(2, 9)
         and pixel_height(stored) == 1
@@ -69,7 +71,33 @@ def pixel_height(stored: PIL.Image.Image) -> float:
 
 
 def as_seen(stored: PIL.Image.Image, max_edge: int | None = None) -> PIL.Image.Image:
-    """The picture as a viewer shows it. Its coarser direction is stretched, so no detail is lost."""
+    """The picture as a viewer shows it, in RGB. Of its metadata, it keeps only a colour profile that is for RGB."""
+    profile = stored.info.get("icc_profile")
+    picture = _upright(stored, max_edge)
+    picture.info = {"icc_profile": profile} if isinstance(profile, bytes) and profile[16:20] == b"RGB " else {}
+    return picture
+
+
+def saved(picture: PIL.Image.Image, kind: str, **options: int) -> bytes:
+    """A file of a picture that `as_seen` gave, with its colour profile."""
+    picture.save(buffer := io.BytesIO(), kind, icc_profile=picture.info.get("icc_profile"), **options)
+    return buffer.getvalue()
+
+
+def geometry_exif(stored: PIL.Image.Image) -> bytes:
+    """An EXIF block with only what turns or stretches the picture; empty if nothing does."""
+    from PIL import Image as pillow
+
+    whole, own = stored.getexif(), pillow.Exif()
+    if whole.get(_ORIENTATION) in range(2, 9):
+        own[_ORIENTATION] = int(whole[_ORIENTATION])
+    if pixel_height(stored) != 1:
+        own.update({tag: whole[tag] for tag in _RESOLUTIONS if isinstance(whole.get(tag), Real)})
+    return own.tobytes() if own else b""
+
+
+def _upright(stored: PIL.Image.Image, max_edge: int | None) -> PIL.Image.Image:
+    """Its coarser direction is stretched, so no detail is lost."""
     from PIL import Image as pillow
     from PIL import ImageOps
 

@@ -157,6 +157,5 @@ def _tiff_picture(path: Path, index: int) -> bytes:
         if file.width * file.height * max(tall := pixel_height(file), 1 / tall) > MAX_PIXELS:
             raise SampleFailed(f"{path}: a page is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.")
         picture = as_seen(file)
-    picture.info.clear()
     picture.save(buffer := io.BytesIO(), "PNG", compress_level=1)
     return buffer.getvalue()

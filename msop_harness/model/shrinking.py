@@ -10,6 +10,7 @@ from msop_harness.api import JSON, Image, Request, SampleFailed, to_json
 from msop_harness.api.backend import ImageLimits
 from msop_harness.api.image import encodings, kept
 from msop_harness.api.pdfs import Pdf
+from msop_harness.api.pixels import saved
 
 from .limits import pdf_bytes_fault
 from .scratch import Made, Scratch
@@ -34,7 +35,7 @@ async def fitted(request: Request, limits: ImageLimits | None, scratch: Scratch)
     for number, (image, data) in enumerate(zip(images, sent, strict=True), 1):
         if isinstance(image, Pdf):
             continue
-        size = (data is kept(image).stored and kept(image).plain_size) or _size(data)
+        size = (data is kept(image).plain and kept(image).plain_size) or _size(data)
         longest = _longest_edge(size, edge, limits.get("patches", math.inf))
         if longest < max(size) or len(data) > most_bytes:
             made = await scratch.made((image.digest, longest, most_bytes), partial(_shrunk, image, longest, most_bytes))
@@ -91,9 +92,8 @@ def _shrunk(image: Image, longest: int, most_bytes: float) -> Made:
     """Where bytes are the trouble, JPEG comes before fewer pixels, as it costs small print less."""
     data, media_type = image.encode(longest)
     while len(data) > most_bytes:
-        image.open(longest).save(buffer := io.BytesIO(), "JPEG", quality=90)
-        media_type = "image/jpeg"
-        if len(data := buffer.getvalue()) > most_bytes:
+        data, media_type = saved(image.open(longest), "JPEG", quality=90), "image/jpeg"
+        if len(data) > most_bytes:
             longest = int(longest * 0.95 * math.sqrt(max(0, most_bytes) / len(data)))
             if longest < _LEAST_EDGE:
                 raise SampleFailed(

@@ -26,7 +26,7 @@ from msop_harness.task.catalog import Catalog
 from msop_harness.task.document import read_with_includes
 
 from .study import joined_study
-from .thumbnails import BUDGET
+from .thumbnails import BUDGET, cleaned
 
 log = logging.getLogger(__name__)
 
@@ -64,10 +64,10 @@ def reopen(
     def thumbnails(wanted: Mapping[tuple[str, str], Sequence[str]]) -> Iterator[Picture]:
         room = BUDGET
         for digest in sorted(owners.keys() & chain(*wanted.values())):
-            picture = Picture(digest, owners[digest].thumbnail(digest) or b"")
+            picture = Picture(digest, cleaned(owners[digest].thumbnail(digest) or b""))
             if (path := large.get(digest)) and (size := path.stat().st_size) <= room:
                 room -= size
-                picture = picture._replace(large=path.read_bytes(), suffix=path.suffix)
+                picture = picture._replace(large=cleaned(path.read_bytes()), suffix=path.suffix)
             yield picture
 
     with RunWriter(output, joined.rows) as writer:

@@ -4,10 +4,12 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from msop_harness.api import Image, SampleFailed
+from msop_harness.api.pixels import saved
 from msop_harness.runs.folder import Picture
 
 from .plan import TaskPlan
@@ -46,11 +48,19 @@ def thumbnails(plans: Sequence[TaskPlan], noted: Mapping[str | None, Image], wan
                 yield Picture(digest, small)
 
 
+def cleaned(data: bytes) -> bytes:
+    """A picture of another run folder, without the metadata that older ones kept. It is empty if it is damaged."""
+    try:
+        return Image("a run's picture", partial(bytes, data)).encode()[0]
+    except SampleFailed:
+        return b""
+
+
 def _thumbnail(data: bytes, *, readable: bool) -> bytes:
     from PIL import Image as pillow
 
     picture = pillow.open(io.BytesIO(data))
-    if picture.format == "JPEG" and len(data) <= MOST_BYTES and not picture.getexif():
+    if picture.format == "JPEG" and len(data) <= MOST_BYTES:
         return data
     try:
         # A JPEG is decoded at a half, a quarter or an eighth of its size, which costs far less than resampling.
@@ -82,5 +92,6 @@ def _fitted(size: tuple[int, int], edge: int) -> tuple[int, int]:
 
 
 def _jpeg(picture: Any, quality: int) -> bytes:
-    picture.save(buffer := io.BytesIO(), "JPEG", quality=quality, comment=b"")
-    return buffer.getvalue()
+    if len(picture.info.get("icc_profile") or b"") > MOST_BYTES // 4:  # It would leave the pixels no room.
+        del picture.info["icc_profile"]
+    return saved(picture, "JPEG", quality=quality)

@@ -5,13 +5,16 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
-from msop_harness.api import Context, Dataset, Image, InputError, Sample, Spec, atomic_path, read_text
+from msop_harness.api import Context, Dataset, Image, InputError, Sample, SampleFailed, Spec, atomic_path, read_text
 
 from .folder import DraftSample, Folder, as_lines
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
+_CONVERTED = {".heic": ".jpg", ".heif": ".jpg", ".gif": ".png", ".bmp": ".png"}
 
 
 def find(root: Path, output: Path) -> dict[str, Path]:
@@ -35,16 +38,34 @@ def find(root: Path, output: Path) -> dict[str, Path]:
     return {name.relative_to(root).as_posix(): path for name, path in zip(names, files, strict=True)}
 
 
-def take_in(name: str, path: Path, folder: Folder) -> DraftSample:
+def take_in(name: str, path: Path, pages: Sequence[Image], folder: Folder) -> DraftSample:
+    """A copy that is there already stays as it is, since answers are cached under its digest."""
     with path.open("rb") as file:
-        image = f"images/{hashlib.file_digest(file, 'sha256').hexdigest()[:20]}{path.suffix.lower()}"
-    if not (kept := folder.path / image).is_file():
-        with atomic_path(kept) as partial:
-            shutil.copyfile(path, partial)
+        stem, suffix = hashlib.file_digest(file, "sha256").hexdigest()[:20], path.suffix.lower()
+    if not (folder.path / "images" / f"{stem}{suffix}").is_file():
+        suffix = _CONVERTED.get(suffix, suffix)
+    if not (kept := folder.path / (image := f"images/{stem}{suffix}")).is_file():
+        with suppress(SampleFailed), atomic_path(kept) as partial:  # The stage `images` drops it, and says why.
+            _copy(path, list(map(copy, pages)), partial)
     draft = {"id": name, "image": image}
     if (sidecar := path.with_suffix(".txt")).is_file():
         draft["ocr_text"] = read_text(sidecar).strip()
     return draft
+
+
+def _copy(path: Path, pages: list[Image], place: Path) -> None:
+    """A picture's copy has no metadata. A PDF's is the file itself, which `pdf=native` sends."""
+    from PIL.TiffImagePlugin import AppendingTiffWriter
+
+    if pages[0].read_text:
+        shutil.copyfile(path, place)
+    elif pages[0].page or path.suffix.lower() in (".tif", ".tiff"):
+        with AppendingTiffWriter(str(place), new=True) as tiff:
+            while pages:  # Each page's bytes are let go once it is written.
+                pages.pop(0).open().save(tiff, "TIFF", compression="tiff_adobe_deflate")
+                tiff.newFrame()
+    else:
+        place.write_bytes(pages[0].clean_copy()[0])
 
 
 def pages_of(drafts: Sequence[DraftSample], folder: Folder, context: Context) -> dict[str, tuple[Image, ...]]:

@@ -95,13 +95,17 @@ class Build:
         earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.reviews}
         for name, review in self.reviews.items():
             self.drafts.append(revived(earlier.get(name, {})) | {"id": name, "image": review["sample"]["image"]})
+        # The originals are asked about, so that cached answers depend on no detail of how they are copied.
+        originals = [{"id": name, "image": str(path.absolute())} for name, path in self.files.items()]
+        self.pages = pictures.pages_of(originals, self.folder, self.context)
+        reviewed = pictures.pages_of(self.drafts, self.folder, self.context) if self.drafts else {}
         for name, path in self.files.items():
-            draft = pictures.take_in(name, path, self.folder)
+            draft = pictures.take_in(name, path, self.pages[name], self.folder)
             if name not in self.reviews:
                 self.drafts.append(draft)
             elif draft["image"] != self.reviews[name]["sample"]["image"]:
                 log.warning("%s has changed since its review, whose picture is kept. Rename it to add it.", path)
-        self.pages = pictures.pages_of(self.drafts, self.folder, self.context)
+        self.pages |= reviewed
         await self._read_images()
         sound = self.sound
         try:

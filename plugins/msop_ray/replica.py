@@ -15,12 +15,12 @@ from msop_harness.api import JSON, Context, Fatal, HarnessError, Image, Request,
 
 
 def packed(request: Request) -> Request:
-    """An image's own reader may hold an open file, or a whole data set."""
+    """An image's own reader may hold an open file, or a whole data set. Its metadata stays here."""
 
     def pack(part: str | Image) -> str | Image:
         if isinstance(part, str):
             return part
-        return Image(part.name, partial(bytes, part.stored), digest=partial(str, part.digest))
+        return Image(part.name, partial(bytes, part.clean_copy()[0]), digest=partial(str, part.digest))
 
     messages = tuple(replace(message, parts=tuple(map(pack, message.parts))) for message in request.messages)
     return replace(request, messages=messages)

@@ -5,9 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
+import msop_harness
 from support.labeller import by_id, version
+from support.photos import SECRET, photo, scene
 from support.providers import Chat, number_in
 from support.workspace import SCHEMA, wait_until
 
@@ -229,3 +231,22 @@ def test_a_stored_label_whose_path_has_ascii_escapes_still_applies(labeller):
     stored.write_text(stored.read_text().replace("€", r"\\u20ac"))
     labeller.build()
     assert by_id()["s0"]["labels"] == {"n": "exact", "Preis (€)": "fuzzy"}
+
+
+def test_a_build_s_copies_have_the_pixels_and_no_metadata(labeller):
+    files = {
+        "a.jpg": photo(picture=scene(0), orientation=6),
+        "b.heic": photo("HEIF", scene(1)),
+        "c.tif": photo("TIFF", scene(2), save_all=True, append_images=[scene(3)]),
+        "d.png": photo("PNG", scene(4)),
+        "broken.jpg": photo()[:900],
+    }
+    for name, data in files.items():
+        Path("scans", name).write_bytes(data)
+    labeller.answers["target"] = lambda text: {"n": 1}
+    assert labeller.build().status == 0
+    assert not any(SECRET in path.read_bytes() for path in Path("built/images").iterdir())
+    pages = {sample.id: sample.images for sample in msop_harness.load_task("built/task.yaml").samples()}
+    assert list(pages) == ["a", "b", "c", "d"]
+    assert pages["a"][0].open().tobytes() == ImageOps.exif_transpose(Image.open("scans/a.jpg")).tobytes()
+    assert [page.open().tobytes() for page in pages["c"]] == [scene(2).tobytes(), scene(3).tobytes()]
