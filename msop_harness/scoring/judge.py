@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterable
 
-from msop_harness.api import JSON, Message, Model, Reply, Request, SampleFailed, to_json
+from msop_harness.api import Message, Model, Reply, Request, SampleFailed, parse_answer, to_json, without_reasoning
 from msop_harness.api.paths import general_path
 
 from .alignment import Value
@@ -18,7 +18,21 @@ _INSTRUCTIONS = (
     "Reply with one word: yes or no."
 )
 _WORD = re.compile(r"[^\w{]*(yes|no|true|false)(?:[^\w /?]| [-–—(]| *$)", re.IGNORECASE)
-_THOUGHT = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
+_VERDICT_KEYS = frozenset("verdict answer result response same match equal equivalent correct yes".split())
+_DOUBT = re.compile(
+    r"\?|\b(wait|actually|but|however|(al)?though|unless|except|if|maybe|perhaps|possibly|probably|partly|partially"
+    r"|unsure|unclear|not sure|sorry|oops|hmm+|correction|mistake|I mean|second (thought|look)|reconsider\w*)\b",
+    re.IGNORECASE,
+)
+_CONTRADICTION = {
+    True: re.compile(
+        r"\b(no(?! difference)|nope|not|false|differ|different|mismatch|wrong|incorrect)\b|n['’]t\b", re.I
+    ),
+    False: re.compile(
+        r"\b(yes|(?<!not )true|(are|is|mean|means|states?) (the same|equivalent)|they (do )?match)\b", re.I
+    ),
+}
+"""For each verdict, the words with which the rest of a reply could take it back."""
 
 
 def is_open(value: Value) -> bool:
@@ -55,14 +69,25 @@ def _question(value: Value) -> str:
 def _verdict(reply: Reply) -> bool:
     if reply.text is None:
         raise SampleFailed(f"the judge gave no answer: {reply.error}")
-    text = _THOUGHT.sub("", reply.text).strip()
-    said: list[JSON] = [text]
-    if not _WORD.match(text) and isinstance(wrapped := reply.answer.value, dict):
-        said = list(wrapped.values())
-    verdicts = {word[1].lower() in ("yes", "true") for each in said if (word := _WORD.match(str(each)))}
-    if len(verdicts) != 1:
-        raise SampleFailed(
-            f"the judge gave no answer: its reply {text[:60]!r} is neither yes nor no. That reply is cached, so change "
-            "the judge or its settings"
-        )
-    return verdicts.pop()
+    text = without_reasoning(reply.text).strip()
+    said = _words_of(text)
+    word = _WORD.match(said)
+    if word:
+        same, rest = word[1].lower() in ("yes", "true"), said[word.end(1) :]
+        if not (_DOUBT.search(rest) or _CONTRADICTION[same].search(rest)):
+            return same
+    raise SampleFailed(
+        f"the judge gave no answer: its reply {text[:60]!r} is not a plain yes or no. That reply is cached, so change "
+        "the judge or its settings"
+    )
+
+
+def _words_of(text: str) -> str:
+    """A reply that is one JSON object is read as its values, with the verdict first. Any other is read as it is."""
+    answer = parse_answer(text.strip("`").removeprefix("json"))
+    if not (answer.bare and isinstance(answer.value, dict)):
+        return text
+    verdicts = [value for key, value in answer.value.items() if key.lower().removeprefix("is_") in _VERDICT_KEYS]
+    if not verdicts:  # Under a key such as `different`, true could mean either.
+        return ""
+    return ". ".join(map(str, [verdicts[0], *answer.value.values()]))

@@ -52,8 +52,14 @@ def test_the_text_under_judgement_stays_data(work, mock):
 
 
 @pytest.mark.parametrize(
-    "reply", [Reply({"error": {"message": "down"}}, 500), "", "No doubt they agree", "Yes and no", "yes/no"]
-)
+    "reply",
+    [
+        Reply({"error": {"message": "down"}}, 500), "", "No doubt they agree", "Yes and no", "yes/no", "Yes. Wait, no",
+        "No.\n\nFinal answer: yes", "Yes, no", "Yes. Actually they differ.", "No, they are the same.", "Yes?",
+        "<think>Yes.", "[THINK]Yes, I think", '{"different": true}', '{"verdict": "yes", "final": "no"}',
+        '{"verdict": "yes"} On reflection, no.',
+    ],
+)  # fmt: skip
 def test_a_judge_without_a_verdict_fails_the_sample(work, mock, reply):
     mock.script = lambda body: reply if "NYC" in body else "no"
     result = judged(work, mock)
@@ -70,3 +76,18 @@ def test_a_rule_without_its_judge_is_refused_before_any_call(work, mock):
     result = work.run(work.task(2, metrics=[{"extraction": {"rules": {"n": "judge"}}}]), mock.model)
     assert (result.status, mock.calls) == (2, [])
     assert "t.yaml" in result.err and "judge: BACKEND:NAME" in result.err
+
+
+@pytest.mark.parametrize(
+    ("reply", "matched"),
+    [
+        ("Yes, there is no difference.", 6),
+        ("No, they are not the same.", 4),
+        ("[THINK]Yes. Wait[/THINK]No", 4),
+        ("<scratchpad>No.</scratchpad> Yes", 6),
+        ('```json\n{"reason": "An abbreviation.", "verdict": "yes"}\n```', 6),
+    ],
+)
+def test_a_verdict_is_read_after_any_reasoning_and_before_a_reason_that_agrees(work, mock, reply, matched):
+    mock.script = lambda body: reply
+    assert judged(work, mock).lines[0]["counts"]["value_recall"] == [matched, 7]
