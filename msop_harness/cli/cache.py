@@ -1,5 +1,6 @@
 """`cache info` and `cache clear`."""
 
+import sys
 from contextlib import closing
 
 import click
@@ -24,7 +25,7 @@ def info(context: Registry, models: tuple[str, ...]) -> None:
 @_model
 @click.pass_obj
 def clear(context: Registry, models: tuple[str, ...]) -> None:
-    """Delete cached answers."""
+    """Delete cached answers. In a terminal, it lists them and asks first."""
     _show(context, models, delete=True)
 
 
@@ -37,9 +38,12 @@ def _show(registry: Registry, models: tuple[str, ...], *, delete: bool) -> None:
             raise spec.error("this clears a model's answers under all settings, so leave the settings out.")
     with closing(Cache(registry.cache_dir)) as store:
         counts = store.counts({f"{spec.kind}:{spec.name}" for spec in specs})
-        if delete:
-            store.clear(counts)
         for model, count in counts.items():
             print(printable(f"{count:>9,}  {model}"))
+        if delete:
+            question = "Delete these answers? Getting them again is paid for again."
+            if counts and sys.stdin.isatty() and not click.confirm(question, err=True):
+                return
+            store.clear(counts)
         total = f"{sum(counts.values()):,} answers {'deleted from' if delete else 'in'}"
         print(printable(f"{total} {store.path} ({store.path.stat().st_size / 1e6:.1f} MB)"))

@@ -1,3 +1,4 @@
+import io
 import resource
 import signal
 import sqlite3
@@ -153,3 +154,12 @@ def test_a_plugin_s_default_identity_tells_endpoints_apart_without_recording_the
     results = [work.run(work.task(1), f"bare:m,base_url=http://host/{name}") for name in ("canary", "canary", "other")]
     assert [result.lines[0]["cached"] for result in results] == [False, True, False]
     assert "canary" not in str(results[0].document)
+
+
+@pytest.mark.parametrize(("typed", "left"), [("\n", 3), ("y\n", 0)])
+def test_clear_asks_a_person_first(work, mock, monkeypatch, typed, left):
+    work.run(work.task(), mock.model)
+    monkeypatch.setattr("sys.stdin", terminal := io.StringIO(typed))
+    terminal.isatty = lambda: True
+    work.cli("cache", "clear")
+    assert f"{left} answers in" in work.cli("cache", "info").out
