@@ -69,6 +69,8 @@ class Capabilities:
     """Whether it takes this machine's memory. Such models run one at a time, with no default time limit."""
     decodings: Sequence[str] = ("free", "constrained")
     """Add `json` or `tool` if it heeds `Request.decoding`. A tool call's arguments are the response's text."""
+    json_roots: Sequence[str] | None = None
+    """The types of value that its decoding `json` can write, if not all. A sample that needs another is `failed`."""
     traces: bool = False
     """Whether it heeds `Request.trace`."""
     dialect: "Dialect | None" = None

@@ -28,6 +28,8 @@ class Call(Generic[M]):
 @dataclass(kw_only=True)
 class Calls(Generic[M]):
     schema: JSON = None
+    targets: tuple[JSON, ...] = ()
+    """The right answers under `schema`, where they are known. They tell only whether a decoding could write one."""
     generation: Generation = _DEFAULTS
     repeat: int = 0
     judging: bool = False

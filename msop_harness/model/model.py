@@ -34,6 +34,7 @@ from .cache import Cache, Stored
 from .calls import CURRENT, Call, Calls
 from .connection import Connection
 from .cost import Budget, Meter, Price
+from .json_mode import require_writable
 from .keys import cache_key, identity_of
 from .limits import context_of, misfits
 from .loading import read_digests
@@ -133,15 +134,22 @@ class Model:
     async def ask(self, request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
         """Answer from the cache or the backend. Outside a `solve` or a `score`, a fault is a `status`."""
         calls: Calls[Model] | None = CURRENT.get()
+        own_schema = request.schema
         request = _completed(request, decoding, draw, calls or Calls())
         if calls is None:
-            return await self._reply(request, can_wait=False) or reply_of(SampleFailed("a dry run calls no model"))
+            reply = await self._reply(request, Calls(can_wait=False), own_schema)
+            return reply or reply_of(SampleFailed("a dry run calls no model"))
         calls.made.append(call := Call(self, request))
-        return calls.end(call, await self._reply(request, can_wait=calls.can_wait))
+        return calls.end(call, await self._reply(request, calls, own_schema))
 
-    async def _reply(self, request: Request, *, can_wait: bool) -> Reply | None:
+    async def _reply(self, request: Request, calls: "Calls[Model]", own_schema: JSON) -> Reply | None:
         """`None` if it waits for a batch, or would be sent but for the dry run."""
         try:
+            if request.decoding == "json" and (roots := self.capabilities.json_roots):
+                if own_schema in (None, calls.schema):
+                    require_writable(roots, calls.schema, calls.targets)
+                else:
+                    require_writable(roots, own_schema, ())
             request, adapted = self.prepared(request)
             await read_digests(request.images)
             key = cache_key(self._digest, request) if self.capabilities.cacheable else secrets.token_hex()
@@ -151,7 +159,7 @@ class Model:
                 self._answered.add(request.decoding)
             if not stored and self.terms.dry_run:
                 return None
-            if not stored and can_wait and self.batches and self.batches.takes(key):
+            if not stored and calls.can_wait and self.batches and self.batches.takes(key):
                 await self.batches.add(key, request)
                 return None
             stored = stored or await self._fetch(key, request)

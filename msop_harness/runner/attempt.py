@@ -63,7 +63,12 @@ class Attempt:
 
 
 async def attempt(job: Job, metrics: Sequence[TaskMetric], worker: Worker) -> Attempt:
-    made = Attempt(job, Calls(schema=job.shown.schema, generation=job.row.plan.task.generation, repeat=job.repeat))
+    row, schema = job.row, job.shown.schema
+    solving: Calls[Model] = Calls(
+        schema=schema, targets=job.sample.targets if schema == job.sample.schema else (),
+        generation=row.plan.task.generation, repeat=job.repeat,
+    )  # fmt: skip
+    made = Attempt(job, solving)
     if not (reply := await _solved(job, made.solving, worker)):
         return made
     made.reply = reply

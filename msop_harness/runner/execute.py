@@ -112,15 +112,12 @@ def asking(experiment: Experiment, plans: Sequence[TaskPlan], asked: Sequence[Mo
     """Tasks x models x strategies x decodings, with their data fetched and their strategies prepared."""
     rows: list[RowPlan] = []
     lacks: dict[str, None] = {}
-    roots: dict[str, None] = {}
     for plan, model in product(plans, asked):
         check_draws(plan, model)
         had = model.capabilities.decodings
         for strategy in plan.strategies:
             own = Experiment.of({"decoding": strategy.decoding}) if strategy.decoding else experiment
             for decoding in own.decoding:
-                if decoding == "json" and (root := _root_type(plan)):
-                    roots[f"{plan.task.name} asks for a JSON {root}, which the decoding json may not allow."] = None
                 if decoding in had:
                     rows.append(RowPlan(len(rows), plan, model, strategy, decoding, experiment.repeats))
                 else:
@@ -129,8 +126,6 @@ def asking(experiment: Experiment, plans: Sequence[TaskPlan], asked: Sequence[Mo
         raise InputError(f"{' '.join(lacks)} Choose another --decoding.")
     for sentence in lacks:
         log.warning("%s Those rows are left out.", sentence)
-    for sentence in roots:
-        log.warning("%s Such a row then scores 0, through no fault of the model.", sentence)
     for model in asked:
         if experiment.trace and not model.capabilities.traces:
             log.warning("%s cannot be traced, as its backend does not show what the mask did.", model.name)
@@ -141,12 +136,6 @@ def asking(experiment: Experiment, plans: Sequence[TaskPlan], asked: Sequence[Mo
         for strategy in plan.strategies:
             plan.task.prepare(strategy, plan.samples)
     return rows
-
-
-def _root_type(plan: TaskPlan) -> str | None:
-    """The type that the task's schema asks for, if that is no object."""
-    kind = plan.task.schema.get("type") if isinstance(plan.task.schema, dict) else None
-    return kind if isinstance(kind, str) and kind != "object" else None
 
 
 def _scoring(experiment: Experiment, plans: Sequence[TaskPlan], models: Models) -> list[RowPlan]:

@@ -56,7 +56,7 @@ class OpenAIBackend:
             limits["pdf_bytes"] = 66_000_000
         self.capabilities = Capabilities(
             identity={"endpoint": address, "dialect": dialect} | given, concurrency=16, dialect=DIALECTS.get(dialect),
-            decodings=("free", "json", "tool", "constrained"),
+            decodings=("free", "json", "tool", "constrained"), json_roots=("object",),
             image_limits=limits,
             preflight=self._preflight, batches=self, provider=provider, secrets=settings.secrets(),
         )  # fmt: skip

@@ -78,6 +78,7 @@ class TransformersBackend:
             concurrency=3 * self.batch_size,
             local=True,
             decodings=decodings(self.settings.engine),
+            json_roots=("object", "array"),
             traces=True,
             check_schema=lambda schema: self._compiler.compile(schema).unenforced,
             preflight=lambda: require_torchvision(self.weights),

@@ -55,6 +55,7 @@ class VllmBackend:
             concurrency=in_flight(self._count("max_num_seqs", MOST_SEQUENCES), self._count("data_parallel_size", 1)),
             local=True,
             decodings=decodings(self.settings.engine),
+            json_roots=("object", "array"),
             check_schema=lambda schema: self._compiler.compile(schema).unenforced,
             preflight=self._preflight,
         )

@@ -184,3 +184,32 @@ def test_gemini_s_token_probabilities(work):
         api.script = lambda text: reply
         assert tokens(api.model + ",logprobs=true") == [("[", -0.5), ("1]", 0)]
     assert api.calls[0].body["generationConfig"]["responseLogprobs"] is True
+
+
+LIST = {"type": "array", "items": SCHEMA}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [LIST, {"$ref": "#/$defs/a", "$defs": {"a": LIST}}, {"anyOf": [LIST, SCHEMA]}, {"type": ["array", "null"]}, {}],
+)
+def test_a_list_is_not_asked_of_a_json_mode_that_writes_only_objects(work, mock, schema):
+    rows = [{"id": "a", "text": "sample 1", "target": [{"n": 1}], "schema": schema}]
+    result = work.run(
+        work.task([*rows, {"id": "b", "text": "sample 2", "target": {"n": 2}}]), mock.model, "--decoding", "json"
+    )
+    assert [line["status"] for line in result.lines] == ["failed", "ok"]
+    assert "Choose another --decoding" in result.lines[0]["error"]
+    assert len(mock.calls) == 1
+
+
+def test_an_object_is_asked_where_the_schema_would_also_take_a_list(work, mock):
+    result = work.run(work.task(1, schema={"anyOf": [LIST, SCHEMA]}), mock.model, "--decoding", "json")
+    assert result.value("full_match") == 1
+
+
+def test_gemini_s_json_mode_writes_a_list(work):
+    with Gemini() as api:
+        api.script = lambda text: '[{"n": 1}]'
+        task = work.task([{"id": "a", "text": "x", "target": [{"n": 1}]}], schema=LIST)
+        assert work.run(task, api.model, "--decoding", "json").value("full_match") == 1

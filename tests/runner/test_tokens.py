@@ -106,11 +106,3 @@ def test_an_override_of_spacing_counts_for_no_field(before, token, after, wanted
     tokens = [Token(before, 0, 1), Token(token, -1, 0.5, wanted), Token(after, 0, 1)]
     (override,) = trace_of(Reply(text=before + token + after, tokens=tokens)).overrides
     assert (override.part, override.path) == (part, "a" if part == "value" else None)
-
-
-def test_json_mode_warns_of_a_task_that_asks_for_no_object(work, mock):
-    task = work.task([{"text": "sample 1", "target": [1]}], schema={"type": "array"})
-    assert ["may not allow" in work.run(task, mock.model, "--decoding", each).err for each in ("json", "free")] == [
-        True,
-        False,
-    ]
