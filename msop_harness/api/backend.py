@@ -81,6 +81,12 @@ class Capabilities:
     """Fields of `Generation` that the service does not take. A task's value for one is left out, with a warning."""
     check_schema: Callable[[JSON], Sequence[str]] | None = None
     """Compiles a schema for `check`, and returns the keywords that are not enforced, or raises `Unsupported`."""
+    check_answer: Callable[[Request, Response], Response] = lambda request, response: response
+    """Sees each answer before it is used, whether it is new, cached or from a batch, and returns it or a mended one.
+
+    If it raises an error, the sample is `failed` and the answer stays in the cache. After `Retry` a later run asks
+    again, and after `SampleFailed` only `--refresh` does.
+    """
     preflight: Callable[[], None] = lambda: None
     """Raises `InputError` if no request could succeed, as when a key is missing. It is called before any is sent."""
     batches: BatchApi | None = None

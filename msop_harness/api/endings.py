@@ -22,7 +22,7 @@ _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.s
 _BOTCHED = ("malformed_function_call", "malformed_tool_use", "malformed_model_output", "unexpected_tool_call")
 """The model's own doing, so it is scored though no text comes."""
 _BROKEN = re.compile("error|abort|cancel|fail|time_?out|time_limit|insufficient_system_resource|malformed_response")
-_SILENT_TOKENS = 8
+SILENT_TOKENS = 8
 """The most that an empty answer is made of, in marks that open and close a turn."""
 
 
@@ -34,7 +34,7 @@ def ending_of(reasons: Sequence[JSON], text: str | None, written: int) -> Ending
     if word in _BOTCHED:
         return "ok"
     ending = _ENDINGS.get(word)
-    if ending == "ok" and not text and (text is None or word in _CALLS or not 0 < written <= _SILENT_TOKENS):
+    if ending == "ok" and not text and (text is None or word in _CALLS or not 0 < written <= SILENT_TOKENS):
         raise Retry(f"the server says that the answer is finished ({word}), but sent none")
     if ending:
         return ending

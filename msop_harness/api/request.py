@@ -146,6 +146,8 @@ class Response:
         except HarnessError as error:
             error.usage = usage
             raise
+        if status == "truncated":
+            details = {**details, "finish_reason": next((each for each in reversed(reasons) if each), None)}
         return cls(text or "", status, usage, details, tokens=_spelling(text or "", tokens))
 
 

@@ -32,6 +32,7 @@ CREATE TABLE IF NOT EXISTS batches (
     id TEXT PRIMARY KEY, identity TEXT NOT NULL, created REAL NOT NULL, keys BLOB NOT NULL
 );
 """
+_FIRST_COUNTS = {"input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"}
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +40,8 @@ log = logging.getLogger(__name__)
 class Stored:
     response: Response
     created: float
+    from_first_release: bool | None = False
+    """`None` if the entry could be of the first release or of the second."""
 
 
 class Cache:
@@ -108,13 +111,16 @@ class Cache:
         for response, created in self._run("SELECT response, created FROM answers WHERE key = ?", key):
             if created >= since:
                 try:
-                    return Stored(sound(Response(**json.loads(response))), created)
+                    fields = json.loads(response)
+                    return Stored(sound(Response(**fields)), created, _is_of_first_release(fields.get("usage")))
                 except (ValueError, TypeError, RecursionError, SampleFailed):
                     log.warning("An answer in %s is damaged, so it is asked again.", self.path)
         return None
 
     def put(self, key: str, model: str, alias: str, stored: Stored) -> None:
         usage = {name: count for name, count in vars(stored.response.usage).items() if count is not None}
+        if usage.keys() == _FIRST_COUNTS:  # So that it is not taken for an entry of the first release.
+            usage["cache_write_tokens"] = 0
         fields = vars(stored.response) | {"usage": usage}
         response = to_json({name: value for name, value in fields.items() if name != "tokens" or value})
         self._run("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", key, model, alias, stored.created, response)
@@ -169,6 +175,13 @@ class Cache:
 
     def end_refresh(self, run: float) -> None:
         self._run("DELETE FROM refreshes WHERE run = ? OR run <= ?", run, _refresh_horizon())
+
+
+def _is_of_first_release(usage: JSON) -> bool | None:
+    """That release wrote four counts, with null for an unknown one. Later ones leave an unknown count out."""
+    if not isinstance(usage, dict) or usage.keys() != _FIRST_COUNTS:
+        return False
+    return True if None in usage.values() else None
 
 
 def _refresh_horizon() -> float:

@@ -16,6 +16,7 @@ from msop_harness.api import (
     Reply,
     Request,
     Response,
+    Retry,
     SampleFailed,
     Spec,
     Unsupported,
@@ -34,6 +35,7 @@ from .cache import Cache, Stored
 from .calls import CURRENT, Call, Calls
 from .connection import Connection
 from .cost import Budget, Meter, Price
+from .first_release import with_true_ending
 from .json_mode import require_writable
 from .keys import cache_key, identity_of
 from .limits import context_of, misfits
@@ -153,7 +155,7 @@ class Model:
             request, adapted = self.prepared(request)
             await read_digests(request.images)
             key = cache_key(self._digest, request) if self.capabilities.cacheable else secrets.token_hex()
-            stored = self._cache.get(key, self.refresh.since(key) if self.refresh else 0)
+            stored = self._cached(key, request)
             if stored:
                 self._pace.note_cached()
                 self._answered.add(request.decoding)
@@ -162,7 +164,7 @@ class Model:
             if not stored and calls.can_wait and self.batches and self.batches.takes(key):
                 await self.batches.add(key, request)
                 return None
-            stored = stored or await self._fetch(key, request)
+            stored = stored or self._checked(request, await self._fetch(key, request))
             if request.trace and not self.terms.dry_run:
                 stored = await self._traced(stored, key, request)
         except HarnessError as error:
@@ -176,6 +178,30 @@ class Model:
             cached=stored.created < self._began,
             adapted=adapted,
         )
+
+    def _cached(self, key: str, request: Request) -> Stored | None:
+        """`None` too for an earlier run's answer that is seen not to be the model's, so that it is asked again."""
+        stored = self._cache.get(key, self.refresh.since(key) if self.refresh else 0)
+        try:
+            return stored and self._checked(request, stored)
+        except Retry:
+            return None
+
+    def _checked(self, request: Request, stored: Stored) -> Stored:
+        can = self.capabilities
+        try:
+            response = stored.response if can.provider is None else with_true_ending(request, stored)
+            response = can.check_answer(request, response)
+        except Retry as error:
+            if stored.created < self._began:
+                raise
+            raise SampleFailed(str(error)) from None
+        if response.details.get("tool_call") == "missing":
+            raise SampleFailed(
+                "the server did not force the tool call, and answered in text. Choose another --decoding, or mend "
+                "the server and run with --refresh."
+            )
+        return Stored(response, stored.created)
 
     async def _no_answer(self, error: HarnessError, request: Request) -> Reply:
         if isinstance(error, Fatal):

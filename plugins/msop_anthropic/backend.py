@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -128,7 +129,7 @@ class AnthropicBackend:
             reply = error.response
         except anthropic.APIConnectionError as error:
             raise self.settings.unreachable(error) from None
-        result = self.settings.outcome(reply.status_code, reply.content, reply.headers, read)
+        result = self.settings.outcome(reply.status_code, reply.content, reply.headers, partial(read, request=request))
         if isinstance(result, HarnessError):
             raise result
         return result

@@ -37,7 +37,7 @@ def tool_json(request: Request) -> dict[str, JSON]:
     }
 
 
-def read(body: JSON) -> Response:
+def read(body: JSON, request: Request | None = None) -> Response:
     blocks, end, usage = body["content"], body.get("stop_reason"), Usage.read(body.get("usage"), **_COUNTS)
     if end == "schema_enforcement_failed":
         (error := Unsupported(f"Anthropic could not hold the answer to the schema ({end})")).usage = usage
@@ -50,6 +50,8 @@ def read(body: JSON) -> Response:
         # A call that is cut off before its first value comes as {}, which the model did not write.
         text = json.dumps({**calls[0]}, ensure_ascii=False) if calls[0] or end != "max_tokens" else ""
     details = {"served_model": body.get("model")}
+    if request and request.decoding == "tool" and not calls and end == "end_turn":
+        details["tool_call"] = "missing"
     if end == "refusal":
         details["refusal"] = (body.get("stop_details") or {}).get("category")
     return Response.ended([end], text, usage, details)

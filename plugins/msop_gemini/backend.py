@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -114,7 +115,8 @@ class GeminiBackend:
             answer = await self.client.aio.models.generate_content(
                 model=self.model, contents=body["contents"], config=config
             )
-            result = self.settings.outcome(200, (answer.sdk_http_response.body or "").encode(), {}, read)
+            content = (answer.sdk_http_response.body or "").encode()
+            result = self.settings.outcome(200, content, {}, partial(read, request=request))
         except errors.APIError as error:
             result = self._outcome_of(error)
         except httpx2.RequestError as error:

@@ -36,7 +36,7 @@ def tool_json(request: Request) -> dict[str, JSON]:
     }
 
 
-def read(body: JSON) -> Response:
+def read(body: JSON, request: Request | None = None) -> Response:
     usage = Usage.read(body.get("usageMetadata"), **_COUNTS)
     if usage.input_tokens is not None and "candidatesTokenCount" not in body["usageMetadata"]:
         usage = replace(usage, output_tokens=usage.output_tokens or 0)  # Google's JSON leaves out a 0.
@@ -50,6 +50,8 @@ def read(body: JSON) -> Response:
         text = json.dumps({**calls[0].get("args", {})}, ensure_ascii=False)
     if (end := candidate.get("finishReason")) == "PUP_LIMITED_DISABLED":
         raise Fatal(f"Google has restricted this account ({end}).")
+    if request and request.decoding == "tool" and not calls and end == "STOP":
+        details["tool_call"] = "missing"
     response = Response.ended([end], text, usage, details, _tokens(candidate))
     if response.status == "truncated" or end in ("STOP", None):
         return response

@@ -6,16 +6,28 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic_core import to_json
 
-from msop_harness.api import JSON, Capabilities, Fatal, HarnessError, Request, Response, Retry, Spec, require_extra
+from msop_harness.api import (
+    JSON,
+    Capabilities,
+    Fatal,
+    HarnessError,
+    Request,
+    Response,
+    Retry,
+    SampleFailed,
+    Spec,
+    require_extra,
+)
 from msop_harness.schemas import DIALECTS
 
-from . import chat, responses
+from . import chat, cuts, responses
 from .settings import Settings
 
 _VARIABLES = {
@@ -26,6 +38,8 @@ _VARIABLES = {
 }
 _RESPONSES_ONLY = re.compile(r"(gpt-[\d.]+|o\d+(-mini)?)-(pro|codex|deep-research)\b")
 _USE_RESPONSES = re.compile(r"v1/responses|Responses API")
+_OLD_WARNINGS = re.compile(r"The server (seems to have cut .*?--refresh|did not force the tool call.*?scored)\. ?")
+"""What an earlier release stored with an answer that it scored all the same."""
 log = logging.getLogger("msop_harness.openai")
 
 
@@ -57,7 +71,7 @@ class OpenAIBackend:
         self.capabilities = Capabilities(
             identity={"endpoint": address, "dialect": dialect} | given, concurrency=16, dialect=DIALECTS.get(dialect),
             decodings=("free", "json", "tool", "constrained"), json_roots=("object",),
-            image_limits=limits,
+            image_limits=limits, check_answer=self._check_answer,
             preflight=self._preflight, batches=self, provider=provider, secrets=settings.secrets(),
         )  # fmt: skip
         self._needs_responses = self._responses_decodings()
@@ -127,7 +141,41 @@ class OpenAIBackend:
     async def __aexit__(self, *exception: object) -> None:
         await self.client.close()
 
+    def _check_answer(self, request: Request, response: Response) -> Response:
+        details = dict(response.details)
+        warned = details.pop("warning", "")
+        if self._compatible:
+            self._require_whole(request, response, suspect="seems to have cut" in warned)
+        if "did not force the tool call" in warned:
+            details["tool_call"] = "missing"
+        if warning := _OLD_WARNINGS.sub("", warned):
+            details["warning"] = warning
+        # vLLM takes probabilities after the mask, so a forced token would look certain.
+        masked = details.get("server") == "vllm" and request.decoding != "free"
+        return replace(response, details=details, tokens=() if masked else response.tokens)
+
+    def _require_whole(self, request: Request, response: Response, *, suspect: bool) -> None:
+        # An earlier release's answer does not name its server. If that may be Ollama, only asking again can tell.
+        suspect = suspect or (":11434" in str(self.settings.base_url) and "server" not in response.details)
+        if cuts.prompt_was_cut(request, response) or (suspect and cuts.prompt_may_be_cut(request, response)):
+            raise Retry(_cut_prompt(response))
+        if cuts.answer_was_cut(request, response):
+            raise Retry(
+                f"the server cut the answer off after {response.usage.output_tokens:,} tokens, before max_tokens. "
+                f"{cuts.CURE}"
+            )
+
     async def generate(self, request: Request) -> Response:
+        response = await self._generate(request)
+        unsure = cuts.prompt_may_be_cut(request, response) and not cuts.prompt_was_cut(request, response)
+        if unsure and response.details.get("server") == "ollama":
+            probe = await self._generate(cuts.lengthened(request))
+            if probe.usage.input_tokens == response.usage.input_tokens:
+                (error := SampleFailed(_cut_prompt(response))).usage = response.usage
+                raise error
+        return response
+
+    async def _generate(self, request: Request) -> Response:
         use_responses = request.decoding in self._needs_responses | self._sent_to_responses
         result = await self._post(request, use_responses)
         if isinstance(result, Response):
@@ -140,7 +188,7 @@ class OpenAIBackend:
         ):
             raise result
         self._sent_to_responses.add(request.decoding)
-        return await self.generate(request)
+        return await self._generate(request)
 
     async def _post(self, request: Request, use_responses: bool) -> Response | HarnessError:
         import httpx2
@@ -219,5 +267,9 @@ class OpenAIBackend:
             raise self.settings.unreachable(error) from None
 
 
+def _cut_prompt(response: Response) -> str:
+    return f"the server cut the prompt to {response.usage.input_tokens:,} tokens. {cuts.CURE}"
+
+
 def _read(body: JSON, request: Request | None) -> Response:
-    return responses.read(body) if "output" in body and "choices" not in body else chat.read(body, request)
+    return responses.read(body, request) if "output" in body and "choices" not in body else chat.read(body, request)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Usage
 
-from .parts import NAME, arguments_of, file_json, function_json, schema_json, tokens_of
+from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
 
 PATH = "/chat/completions"
@@ -19,10 +19,6 @@ _COUNTS = {
 }
 _ONLY_REASONING = (
     "the server gave reasoning but no answer. If it does so each time, mend or switch off its reasoning parser"
-)
-_SMALL_CONTEXT = (
-    "The server seems to have cut prompts or answers to fit its context, so the scores may be too low. Raise it "
-    "(for Ollama, OLLAMA_CONTEXT_LENGTH), and run with --refresh."
 )
 
 
@@ -83,11 +79,13 @@ def read(body: JSON, request: Request | None) -> Response:
     elif reasoning and not (text or "").strip() and reasons[0] == "stop":
         text = _misplaced(reasoning, request, usage)
     elif request and request.decoding == "tool" and reasons[0] == "stop":
-        details["warning"] = "The server did not force the tool call, so the model's plain text was scored."
+        details["tool_call"] = "missing"
     if request and request.decoding != "free":
         text = text or None  # No constraint lets a model end without a word.
-    if request and _was_cut(request, usage, body):
-        details["warning"] = _SMALL_CONTEXT
+    if body.get("system_fingerprint") == "fp_ollama":
+        details["server"] = "ollama"
+    elif is_vllm(body) or "stop_reason" in choice:
+        details["server"] = "vllm"
     logprobs = choice.get("logprobs")
     tokens = tokens_of(logprobs.get("content")) if isinstance(logprobs, dict) else ()
     return Response.ended(reasons, text, usage, details, tokens)
@@ -101,16 +99,3 @@ def _misplaced(reasoning: JSON, request: Request | None, usage: Usage) -> str:
             return str(reasoning)
     (error := Fatal(_ONLY_REASONING, lasting=False, certain=False)).usage = usage
     raise error
-
-
-def _was_cut(request: Request, usage: Usage, body: JSON) -> bool:
-    """Ollama drops what does not fit its context, and says so only in its log. It keeps all of the context, or half."""
-    counted = usage.input_tokens or 0
-    if counted < 1000:
-        return False
-    edges = (counted, counted - 2, counted + (usage.output_tokens or 0))
-    if body.get("system_fingerprint") == "fp_ollama" and any(n >= 2048 and n.bit_count() == 1 for n in edges):
-        return True
-    prompt = " ".join(message.text for message in request.messages)
-    words = prompt.split() if len(prompt) > counted else []
-    return counted < max(0.9 * len(words), sum(len(word) for word in words if word.isalnum()) / 8)

@@ -40,3 +40,8 @@ def tokens_of(entries: JSON) -> list[Token]:
         ]
     except (LookupError, TypeError, AttributeError, ValueError):
         return []
+
+
+def is_vllm(body: JSON) -> bool:
+    """By its fingerprint, or by a key that only its replies have."""
+    return str(body.get("system_fingerprint")).startswith("vllm") or "kv_transfer_params" in body

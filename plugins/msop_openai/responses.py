@@ -2,7 +2,7 @@
 
 from msop_harness.api import JSON, Image, Message, Request, Response, SampleFailed, Usage
 
-from .parts import NAME, arguments_of, file_json, function_json, schema_json, tokens_of
+from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
 
 PATH = "/responses"
@@ -52,7 +52,7 @@ def _part(part: str | Image, settings: Settings) -> JSON:
     return {"type": "input_image", "image_url": url, "detail": settings.detail or "auto"}
 
 
-def read(body: JSON) -> Response:
+def read(body: JSON, request: Request | None) -> Response:
     usage, details = Usage.read(body.get("usage"), **_COUNTS), {"served_model": body.get("model")}
     messages = [item for item in body["output"] if item["type"] == "message" and item.get("phase") != "commentary"]
     parts = [part for message in messages for part in message["content"]]
@@ -62,6 +62,10 @@ def read(body: JSON) -> Response:
     text = "".join(part["text"] for part in parts) if parts else None
     if calls := [item for item in body["output"] if item["type"] == "function_call"]:
         text = arguments_of(calls)
+    elif request and request.decoding == "tool" and body.get("status") == "completed":
+        details["tool_call"] = "missing"
+    if is_vllm(body):
+        details["server"] = "vllm"
     reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     tokens = [token for part in parts for token in tokens_of(part.get("logprobs"))]
     return Response.ended([reason], text, usage, details, tokens)

@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Self
 
-from msop_harness.api import JSON, Capabilities, Context, Request, Response, Spec, require_extra, suggestion
+from msop_harness.api import JSON, Capabilities, Context, Request, Response, Retry, Spec, require_extra, suggestion
 from msop_transformers.backend import free_memory
 from msop_transformers.compiler import Compiler
 from msop_transformers.engines import decodings
@@ -57,11 +57,22 @@ class VllmBackend:
             decodings=decodings(self.settings.engine),
             json_roots=("object", "array"),
             check_schema=lambda schema: self._compiler.compile(schema).unenforced,
+            check_answer=self._check_answer,
             preflight=self._preflight,
         )
 
     def _count(self, key: str, default: int) -> int:
         return value if isinstance(value := self.passed.get(key), int) and value > 0 else default
+
+    def _check_answer(self, request: Request, response: Response) -> Response:
+        """Earlier releases cached what a small machine had cut off, and probabilities from after the mask."""
+        details, most = dict(response.details), request.generation.max_tokens
+        is_short = response.status == "truncated" and response.usage.output_tokens != most
+        if is_short and "max_model_len" not in details and "max_model_len" not in self.passed:
+            raise Retry("the answer may have been cut off for lack of memory")
+        if details.pop("logprobs", None):
+            return replace(response, details=details, tokens=())
+        return response
 
     def _preflight(self) -> None:
         require_torchvision(self.weights)

@@ -146,11 +146,10 @@ class Engine:
         if request.decoding == "tool":
             details |= tool.details(bool(self._takes_tools))
         tokens: tuple[Token, ...] = ()
-        if self.settings.logprobs:
+        if output.logprobs:
             ids = output.token_ids
             chances = [Token("", each[id_].logprob) for id_, each in zip(ids, output.logprobs, strict=True)]
             tokens = await asyncio.to_thread(with_texts, chances, ids, self._decode, output.text, opening)
-            details |= {"logprobs": "after the mask"} if grammar else {}
         cut_off = output.finish_reason == "length"
         return Response(opening + output.text, "truncated" if cut_off else "ok", usage, details, seconds[0], tokens)
 
@@ -191,7 +190,8 @@ class Engine:
             seed=generation.seed,
             stop=list(generation.stop),
             structured_outputs=StructuredOutputsParams(**{form: grammar.source}) if grammar else None,
-            logprobs=0 if self.settings.logprobs else None,  # The chosen token's, and no other's.
+            # The chosen token's, and no other's. In every `logprobs_mode` a grammar's mask comes first, so none there.
+            logprobs=0 if self.settings.logprobs and not grammar else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
         name = str(next(self._numbers))

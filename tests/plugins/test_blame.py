@@ -86,17 +86,6 @@ def test_gemini_s_previews_are_asked_at_the_beta_version(work, name, version):
     assert api.calls[0].path.startswith(f"/{version}/")
 
 
-@pytest.mark.parametrize(
-    ("words", "counted", "fingerprint", "warned"),
-    [(9000, 4096, None, True), (9000, 9100, "fp_ollama", False), (9, 2050, "fp_ollama", True), (9, 2050, None, False)],
-)
-def test_a_prompt_that_the_server_cut_is_warned_of(work, mock, words, counted, fingerprint, warned):
-    (reply := mock.message("{}")).body.update(system_fingerprint=fingerprint, usage={"prompt_tokens": counted})
-    mock.script = lambda text: reply
-    result = work.run(work.task([{"id": "a", "text": "word " * words, "target": {"n": 1}}]), mock.model)
-    assert ("OLLAMA_CONTEXT_LENGTH" in result.lines[0]["details"].get("warning", "")) == warned
-
-
 @pytest.mark.parametrize("batch", ["false", "true"])
 @pytest.mark.parametrize("kind", [Chat, Anthropic, Gemini])
 def test_the_requests_of_a_deleted_batch_are_sent_again(work, kind, batch):

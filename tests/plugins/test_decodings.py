@@ -140,10 +140,14 @@ def test_a_batch_holds_one_endpoint_s_requests(work):
     ]
 
 
-def test_a_server_that_ignores_the_tool_is_named(work, mock):
-    mock.script = lambda text: mock.message('{"n": 0}')
-    result = work.run(work.task(1), mock.model, "--decoding", "tool")
-    assert result.value("full_match") == 1 and "did not force the tool" in result.lines[0]["details"]["warning"]
+@pytest.mark.parametrize(("kind", "settings"), [(Chat, ""), (Chat, ",api=responses"), (Anthropic, ""), (Gemini, "")])
+def test_text_in_place_of_a_tool_call_is_not_scored_as_one_and_not_paid_again(work, kind, settings):
+    with kind() as api:
+        api.script = lambda text: api.message('{"n": 0}')
+        results = [work.run(work.task(1), api.model + settings, "--decoding", "tool") for _ in range(2)]
+    assert [result.rows[0]["failed"] for result in results] == [1, 1]
+    assert "did not force the tool" in results[1].lines[0]["error"]
+    assert len(api.calls) == 1
 
 
 def test_a_decoding_that_the_server_lacks_is_no_miss_and_stops_no_other_row(work, mock):

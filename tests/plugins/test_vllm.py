@@ -121,10 +121,13 @@ def test_short_each_decoding_gives_the_prompt_and_the_tokens_that_transformers_d
         grammar = schema and other.constraints.ready(SchemaCompiler("llguidance", {})(schema))
         ours, (theirs,) = loop.run(backend.generate(request)), answers(other, [request], grammar)
         assert (ours.text, ours.usage.input_tokens) == (theirs.text, theirs.usage.input_tokens)
+        if schema:
+            assert ours.tokens == ()
+            continue
         assert [token.text for token in ours.tokens] == [token.text for token in theirs.tokens]
         assert "".join(token.text for token in ours.tokens) == ours.text
         gains = [a.logprob - b.logprob for a, b in zip(ours.tokens, theirs.tokens, strict=True)]
-        assert min(gains) > -0.01 and (max(gains) > 0.01) == ("logprobs" in ours.details) == bool(schema)
+        assert max(map(abs, gains)) < 0.01
     assert ours.details["tool_in"] == "chat template" and not backend.capabilities.traces
 
 
