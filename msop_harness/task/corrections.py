@@ -1,47 +1,27 @@
-"""A task's corrections file: read it, add to it, and apply it. docs/review.md gives its format."""
+"""Apply the decisions of a review to a task's samples."""
 
 import hashlib
 import logging
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
-from msop_harness.api import JSON, Image, InputError, Note, Sample, SampleFailed, Source, parse_json, to_json
+from msop_harness.api import JSON, Image, InputError, Note, Sample, SampleFailed, Source
 from msop_harness.api.codec import digest
+from msop_harness.data.edits import Conflict, merged, origins, same, value_digest
 
-FORMAT = 1
+from .correction_lines import Line, add_line, read_lines
+
 NOTE = "corrections"
-Line = dict[str, JSON]
+_CHANGES = ("corrected", "rejected")
 _FAVOURED = (
     "the targets of {samples} samples were corrected with this model's answers, so its scores are likely too high."
 )
 log = logging.getLogger(__name__)
-
-
-class _Taken(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-    path: str
-    value: JSON = None
-    models: list[str]
-
-
-class _Line(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-    format: int
-    id: str
-    action: Literal["accepted", "corrected", "rejected", "unreviewed"]
-    time: str = ""
-    original: list[JSON]
-    inputs: str = ""
-    targets: list[JSON] = []
-    taken: list[_Taken] = []
 
 
 def file_beside(task_file: Path) -> Path:
@@ -51,17 +31,24 @@ def file_beside(task_file: Path) -> Path:
 class Corrections:
     """A source's samples as the corrections files leave them. It is a `Source` itself.
 
-    `path`, `originals`, `history`, `applies`, `basis`, `add` and `require` are public, for a tool that reviews labels.
+    `path`, `originals`, `history`, `applies`, `standing`, `basis`, `add` and `require` are public, for a tool that
+    reviews labels.
     """
 
-    def __init__(self, source: Source, path: Path, applied: Sequence[Path], schema: JSON) -> None:
-        """`applied` are the files that count, those of included tasks first."""
+    def __init__(
+        self, source: Source, path: Path, applied: Sequence[Path], schema: JSON, of_other_data: Sequence[Path] = ()
+    ) -> None:
+        """`applied` are the files that count, those of included tasks first.
+
+        A line of the files `of_other_data` counts only for a copy of its sample: the same inputs and the same targets.
+        """
         self.path = path
         """The task's own file, which need not exist."""
-        self._source, self._schema = source, schema
-        self._latest = {file: {name: lines[-1] for name, lines in _read(file).items()} for file in applied}
+        self._source, self._schema, self._of_other_data = source, schema, of_other_data
+        self._lines = {file: read_lines(file) for file in applied}
         self._inputs: dict[str, str | None] = {}
         self._counts: Counter[str] = Counter()
+        self._outdated: list[str] = []
         self._told: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:
@@ -71,11 +58,13 @@ class Corrections:
         return getattr(self._source, name)
 
     def read_again(self) -> "Corrections":
-        return Corrections(self._source, self.path, list(self._latest), self._schema)
+        return Corrections(self._source, self.path, list(self._lines), self._schema, self._of_other_data)
 
     @property
     def provenance(self) -> dict[str, JSON]:
-        counts = {kind: self._counts[kind] for kind in ("corrected", "rejected", "outdated")}
+        counts: dict[str, JSON] = {kind: self._counts[kind] for kind in ("corrected", "rejected", "outdated")}
+        if self._outdated:
+            counts["outdated_ids"] = self._outdated
         return dict(getattr(self._source, "provenance", {})) | ({"corrections": counts} if any(counts.values()) else {})
 
     def require(self, samples: Iterable[Sample], whole: bool) -> None:
@@ -84,17 +73,51 @@ class Corrections:
             require(samples, whole)
 
     def samples(self) -> Iterator[Sample | InputError]:
-        files = [file for file, lines in self._latest.items() if lines]
-        yield from self._corrected(files) if files else self._source.samples()
+        if not any(self._lines.values()) and not self._for_copies:
+            yield from self._source.samples()
+            return
+        counts: Counter[str] = Counter()
+        outdated, seen, all_read = [], set(), True
+        for item in self._source.samples():
+            if isinstance(item, InputError):
+                all_read = False
+                yield item
+                continue
+            seen.add(item.id)
+            outcome, item = self._decided(item, list(self._lines))
+            counts[outcome] += 1
+            if outcome == "outdated":
+                outdated.append(item.id)
+            elif outcome != "rejected":
+                yield item
+        self._counts, self._outdated = counts, outdated
+        self._tell(
+            outdated,
+            f"{self.path}: left out, as they have changed since their correction. Decide on them again with `review`",
+        )
+        for file, latest in self._latest.items() if all_read else ():
+            gone = [name for name, line in latest.items() if name not in seen and line["action"] in _CHANGES]
+            self._tell(gone, f"{file}: not applied to these samples, which are not in the data")
+        if counts["rejected"]:
+            self._once(logging.INFO, f"Samples that were rejected in review, and are left out: {counts['rejected']}.")
 
     def originals(self) -> Iterator[Sample | InputError]:
         """The samples without the task's own corrections, and with those of the tasks that it includes."""
-        for item in self._corrected([file for file in self._latest if file != self.path]):
-            yield replace(item, schema=self._schema) if isinstance(item, Sample) and item.schema is None else item
+        included = [file for file in self._lines if file != self.path]
+        for item in self._source.samples():
+            if isinstance(item, InputError):
+                yield item
+                continue
+            outcome, item = self._decided(item, included)
+            if outcome != "rejected":
+                yield replace(item, schema=self._schema) if item.schema is None else item
 
     def history(self) -> dict[str, list[Line]]:
         """The lines that the task's own file holds now, by id. The last for an id counts."""
-        return _read(self.path)
+        found: dict[str, list[Line]] = {}
+        for line in read_lines(self.path):
+            found.setdefault(self._id_of(line), []).append(line)
+        return found
 
     def basis(self, sample: Sample) -> Line:
         """The keys by which a line says what it was decided on."""
@@ -102,29 +125,93 @@ class Corrections:
         return {"original": list(sample.targets)} | ({"inputs": inputs} if inputs else {})
 
     def applies(self, line: Line, sample: Sample) -> bool:
-        """Whether the sample is still as it was. Images are read only for a line that would change a score."""
-        if not _same(line["original"], list(sample.targets)):
-            return False
-        checked = line["action"] in ("corrected", "rejected") and line.get("inputs")
-        return not checked or self._inputs_of(sample) in (None, line["inputs"])
+        """Whether the decision still holds for the sample."""
+        return self.standing(line, sample) is not None
+
+    def standing(self, line: Line, sample: Sample) -> Line | None:
+        """The decision as it holds for the sample now, or `None` if it is outdated.
+
+        A rejection holds while the inputs are the same. A correction takes in what has changed elsewhere in the target.
+        """
+        targets = list(sample.targets)
+        if line.get("inputs") and self._inputs_of(sample) not in (None, line["inputs"]):
+            return None
+        if line["action"] == "rejected" or same(line["original"], targets):
+            return line
+        if line["action"] != "corrected":
+            return None
+        if any(same([target], targets) for target in line["targets"]) and len(line["original"]) == 1:
+            return line | {"original": targets}
+        try:
+            return line | {"original": targets, "targets": merged(line["original"], line["targets"], targets)}
+        except Conflict:
+            return None
 
     def add(self, line: Line) -> Line:
         """Append a line with its format and time, whole or not at all. One that changes nothing is `accepted`."""
-        line = {"format": FORMAT} | line | {"time": datetime.now(UTC).isoformat(timespec="seconds")}
-        if line["action"] == "corrected" and _same(line["original"], line["targets"]):
-            line = {key: line[key] for key in line if key not in ("targets", "taken")} | {"action": "accepted"}
-        _parsed(content := to_json(line), "The correction")
-        with self.path.open("a+b", buffering=0) as file:
-            file.seek(max(0, (end := file.seek(0, os.SEEK_END)) - 1))
-            content = b"\n" * (file.read(1) not in (b"", b"\n")) + content + b"\n"
-            try:
-                while content:
-                    content = content[file.write(content) :]
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(end)
-                raise
-        return line
+        return add_line(self.path, line)
+
+    def _decided(self, sample: Sample, files: Sequence[Path]) -> tuple[str, Sample]:
+        """What became of the sample, which is `""` if nothing did, and the sample as the decisions leave it."""
+        outcome, is_outdated, models = "", False, []
+        for line in (self._line_for_copy(sample), *(self._latest[file].get(sample.id) for file in files)):
+            if not line or line["action"] == "unreviewed":
+                continue
+            if not (holding := self.standing(line, sample)):
+                is_outdated = is_outdated or line["action"] == "corrected"
+            elif line["action"] == "rejected":
+                return "rejected", sample
+            else:
+                is_outdated = False
+                outcome = outcome if outcome == "corrected" else line["action"]
+                models += [model for each in line.get("taken", ()) for model in each["models"]]
+                sample = _changed(sample, holding, is_seen=same(line.get("targets"), holding.get("targets")))
+        if is_outdated:
+            return "outdated", sample
+        if outcome:
+            sample = replace(sample, notes=(*sample.notes, Note(NOTE, outcome, warning=_FAVOURED, warned=models)))
+        return outcome, sample
+
+    @cached_property
+    def _latest(self) -> dict[Path, dict[str, Line]]:
+        return {file: {self._id_of(line): line for line in lines} for file, lines in self._lines.items()}
+
+    def _id_of(self, line: Line) -> str:
+        name: str = line["id"]
+        return self._renumbered.get((name, line.get("inputs", "")), name)
+
+    @cached_property
+    def _renumbered(self) -> dict[tuple[str, str], str]:
+        """Data without ids is numbered, so a new or deleted row moves the others. Their decisions move with them."""
+        numbered = [line for lines in self._lines.values() for line in lines if line["id"].isdecimal()]
+        lost = {(line["id"], line["inputs"]): line["original"] for line in numbered if line.get("inputs")}
+        names, originals = {name for name, _ in lost}, set(map(value_digest, lost.values()))
+        candidates: dict[str | None, list[Sample]] = {}
+        for item in self._source.samples() if lost else ():
+            if isinstance(item, Sample) and (item.id in names or value_digest(item.targets) in originals):
+                inputs = self._inputs_of(item)
+                if lost.pop((item.id, inputs or ""), None) is None:
+                    candidates.setdefault(inputs, []).append(replace(item, images=()))
+        moves = {}
+        for (name, inputs), original in lost.items():
+            alike = [each for each in candidates.get(inputs, ()) if same(list(each.targets), original)]
+            if len(alike) == 1:
+                moves[name, inputs] = alike[0].id
+        return moves
+
+    @cached_property
+    def _for_copies(self) -> dict[str, list[Line]]:
+        """The decisions on other data, by the digest of the targets that they were made on."""
+        found: dict[str, list[Line]] = {}
+        for file in self._of_other_data:
+            for line in {line["id"]: line for line in read_lines(file)}.values():
+                if line["action"] in _CHANGES and line.get("inputs"):
+                    found.setdefault(value_digest(line["original"]), []).append(line)
+        return found
+
+    def _line_for_copy(self, sample: Sample) -> Line | None:
+        lines = self._for_copies.get(value_digest(sample.targets), []) if self._for_copies else []
+        return next((line for line in reversed(lines) if line["inputs"] == self._inputs_of(sample)), None)
 
     def _inputs_of(self, sample: Sample) -> str | None:
         """Of its text and whole files, so that other pages or another resolution are the same. `None` if unreadable."""
@@ -136,89 +223,15 @@ class Corrections:
                 return None
         return self._inputs[sample.id]
 
-    def _corrected(self, files: Sequence[Path]) -> Iterator[Sample | InputError]:
-        counts: Counter[str] = Counter()
-        outdated: dict[Path, list[str]] = {file: [] for file in files}
-        unseen = {file: dict(self._latest[file]) for file in files}
-        for item in self._source.samples():
-            if isinstance(item, InputError):
-                unseen = {file: {} for file in files}  # Its id is not known.
-                yield item
-                continue
-            outcomes, models = set(), []
-            for file in files:
-                unseen[file].pop(item.id, None)
-                line = self._latest[file].get(item.id)
-                if not line or line["action"] == "unreviewed" or "rejected" in outcomes:
-                    continue
-                if self.applies(line, item):
-                    outcomes.add(line["action"])
-                    models += [model for each in line.get("taken", ()) for model in each["models"]]
-                    item = _changed(item, line)
-                elif line["action"] != "accepted":
-                    outcomes.add("outdated")
-                    outdated[file].append(item.id)
-            outcome = next((each for each in ("rejected", "corrected", "outdated", "accepted") if each in outcomes), "")
-            counts[outcome] += 1
-            if outcome != "rejected":
-                note = Note(NOTE, outcome, warning=_FAVOURED, warned=models)
-                yield replace(item, notes=(*item.notes, note)) if outcome else item
-        self._counts = counts
-        for file in files:
-            gone = [name for name, line in unseen[file].items() if line["action"] in ("corrected", "rejected")]
-            self._tell(file, outdated[file], "have changed since their review. Decide on them again with `review`")
-            self._tell(file, gone, "are not in the data")
-        if counts["rejected"]:
-            self._once(logging.INFO, f"Samples that were rejected in review, and are left out: {counts['rejected']}.")
-
-    def _tell(self, file: Path, names: Sequence[str], why: str) -> None:
+    def _tell(self, names: Sequence[str], what: str) -> None:
         if names:
-            listed = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "")
-            self._once(logging.WARNING, f"{file}: not applied to these samples, which {why}: {listed}")
+            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+            self._once(logging.WARNING, f"{what}: {', '.join(names[:10])}{more}")
 
     def _once(self, level: int, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
             log.log(level, "%s", message)
-
-
-def _read(path: Path) -> dict[str, list[Line]]:
-    try:
-        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Mend that, or move it away.") from None
-    found: dict[str, list[Line]] = {}
-    for number, text in enumerate(texts := content.split(b"\n"), 1):
-        if text.strip():
-            try:
-                line = _parsed(text, f"{path}, line {number}")
-            except InputError as error:
-                cut = " If a crash cut this last line short, delete it: the others are whole."
-                raise InputError(f"{error}{cut * (number == len(texts))}") from None
-            found.setdefault(line["id"], []).append(line)
-    return found
-
-
-def _parsed(text: bytes, place: str) -> Line:
-    try:
-        line: Line = parse_json(text.decode(), place)
-    except UnicodeError:
-        raise InputError(f"{place}: it is not UTF-8. Save the file as UTF-8.") from None
-    if not isinstance(line, dict):
-        raise InputError(f"{place}: expected a JSON object. Correct or delete the line.")
-    if (version := line.get("format", FORMAT)) != FORMAT:
-        raise InputError(f"{place}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
-    try:
-        _Line.model_validate(line)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{place}, key {where!r}: {fault['msg']}. Correct it as docs/review.md describes.") from None
-    if bool(targets := line.get("targets", [])) != (line["action"] == "corrected") or None in targets:
-        raise InputError(f"{place}: a `corrected` line, and no other, has `targets`, none of them null. Correct it.")
-    return line
 
 
 def _own_file(image: Image) -> Path | None:
@@ -233,17 +246,9 @@ def _file_digest(image: Image) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _same(a: JSON, b: JSON) -> bool:
-    """Whatever the order of keys. 1 is 1.0, but not true."""
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_same, a, b))
-    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
-
-
-def _changed(sample: Sample, line: Line) -> Sample:
-    if sample.metadata.get("labelling") == "model-labelled":
+def _changed(sample: Sample, line: Line, *, is_seen: bool) -> Sample:
+    """`is_seen` is false if the targets have gained values since the review, which nobody has checked then."""
+    if is_seen and sample.metadata.get("labelling") == "model-labelled":
         sample = replace(sample, metadata={**sample.metadata, "labelling": "reviewed"})
     if line["action"] != "corrected":
         return sample
@@ -255,28 +260,13 @@ def _moved(labels: JSON, old: JSON, new: JSON) -> JSON:
     """Labels stand in a list by position, so they follow their items. A new item gets those that all had."""
     if isinstance(labels, dict) and isinstance(old, dict) and isinstance(new, dict):
         return {key: _moved(label, old.get(key), new.get(key)) for key, label in labels.items()}
-    if not (isinstance(labels, list) and isinstance(old, list) and isinstance(new, list)) or _same(old, new):
+    if not (isinstance(labels, list) and isinstance(old, list) and isinstance(new, list)) or same(old, new):
         return labels
-    labels, origins = [*labels, *[None] * len(old)][: len(old)], _origins(old, new)
+    labels, was = [*labels, *[None] * len(old)][: len(old)], origins(old, new)
     return [
-        _moved(labels[origins[place]], old[origins[place]], item) if place in origins else _shared(labels)
+        _moved(labels[was[place]], old[was[place]], item) if place in was else _shared(labels)
         for place, item in enumerate(new)
     ]
-
-
-def _origins(old: list[JSON], new: list[JSON]) -> Mapping[int, int]:
-    """For each item's place, the place that it had: the most alike pair first, then the nearest."""
-    from rapidfuzz.fuzz import ratio
-
-    before, after = ([to_json(item) for item in items] for items in (old, new))
-    pairs = sorted((-ratio(a, b), abs(i - j), i, j) for i, a in enumerate(before) for j, b in enumerate(after))
-    origins: dict[int, int] = {}
-    used: set[int] = set()
-    for *_, was, place in pairs:
-        if place not in origins and was not in used:
-            origins[place] = was
-            used.add(was)
-    return origins
 
 
 def _shared(labels: list[JSON]) -> JSON:

@@ -21,11 +21,11 @@ class Document:
     data_of: dict[Path, JSON] = field(default_factory=dict)
     """Each file that was read, the included ones first, with the data that it came to name."""
 
-    def data(self) -> JSON:
+    def data(self, key: str = "dataset") -> JSON:
         """What tells one data set from another. Settings such as `pages` only read the same data in another way."""
-        dataset = given if isinstance(given := self.values.get("dataset"), dict) else {}
+        dataset = given if isinstance(given := self.values.get(key), dict) else {}
         paths = dataset.get("path", [])
-        folder = self.folder("dataset.path")
+        folder = self.folder(f"{key}.path")
         found = [
             os.path.realpath(folder / str(each)) if os.path.exists(folder / str(each)) else each  # noqa: PTH110
             for each in (paths if isinstance(paths, list) else [paths])

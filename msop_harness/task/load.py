@@ -115,6 +115,7 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
         train_data=None
         if keys.train is None
         else Dataset(_dataset("train", keys.train, document), columns, schema, file.parent),
+        train_corrections=_corrections_files(document, "train"),
         metrics=_metrics(metrics, registry),
         prompt=prompt,
         strategy=_spec(keys.strategy or "zero_shot", "strategy", "strategy", document),
@@ -124,11 +125,20 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
 
 
 def _corrections(source: Source, schema: JSON, document: Document) -> Corrections:
-    own, data = file_beside(document.file), document.data()
-    applied = [file_beside(file) for file, named in document.data_of.items() if named == data]
+    own, (applied, _) = file_beside(document.file), _corrections_files(document, "dataset")
     if own not in applied and own.is_file():
         log.warning("%s: not applied, since --set names other data.", own)
-    return Corrections(source, own, list({path.resolve(): path for path in applied}.values()), schema)
+    return Corrections(source, own, applied, schema)
+
+
+def _corrections_files(document: Document, key: str) -> tuple[list[Path], list[Path]]:
+    """Of the task and those that it includes: the files that were made on the data under `key`, and the others."""
+    data = document.data(key)
+    once = {file.resolve(): file for file in document.data_of}.values()
+    return (
+        [file_beside(file) for file in once if document.data_of[file] == data],
+        [file_beside(file) for file in once if document.data_of[file] != data],
+    )
 
 
 def _dataset(name: str, values: dict[str, JSON], document: Document) -> Spec:

@@ -36,6 +36,8 @@ class Task:
     source: Source = field(repr=False)
     corrections: Corrections = field(repr=False)
     train_data: Dataset | None = field(repr=False)
+    train_corrections: tuple[list[Path], list[Path]] = field(repr=False)
+    """The corrections files that were made on the `train` data, and those that were made on other data."""
     registry: Registry = field(repr=False)
     metrics: tuple[TaskMetric, ...] = field(repr=False)
     prompt: PromptTemplate = field(repr=False)
@@ -55,8 +57,12 @@ class Task:
 
     @cached_property
     def train(self) -> "Task | None":
-        """This task with its `train` data as its samples."""
-        return replace(self, source=self.registry.source(self.train_data)) if self.train_data else None
+        """This task with its `train` data as its samples. Corrections apply to it where it is the same data."""
+        if not self.train_data:
+            return None
+        applied, others = self.train_corrections
+        source = self.registry.source(self.train_data)
+        return replace(self, source=Corrections(source, self.corrections.path, applied, self.schema, others))
 
     def requests(
         self, strategy: str | None = None, ids: Collection[str] | None = None

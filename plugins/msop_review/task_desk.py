@@ -60,7 +60,17 @@ class TaskDesk:
         line = self.history.get(name, [None])[-1]
         if not line or line["action"] == "unreviewed":
             return {}, {}
-        return (line, {}) if self.corrections.applies(line, self.samples[name]) else ({}, line)
+        holding = self.holding(line, name)
+        return (holding, {}) if holding else ({}, line)
+
+    def holding(self, line: JSON, name: str) -> JSON:
+        """The decision as it holds for the sample now, or `None`."""
+        return self.corrections.standing(line, self.samples[name])
+
+    def last_correction(self, name: str, decisions: int | None = None) -> JSON:
+        """The correction that stood after that many decisions, or now. A rejection leaves it as it was."""
+        lines = [line for line in self.history.get(name, [])[:decisions] if line["action"] != "rejected"]
+        return lines[-1] if lines and lines[-1]["action"] == "corrected" else {}
 
     def doubt(self, sample: Sample) -> str:
         """Why it needs a look before the others."""
@@ -74,13 +84,15 @@ class TaskDesk:
         return sorted(found, key=lambda entry: not entry.disputed)
 
     def case(self, name: str) -> Case:
-        sample, (line, outdated) = self.samples[name], self.standing(name)
+        sample, correction = self.samples[name], self.last_correction(name)
+        line = correction and self.holding(correction, name)
         facts = [Fact("Instruction", sample.instruction, folded=False)] if sample.instruction else []
-        if earlier := outdated.get("targets"):
-            facts += [Fact("The correction that is not applied", "\n".join(map(pretty, earlier)), folded=False)]
+        if line is None:
+            earlier, line = "\n".join(map(pretty, correction["targets"])), {}
+            facts += [Fact("The correction that is not applied", earlier, folded=False)]
         facts += [Fact("Other columns", pretty(dict(sample.metadata)))] if sample.metadata else []
         return Case(
-            state=line.get("action", "unreviewed"),
+            state=self.standing(name)[0].get("action", "unreviewed"),
             why=self.doubt(sample),
             targets=list(map(pretty, line.get("targets", sample.targets))),
             originals=list(map(pretty, sample.targets)),
@@ -103,10 +115,12 @@ class TaskDesk:
         self._decide(name, "rejected", {})
 
     def restore(self, name: str, decisions: int) -> None:
-        if decisions:
-            self.add(self.history[name][decisions - 1])
-        else:
-            self._decide(name, "unreviewed", {})
+        if not decisions:
+            return self._decide(name, "unreviewed", {})
+        line, correction = self.history[name][decisions - 1], self.last_correction(name, decisions)
+        if line["action"] == "rejected" and correction != self.last_correction(name):
+            self.add((correction or line | {"action": "unreviewed"}) | {"id": name})
+        return self.add(line | {"id": name})
 
     def _decide(self, name: str, action: str, more: dict[str, JSON]) -> None:
         self.add({"id": name, "action": action} | self.corrections.basis(self.samples[name]) | more)

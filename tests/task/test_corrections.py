@@ -20,6 +20,10 @@ def numbers(task, **keywords):
     return {each.id: each.targets[0]["n"] for each in msop_harness.load_task(task, **keywords).samples()}
 
 
+def rewrite(old, new):
+    Path("t.jsonl").write_text(Path("t.jsonl").read_text().replace(old, new))
+
+
 def test_a_stored_corrections_file_gives_its_targets(work):
     shutil.copytree(ROOT / "tests/formats/1", work.path, dirs_exist_ok=True)
     shutil.copy(ROOT / "tests/formats/2/task.corrections.jsonl", work.path)
@@ -46,7 +50,6 @@ def test_corrections_follow_the_data_through_includes_and_no_further(work):
     Path("other.yaml").write_text("include: t.yaml\ndataset: {path: copy.jsonl}")
     untouched = {"s0": 0, "s1": 1, "s2": 2}
     assert numbers("other.yaml") == numbers(task, overrides={"dataset.path": "copy.jsonl"}) == untouched
-    assert [each.targets[0]["n"] for each in msop_harness.load_task(task).train.samples()] == [0, 1, 2]
     result = work.score(task, {"s0": "{}", "s2": "{}"})
     assert result.rows[0]["data"]["corrections"] == {"corrected": 1, "rejected": 1, "outdated": 0}
     assert "left out: 1" in result.err
@@ -67,17 +70,94 @@ def test_a_task_that_was_loaded_before_a_correction_is_run_with_it(work):
     assert msop_harness.score(loaded, answers)[0]["full_match"] == 1
 
 
-@pytest.mark.parametrize("change", ["target", "image", "id"])
-def test_a_correction_whose_original_has_changed_is_reported_and_not_applied(work, change):
+@pytest.mark.parametrize("change", ["target", "image"])
+def test_a_sample_whose_correction_is_outdated_is_left_out_counted_and_named(work, change):
     decide(task := work.task(2), "s1", targets=[{"n": 10}])
     if change == "image":
         Image.new("RGB", (32, 24), "red").save("a.png")
     else:
-        old, new = {"target": ('"n": 1', '"n": true'), "id": ('"s1"', '"s9"')}[change]
-        Path("t.jsonl").write_text(Path("t.jsonl").read_text().replace(old, new))
+        rewrite('"n": 1', '"n": true')
     result = work.score(task, {"s0": "{}", "s1": '{"n": 10}'})
-    assert 10 not in numbers(task).values() and result.err.count("t.corrections.jsonl: not applied") == 1
-    assert ("1 is outdated" in result.words) == (change != "id")
+    assert [line["id"] for line in result.lines] == ["s0"]
+    assert result.rows[0]["data"]["corrections"]["outdated_ids"] == ["s1"]
+    assert "since their correction are left out: 1 (s1)." in result.words
+    decide(task, "s1", "accepted")
+    assert list(numbers(task)) == ["s0", "s1"]
+
+
+def test_a_correction_of_a_sample_that_is_gone_is_named(work):
+    decide(task := work.task(2), "s1", targets=[{"n": 10}])
+    rewrite('"s1"', '"s9"')
+    assert "not in the data: s1" in work.score(task, {"s0": "{}"}).err
+
+
+def test_a_rejection_stands_while_its_inputs_do(work):
+    decide(task := work.task(2), "s1", "rejected")
+    rewrite('"n": 1', '"n": 7, "tax": 1')
+    assert list(numbers(task)) == ["s0"]
+    Image.new("RGB", (32, 24), "red").save("a.png")
+    assert list(numbers(task)) == ["s0", "s1"]
+
+
+TEA, CAKE = {"name": "tea", "price": 1}, {"name": "cake", "price": 1}
+DEAR_TEA, TAX = TEA | {"price": 9}, {"tax": 0}
+
+
+@pytest.mark.parametrize(
+    ("original", "corrected", "now", "expected"),
+    [
+        (TEA, DEAR_TEA, TEA | TAX, [DEAR_TEA | TAX]),
+        (TEA, DEAR_TEA, DEAR_TEA, [DEAR_TEA]),
+        (TEA, DEAR_TEA, DEAR_TEA | TAX, [DEAR_TEA | TAX]),
+        (TEA, {"name": "tea"}, TEA | TAX, [{"name": "tea"} | TAX]),
+        ([TEA, CAKE], [DEAR_TEA, CAKE], [TEA | TAX, CAKE | TAX], [[DEAR_TEA | TAX, CAKE | TAX]]),
+        (TEA, DEAR_TEA, {"name": "tea", "cost": 1}, []),
+        (TEA, DEAR_TEA, TEA | {"price": 5}, []),
+        ([TEA, CAKE], [DEAR_TEA, CAKE], [CAKE, TEA], []),
+        ([TEA], [TEA, CAKE], [TEA | TAX], []),
+    ],
+)
+def test_a_correction_is_carried_over_only_where_that_takes_no_guess(work, original, corrected, now, expected):
+    decide(work.task([{"id": "s", "text": "x", "target": original}], schema={}), "s", targets=[corrected])
+    task = work.task([{"id": "s", "text": "x", "target": now}], schema={})
+    assert [each.targets[0] for each in msop_harness.load_task(task).samples()] == expected
+
+
+def test_decisions_follow_their_samples_when_rows_without_ids_move(work):
+    rows = [{"text": f"bill {n}", "target": {"n": n}} for n in range(4)]
+    decide(task := work.task(rows), "2", "rejected")
+    decide(task, "3", targets=[{"n": 20}])
+    assert list(numbers(work.task(rows[1:])).values()) == [20, 3]
+
+
+def test_labels_are_reviewed_only_as_a_person_saw_them(work):
+    rows = [{"id": name, "text": name, "target": {"n": 1}, "labelling": "model-labelled"} for name in "abcde"]
+    task = work.task(rows)
+    for name in "ab":
+        decide(task, name, "accepted")
+    for name in "cd":
+        decide(task, name, targets=[{"n": 2}])
+    rows[1]["text"], rows[3]["target"] = "another", {"n": 1, "tax": 0}
+    samples = msop_harness.load_task(work.task(rows)).samples()
+    assert [each.id for each in samples if each.metadata["labelling"] == "reviewed"] == ["a", "c"]
+
+
+@pytest.mark.parametrize("path", ["t.jsonl", "copy.jsonl"])
+def test_examples_are_corrected_and_none_is_a_rejected_sample(work, mock, path):
+    rows = [{"id": f"s{n}", "text": f"bill {n}", "target": {"n": 100 + n}} for n in range(3)]
+    task = work.task(rows, train={"path": write_lines(path, rows)})
+    decide(task, "s0", targets=[{"n": 777}])
+    decide(task, "s1", "rejected")
+    assert [each.targets[0]["n"] for each in msop_harness.load_task(task).train.samples()] == [777, 102]
+    work.run(task, mock.model, "--strategy", "few_shot,k=1")
+    assert "777" in str(mock.calls)
+    assert "bill 1" not in str(mock.calls)
+
+
+def test_another_sample_of_the_same_id_in_train_is_not_corrected(work):
+    other = write_lines("train.jsonl", [{"id": "s0", "text": "another", "target": {"n": 0}}])
+    decide(task := work.task(train={"path": other}), "s0", "rejected")
+    assert [each.id for each in msop_harness.load_task(task).train.samples()] == ["s0"]
 
 
 def test_labels_follow_their_rows(work):

@@ -57,6 +57,19 @@ def test_an_outdated_correction_comes_first_with_what_it_was(work):
         assert "77" in str(Client(url).sample("s2")["facts"]) and "77" not in Client(url).sample("s2")["targets"][0]
 
 
+def test_a_correction_outlasts_a_rejection_but_not_an_undo(work):
+    with served(work.task()) as url:
+        client = Client(url)
+        client.correct("s0", {"n": 77})
+        client.decide("s0", action="reject")
+        assert client.decide("s0")[1]["state"] == "corrected"
+        client.decide("s1", action="reject")
+        client.correct("s1", {"n": 88})
+        assert client.decide("s1", action="restore", decisions=1)[1]["state"] == "rejected"
+        assert client.decide("s1")[1]["state"] == "accepted"
+    assert [each.targets[0]["n"] for each in msop_harness.load_task("t.yaml").samples()] == [77, 1, 2]
+
+
 def test_a_wrong_call_says_what_to_do(work):
     task, other = work.task(), work.task([{"id": "x", "text": "x", "target": {"n": 1}}], name="other")
     run = work.score(other, {"x": "{}"}).folder
