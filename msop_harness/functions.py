@@ -39,7 +39,7 @@ def run(
     trace: bool | None = None,
     until: str | None = None,
     limit: int | None = None,
-    seed: int | None = None,
+    seed: int | str | None = None,
     ids: Sequence[str] | None = None,
     shard: tuple[int, int] | str | None = None,
     concurrency: int | None = None,
@@ -49,6 +49,7 @@ def run(
     overrides: Mapping[str, JSON] | None = None,
     fail_under: Mapping[str, float] | None = None,
     baseline: PathLike | None = None,
+    max_regressions: int | None = None,
     output: PathLike | None = None,
     cache_dir: PathLike | None = None,
     data_dir: PathLike | None = None,
@@ -71,7 +72,7 @@ def score(
     config: PathLike | None = None,
     include_path: PathLike | Sequence[PathLike] | None = None,
     limit: int | None = None,
-    seed: int | None = None,
+    seed: int | str | None = None,
     ids: Sequence[str] | None = None,
     shard: tuple[int, int] | str | None = None,
     concurrency: int | None = None,
@@ -81,6 +82,7 @@ def score(
     overrides: Mapping[str, JSON] | None = None,
     fail_under: Mapping[str, float] | None = None,
     baseline: PathLike | None = None,
+    max_regressions: int | None = None,
     output: PathLike | None = None,
     cache_dir: PathLike | None = None,
     data_dir: PathLike | None = None,
@@ -108,7 +110,7 @@ def predict(
 
     It gives a dict for each file, as a line of the JSONL output has it. The other keywords are those of `run`.
     """
-    experiment = experiment_of({"tasks": tasks, "models": models} | keywords)
+    experiment = experiment_of({"tasks": tasks, "models": models} | keywords, measuring=False)
     request = {"inputs": inputs, "output": output, "accept_from": accept_from, "max_error": max_error}
     return [each.line() for each in predict_files(experiment, Batch.of(request))]
 

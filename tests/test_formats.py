@@ -101,3 +101,32 @@ def test_a_stored_training_keeps_its_steps_and_image_size(stored):
     del recipe["format"], recipe["steps"]
     assert Output(Path("trained"), recipe).steps == 30
     assert Registry().backend("transformers:trained").identity["image_size"] == 512
+
+
+@pytest.fixture(params=sorted(FORMATS.glob("*/confident")), ids=lambda path: f"format {path.parent.name}")
+def confident(work, request):
+    """A run of the first 4 of 6 samples, with token probabilities. It was made in the folder /data."""
+    shutil.copytree(request.param, work.path, dirs_exist_ok=True)
+    for file in (Path("run/study.yaml"), Path("run/results.json")):
+        file.write_text(file.read_text().replace("/data", str(work.path)))
+
+
+def test_a_stored_run_s_unsure_nulls_count_and_its_threshold_can_be_used(work, confident):
+    confidences = [line["document_confidence"] for line in work.written("report", "run").lines]
+    assert confidences == pytest.approx([0.368, 0.368, 0.99, 0.99], abs=0.001)
+    Path("a.txt").write_text("clean bill")
+    flags = ("--inputs", "a.txt", "--output", "p.csv", "--accept-from", "run", "--max-error", 0.99)
+    assert "0 to review" in work.cli("predict", "--config", "run/study.yaml", *flags).out
+
+
+def test_a_stored_study_keeps_its_samples_and_is_refused_after_an_edit(work, confident):
+    assert [line["id"] for line in work.written("run", "--config", "run/study.yaml").lines] == ["s0", "s1", "s2", "s3"]
+    Path("task.yaml").write_text(Path("task.yaml").read_text() + "prompt: Other words.")
+    assert work.written("run", "--config", "run/study.yaml").status == 2
+
+
+def test_a_stored_answer_pairs_only_with_the_text_that_it_answered(work, confident):
+    samples = Path("samples.jsonl")
+    samples.write_text(samples.read_text().replace("bill 3", "bill").replace('"n": 1', '"n": 2'))
+    result = work.written("score", "--tasks", "task.yaml", "--predictions", "run")
+    assert [line["status"] for line in result.lines] == ["ok", "ok", "ok", "failed"]

@@ -71,6 +71,8 @@ class Capabilities:
     """Add `json` or `tool` if it heeds `Request.decoding`. A tool call's arguments are the response's text."""
     json_roots: Sequence[str] | None = None
     """The types of value that its decoding `json` can write, if not all. A sample that needs another is `failed`."""
+    enforces_schema: bool = True
+    """False if it is only told the schema under `constrained`, so that an answer which breaks it is its own miss."""
     traces: bool = False
     """Whether it heeds `Request.trace`."""
     dialect: "Dialect | None" = None

@@ -53,12 +53,15 @@ def general_paths(value: JSON, path: str = ROOT) -> Iterator[str]:
             yield from general_paths(item, item_path(path, ""))
 
 
-def leaves(value: JSON, path: str = ROOT) -> Iterator[tuple[str, JSON]]:
-    if isinstance(value, dict):
+def leaves(value: JSON, path: str = ROOT, *, empty: bool = False) -> Iterator[tuple[str, JSON]]:
+    """Each string, number, boolean and null with its path. With `empty`, each empty list and object too."""
+    if empty and value in ([], {}):
+        yield path, value
+    elif isinstance(value, dict):
         for key, item in value.items():
-            yield from leaves(item, child_path(path, key))
+            yield from leaves(item, child_path(path, key), empty=empty)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from leaves(item, item_path(path, index))
+            yield from leaves(item, item_path(path, index), empty=empty)
     else:
         yield path, value

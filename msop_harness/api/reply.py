@@ -16,6 +16,9 @@ class _Adapted(Protocol):
     """The part of `schemas.Adapted` that a reply needs."""
 
     @property
+    def schema(self) -> JSON: ...
+
+    @property
     def changes(self) -> tuple[str, ...]: ...
 
     @property

@@ -70,8 +70,8 @@ tasks = together(
 )  # fmt: skip
 experiment = together(
     option("--config", type=click.Path(), metavar="STUDY.yaml", help="A study file, whose keys these flags override."),
-    option("--limit", metavar="N", help="Each task's first N samples."),
-    option("--seed", metavar="N", help="Make --limit a random N."),
+    option("--limit", metavar="N", help="A random N of each task's samples, the same each time."),
+    option("--seed", metavar="N|first", help="Another draw for --limit, or the first samples. By default, 0."),
     option("--ids", multiple=True, read=_ids, metavar="ID[,...]", help="Only these samples."),
     option("--shard", metavar="I/N", help="The I-th of N parts, from 1. `report` joins them."),
     option("--concurrency", metavar="N", help="Requests in flight for each model."),
@@ -87,6 +87,10 @@ outcome = together(
     option(
         "--baseline", type=click.Path(), metavar="RUN_DIR",
         help="Exit with 3 if a headline figure or a field is significantly worse than in that run.",
+    ),
+    option(
+        "--max-regressions", metavar="N",
+        help="With --baseline and no noise: in place of a test, exit with 3 if over N samples of a row got worse.",
     ),
     option("--output", type=click.Path(), metavar="DIR", help="The run folder. By default, a new one under runs/."),
 )  # fmt: skip

@@ -28,7 +28,7 @@ def predict(**flags: Any) -> int:
     from msop_harness.runner.study import experiment_of
 
     batch = Batch.of({key: flags.pop(key) for key in Batch.model_fields})
-    experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}))
+    experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}), measuring=False)
     if not (made := predict_files(experiment, batch)):
         return 0
     counts = Counter(each.status for each in made if each.status != "ok")

@@ -28,6 +28,8 @@ from .trace import Traces
 MAX_PATHS = 1000
 RIGHT = ("match", "close")
 AMOUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "seconds", "cost", "calls")
+FEWEST_MISFITS = 5
+"""So many constrained answers that break the schema, with none that fits, show that the server ignores it."""
 _MAX_PATTERNS = 256
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -65,7 +67,12 @@ class Answers:
         self.weights: Counter[str] = Counter()
         self.changes: Counter[str] = Counter()
         self.unenforced: Counter[str] = Counter()
-        self.unconstrained = 0
+        self.fits: Counter[bool] = Counter()
+        """The finished constrained answers, by whether they fit the schema as it was sent."""
+        self.members: list[Answers] = []
+        """For a group's row, the rows of its tasks."""
+        self.scale: Floats | None = None
+        """For a group's row: how much each answer weighs, if its tasks were sampled at different rates."""
         self.reasons: Counter[tuple[Status, str]] = Counter()
         self.notes: Counter[tuple[str, str | None, bool | None, str | None]] = Counter()
         """Samples by the name, value, rightness and warning of each of their notes."""
@@ -78,7 +85,7 @@ class Answers:
         self.totals: Counter[str] = Counter()
         self.lasting = 0
         self.traces = Traces()
-        self.confidences = Confidences()
+        self.confidences = Confidences(row)
         self._noted: set[tuple[str, str]] = set()
         self._wrongs: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._by = by
@@ -92,7 +99,8 @@ class Answers:
     @classmethod
     def joined(cls, row: Row, parts: Iterable[Answers]) -> Answers:
         whole = cls(row)
-        for part in parts:
+        whole.members = list(parts)
+        for part in whole.members:
             whole.items += part.items
             whole.reducers = part.reducers
             whole.weights += part.weights
@@ -105,6 +113,13 @@ class Answers:
             whole._amounts += part._amounts
             whole._values += part._values
             whole._add_judging(part.judging)
+        rates = [_stands_for(part.row) for part in whole.members]
+        if len(set(rates)) > 1:
+            whole.scale = np.repeat(rates, [len(part.items) for part in whole.members])
+            whole.reducers = {}  # A plugin's function takes no weights.
+            whole.weights = Counter()
+            for part, rate in zip(whole.members, rates, strict=True):
+                whole.weights.update({figure: rate * weight for figure, weight in part.weights.items()})
         return whole
 
     def add(self, record: Record) -> None:
@@ -148,9 +163,10 @@ class Answers:
             for name, fact in details.items():
                 if isinstance(fact, str) and len(seen := self.facts.setdefault(name, set())) < 5:
                     seen.add(fact)
-        last = record.calls[-1] if record.calls else record
-        if status == "ok" and last.decoding == "constrained" and self._as_constrained(record):
-            self.unconstrained += not record.parsed or (bool(record.violations) and not details.get("unenforced"))
+            if "served_models" in details:
+                self.facts.setdefault("served_model", set()).update(details["served_models"])
+        if record.fits_constraint is not None:
+            self.fits[record.fits_constraint] += 1
 
     def _wrong_paths(self, record: Record) -> tuple[str, ...]:
         """Answers that are wrong in the same places share one tuple."""
@@ -166,10 +182,6 @@ class Answers:
                 self.totals[f"{kind}s"] += len(rows)
                 kinds += (kind,)
         return kinds
-
-    def _as_constrained(self, record: Record) -> bool:
-        """Whether what was scored is one answer that was held to the task's own schema."""
-        return "schema" not in self.row.strategy_settings and not (record.restored and record.calls[1:])
 
     def _add_judging(self, amounts: Mapping[str, float]) -> None:
         self.judging |= {name: self.judging.get(name, 0) + amount for name, amount in amounts.items()}
@@ -196,6 +208,31 @@ class Answers:
                         self.paths.setdefault(path, Counter())[right, total] += samples
         self._patterns.clear()
 
+    @cached_property
+    def faults(self) -> list[str]:
+        """Why the row's figures are not the model's, each with the cure. Ask once all records have been added."""
+        found = [fault for member in self.members for fault in member.faults]
+        served = sorted({name for each in (self, *self.members) for name in each.facts.get("served_model", ())})
+        if len(served) > 1:
+            found.append(
+                f"its answers came from different models: {', '.join(served)}. "
+                "Name one version of the model, or ask them all again with --refresh."
+            )
+        if self.took_nothing:
+            found.append(
+                "the backend took none of its requests. Choose another --decoding or model, or change the schema."
+            )
+        if self.fits[False] >= FEWEST_MISFITS and not self.fits[True]:
+            found.append(
+                "no finished constrained answer fits the schema as it was sent, so the server does not apply the "
+                "constraint. Make it enforce JSON Schema and ask again with --refresh, or choose another --decoding."
+            )
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def took_nothing(self) -> bool:
+        return {item.status for item in self.items} - {"failed"} == {"unsupported"}
+
     def counts(self, figure: str) -> Floats:
         """Numerator and denominator of each answer; zeros for a failed one."""
         return np.frombuffer(self._counts).reshape(-1, len(self.figures), 2)[:, self.figures.index(figure)]
@@ -216,7 +253,11 @@ class Answers:
     def by_sample(self, figure: str, chosen: Indices | slice, owners: Indices | None = None) -> Floats:
         """The counts of the `chosen` answers, with each sample's repeats summed, in the order of their `owners`."""
         owners = np.unique(self.owners[chosen] if owners is None else owners, return_inverse=True)[1]
-        return np.stack([np.bincount(owners, column) for column in self.counts(figure)[chosen].T], axis=1)
+        return np.stack([np.bincount(owners, column) for column in self.weighed(figure)[chosen].T], axis=1)
+
+    def weighed(self, figure: str) -> Floats:
+        """The counts, with each task of a group at its whole size."""
+        return self.counts(figure) if self.scale is None else self.counts(figure) * self.scale[:, None]
 
     def values_by_sample(self, figure: str, chosen: Indices | slice, owners: Indices | None = None) -> list[list[JSON]]:
         """Likewise for a figure of the whole set: the values of each sample's repeats."""
@@ -227,6 +268,12 @@ class Answers:
             values = self._values[index] or {}
             samples.setdefault(owner, []).extend([values[figure]] if figure in values else [])
         return [samples[owner] for owner in sorted(samples)]
+
+
+def _stands_for(row: Row) -> float:
+    """How many of its task's samples each sample of a `--limit` stands for."""
+    chosen = row.selection
+    return float(row.data.samples / chosen.samples) if chosen.limit and chosen.samples == chosen.limit else 1.0
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -13,14 +13,17 @@ from msop_harness.api import InputError
 from msop_harness.api.paths import general_path
 from msop_harness.runs.folder import RunFolder
 from msop_harness.runs.naming import label, row_key
+from msop_harness.runs.records import Record
 from msop_harness.runs.summary import Interval, Row
 
 from . import escape
-from .answers import Answers
+from .answers import RIGHT, Answers
 from .compare import Pair, incomparable, pair_up
 from .numbers import shown
 from .publish import Reducers, empty_tallies
 from .statistics import Floats, holm, paired_p
+from .table import counted
+from .view import is_validity
 
 ALPHA, POWER = 0.05, 0.8
 _SHOWN_SAMPLES, _SHOWN_TESTS = 10, 30
@@ -45,6 +48,28 @@ class Test:
     """The sum of the squares of the samples' changes, as shares of an average sample."""
 
 
+@dataclass
+class _Side:
+    """A row of the baseline or of the run."""
+
+    answers: Answers
+    fields: _Fields = field(default_factory=lambda: defaultdict(dict))
+    cached: list[bool] = field(default_factory=list)
+    calls: list[int] = field(default_factory=list)
+    """For each answer, a hash that is equal for two uses of one cached call."""
+
+
+@dataclass(frozen=True)
+class _Change:
+    """What became of one row's samples."""
+
+    row: str
+    worse: list[str]
+    answers: int
+    reused: int
+    """The answers that are the baseline's own, from the cache."""
+
+
 @dataclass(frozen=True)
 class Gate:
     failures: list[str]
@@ -63,7 +88,7 @@ def partners(rows: Sequence[Row], baseline: RunFolder) -> list[int]:
             raise InputError(f"{place}: it has no row {', '.join(label(row))}. Use name= to match one of: {held}.")
         before = baseline.rows[named[0]].model_copy(update={"folder": str(baseline.path)})
         if before.incomplete or before.stopped_early:
-            raise InputError(f"{place}: its row {', '.join(label(before))} lacks answers. Finish that run first.")
+            raise InputError(f"{place}: its row {', '.join(label(before))} is incomplete. Finish that run first.")
         if reason := incomparable(before, row):
             cure = "" if "again" in reason else f". `score --predictions {baseline.path}` scores it on today's task"
             raise InputError(f"{place}: its {row.task} cannot be compared with this run's, as {reason}{cure}.")
@@ -71,54 +96,136 @@ def partners(rows: Sequence[Row], baseline: RunFolder) -> list[int]:
     return found
 
 
-def compare_with(baseline: RunFolder, run: RunFolder, reducers: Reducers) -> Gate:
+def require_power(
+    baseline: RunFolder, rows: Sequence[Row], chosen: Mapping[str, Collection[str]], most_worse: int | None
+) -> None:
+    """Refuse a gate that some row would pass even with every answer wrong. `chosen` has each task's ids."""
+    numbers = partners(rows, baseline)
+    losable: dict[int, dict[str, set[str]]] = {number: defaultdict(set) for number in numbers}
+    for record, _ in baseline.records():
+        if record.row in losable and record.id in chosen[record.task]:
+            for name, has_right in _at_stake(record, baseline.rows[record.row]):
+                own = losable[record.row][name]
+                if has_right:
+                    own.add(record.id)
+    tests = sum(len(losable[number]) for number in numbers)
+    for row, number in zip(rows, numbers, strict=True):
+        samples = max(map(len, losable[number].values()), default=0)
+        if most_worse is not None:
+            samples = len(set().union(*losable[number].values()))
+        _require_samples(baseline, ", ".join(label(row)), samples, tests, most_worse)
+
+
+def _at_stake(record: Record, row: Row) -> Iterator[tuple[str, bool]]:
+    """Each figure and field that is tested, and whether a wrong answer would be worse there than this one."""
+    for figure in row.headline:
+        if is_validity(figure) and not all(map(is_validity, row.headline)):
+            yield figure, False  # A wrong answer can be valid.
+        elif row.is_share(figure) and row.scale(figure).higher_is_better:
+            yield figure, record.counts.get(figure, (0, 0))[0] > 0
+        else:
+            yield figure, True
+    for path, (verdict, *_) in record.fields.items():
+        yield f"field {general_path(path)}", verdict in RIGHT
+
+
+def _require_samples(baseline: RunFolder, row: str, samples: int, tests: int, most_worse: int | None) -> None:
+    """If n samples all get worse, p is 1 / 2**n, and Holm's correction multiplies that by the number of tests."""
+    needed = math.floor(math.log2(max(tests, 1) / ALPHA)) + 1 if most_worse is None else most_worse + 1
+    if samples < needed:
+        cure = "lower --max-regressions"
+        if most_worse is None:
+            cure = "use --max-regressions N if the pipeline has no noise"
+        raise InputError(
+            f"--baseline {baseline.path}: {row} would pass this gate even if every answer were "
+            f"wrong. It needs {needed} samples that are in both runs and that the baseline did not get wholly wrong, "
+            f"and has {samples}. Add samples, or {cure}."
+        )
+
+
+def compare_with(baseline: RunFolder, run: RunFolder, reducers: Reducers, most_worse: int | None) -> Gate:
+    """With `most_worse`, a row fails by its count of samples that got worse, and not by a test."""
     numbers = partners(run.rows, baseline)
     before, now = _read(baseline, set(numbers), reducers), _read(run, set(range(len(numbers))), reducers)
     tests: list[Test] = []
+    changes: list[_Change] = []
     for own, number in enumerate(numbers):
-        (a, fields_a), (b, fields_b) = before[number], now[own]
-        if isinstance(pair := pair_up(a, b), str):
+        a, b = before[number], now[own]
+        if isinstance(pair := pair_up(a.answers, b.answers), str):
             raise InputError(
-                f"--baseline {baseline.path}: its {a.row.task} cannot be compared with this run's, as {pair}."
+                f"--baseline {baseline.path}: its {a.answers.row.task} cannot be compared with this run's, as {pair}."
             )
-        tests += [*_figure_tests(pair), *_field_tests(pair, fields_a, fields_b)]
+        tests += (made := [*_figure_tests(pair), *_field_tests(pair, a.fields, b.fields)])
+        worse = list(dict.fromkeys(name for test in made for name in test.worse))
+        reused = sum(b.cached[j] and a.calls[i] == b.calls[j] for i, j in zip(pair.in_a, pair.in_b, strict=True))
+        changes.append(_Change(", ".join(label(pair.b.row)), worse, len(pair.in_b), reused))
+    gate = _tested(tests, baseline) if most_worse is None else _counted(changes, most_worse, baseline)
+    lines = [gate.markdown, *(line for change in changes for line in ("", escape.markdown(_told(change))))]
+    if unpaired := [", ".join(label(row)) for number, row in enumerate(baseline.rows) if number not in numbers]:
+        lines += ["", escape.markdown(f"Not tested, as this run lacks them: {'; '.join(unpaired)}.")]
+    return Gate(gate.failures, "\n".join(lines))
+
+
+def _tested(made: Sequence[Test], baseline: RunFolder) -> Gate:
+    """A field that too few samples have for any p under 5% is no test, so that stray keys cost the others no power."""
+    tests = [test for test in made if not test.is_field or 0.5**test.samples < ALPHA]
     for test, adjusted in zip(tests, holm([test.p for test in tests]), strict=True):
         test.p = adjusted
     failed = sorted((test for test in tests if test.p < ALPHA), key=lambda test: (not test.is_field, test.p))
+    if not failed:  # Invented keys can have added tests since `require_power` counted them.
+        for row in {test.row for test in tests}:
+            _require_samples(baseline, row, max(test.samples for test in tests if test.row == row), len(tests), None)
     failures = [
         f"{test.row}: {test.name} is worse than in the baseline: {' to '.join(_values(test))}." for test in failed
     ]
-    lines = list(_failure(failed) if failed else _pass(tests))
-    if unpaired := [", ".join(label(row)) for number, row in enumerate(baseline.rows) if number not in numbers]:
-        lines += ["", escape.markdown(f"Not tested, as this run lacks them: {'; '.join(unpaired)}.")]
     method = f"{len(tests)} one-sided paired tests against {escape.markdown(str(baseline.path))}, at 5% in all (Holm)."
-    return Gate(failures, "\n".join([*lines, "", method]))
+    return Gate(failures, "\n".join([*(_failure(failed) if failed else _pass(tests)), "", method]))
 
 
-def _read(folder: RunFolder, wanted: set[int], reducers: Reducers) -> dict[int, tuple[Answers, _Fields]]:
-    rows: dict[int, tuple[Answers, _Fields]] = {
-        number: (empty_tallies([folder.rows[number]], reducers)[0], defaultdict(dict)) for number in wanted
-    }
+def _counted(changes: Sequence[_Change], most_worse: int, baseline: RunFolder) -> Gate:
+    failures = [
+        f"{change.row}: {counted(len(change.worse), 'sample')} got worse, and --max-regressions is {most_worse}."
+        for change in changes
+        if len(change.worse) > most_worse
+    ]
+    rule = f"In each row, up to {counted(most_worse, 'sample')} may be worse than in {baseline.path}."
+    title = "## Worse than the baseline" if failures else "## Within --max-regressions of the baseline"
+    return Gate(failures, f"{title}\n\n{escape.markdown(rule)}")
+
+
+def _told(change: _Change) -> str:
+    worse = "No sample got worse."
+    if change.worse:
+        worse = f"{counted(len(change.worse), 'sample')} got worse in some field or figure: {', '.join(change.worse)}."
+    reused = f"{change.reused:,} of the {change.answers:,} answers compared are the baseline's own, from the cache."
+    if change.reused:
+        reused += " They cannot show a change in the model: --refresh asks again."
+    return f"{change.row}: {worse} {reused}"
+
+
+def _read(folder: RunFolder, wanted: set[int], reducers: Reducers) -> dict[int, _Side]:
+    rows = {number: _Side(empty_tallies([folder.rows[number]], reducers)[0]) for number in wanted}
     for record, _ in folder.records():
-        if record.row in rows:
-            answers, fields = rows[record.row]
+        if side := rows.get(record.row):
             for path, (verdict, *_) in record.fields.items():
-                wrong, total = (own := fields[general_path(path)]).get(index := len(answers.items), (0, 0))
-                own[index] = wrong + (verdict not in ("match", "close")), total + 1
-            answers.add(record)
+                wrong, total = (own := side.fields[general_path(path)]).get(index := len(side.answers.items), (0, 0))
+                own[index] = wrong + (verdict not in RIGHT), total + 1
+            side.answers.add(record)
+            side.cached.append(record.cached)
+            side.calls.append(hash((record.prompt, record.generation, record.seconds)))
     return rows
 
 
 def _figure_tests(pair: Pair) -> Iterator[Test]:
     row = pair.b.row
     for figure in row.headline:
-        if (delta := pair.delta(figure).delta) is None:
+        if (delta := (found := pair.delta(figure)).delta) is None:
             continue
         scale, half = row.scale(figure), pair.p(figure) / 2
         sign = 1 if scale.higher_is_better else -1
         p = half if sign * delta < 0 else 1
         if scale.whole_set:
-            yield Test(", ".join(label(row)), figure, False, scale.unit, *pair.reduced(figure), p)
+            yield Test(", ".join(label(row)), figure, False, scale.unit, *pair.reduced(figure), p, samples=found.n)
         else:
             a, b = pair.counts(figure)
             with np.errstate(all="ignore"):

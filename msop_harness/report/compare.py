@@ -152,6 +152,8 @@ def pair_up(a: Answers, b: Answers) -> Pair | str:
     """The pair, or why there can be none."""
     if reason := incomparable(a.row, b.row):
         return reason
+    if a.faults or b.faults:
+        return "the figures of one of them are not the model's"
     in_b = {(item.sample, item.repeat): index for index, item in enumerate(b.items) if item.status != "failed"}
     shared = []
     for index, item in enumerate(a.items):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from msop_harness.api import JSON
+from msop_harness.api.confidence import value_confidence
 from msop_harness.api.paths import general_path
 from msop_harness.runs.analyses import Acceptance, Confidence
 from msop_harness.runs.records import Record
+from msop_harness.runs.summary import Row
 
 from .statistics import Floats
 
@@ -21,56 +23,57 @@ GRID = np.array([*np.arange(50) / 50, 0.99, 0.995, 0.999, 0.9999, 1])
 """The thresholds that are tried. They are fixed beforehand, so that Bonferroni's correction covers the choice."""
 _ALPHA = 0.05 / len(GRID)
 _MOST_PATHS = 100
+_RIGHT = ("match", "close")
 _SIZES = np.unique(np.geomspace(1, 10**6, 600).astype(int))
-
-
-def document_confidence(given: float | Mapping[str, float] | None, values: Mapping[str, JSON] | None) -> float:
-    """The number given; else the least of its values', and 0 without any. `values` is `None` if there is no JSON."""
-    if not isinstance(given, Mapping):
-        return given or 0
-    if values is None:
-        return 0
-    return min((share for path, share in given.items() if values.get(path, ...) not in (None, "")), default=0)
+_NEVER = -1.0
+"""Stands for an unknown confidence, which passes no threshold."""
 
 
 @dataclass
 class Confidences:
     """A row's confidences, each followed by whether it was right. Of a sample's repeats, the first counts."""
 
+    row: Row
     given: bool = False
+    own_labels: int = 0
     documents: array[float] = field(default_factory=lambda: array("d"))
     values: array[float] = field(default_factory=lambda: array("d"))
     paths: dict[str, array[float]] = field(default_factory=dict)
     """A document counts once for each path: its least confident value there, and whether all were right."""
+    scored: set[str] = field(default_factory=set)
+    """The paths that have had a verdict. The others are ignored by the metric, or always empty."""
 
     def add(self, record: Record) -> None:
         if record.repeat or record.status == "failed":
             return
-        given, counts = record.confidence, record.counts.get("document_match") or record.counts.get("full_match")
-        verdicts = (verdict in ("match", "close") for verdict, *_ in record.fields.values())
-        right = counts[0] == counts[1] if counts else record.parsed and all(verdicts)
-        self.given |= given is not None
-        if not isinstance(given, Mapping):
-            self.documents.extend((given or 0, right))
+        self.given |= record.confidence is not None
+        if _may_be_own_label(record, self.row):
+            self.own_labels += 1
             return
-        answered = {path: own for path, own, _ in record.answered()}
-        values = {answered.get(path, path): verdict[2] for path, verdict in record.fields.items() if path in answered}
-        self.documents.extend((document_confidence(given, values if record.parsed else None), right))
-        paths: dict[str, tuple[float, bool]] = {}
-        for path, (verdict, *_) in record.fields.items():
-            general, is_right = general_path(path), verdict in ("match", "close")
-            share = given.get(answered[path], given.get(general)) if path in answered else None
-            if share is not None:
-                self.values.extend((share, is_right))
-            if share is not None or not is_right:
-                least, all_right = paths.get(general, (1, True))
-                paths[general] = min(least, share or 0), all_right and is_right
-        for general, pair in paths.items():
-            if general in self.paths or len(self.paths) < _MOST_PATHS:
-                self.paths.setdefault(general, array("d")).extend(pair)
+        confidence = record.document_confidence
+        self.documents.extend((_NEVER if confidence is None else confidence, _is_right(record)))
+        if isinstance(record.confidence, Mapping):
+            self._add_values(record, record.confidence)
+
+    def _add_values(self, record: Record, given: Mapping[str, float]) -> None:
+        """A field is as sure as the answer's values there, whatever the target shows to be missing."""
+        least: dict[str, float] = {}
+        for path, share in given.items():
+            least[general_path(path)] = min(share, least.get(general_path(path), 1))
+        for _, own_path, is_right in record.answered():
+            if (found := value_confidence(given, own_path)) is None:
+                least[general_path(own_path)] = _NEVER
+            else:
+                self.values.extend((found, is_right))
+        self.scored.update(map(general_path, record.fields))
+        wrong = {general_path(path) for path, (verdict, *_) in record.fields.items() if verdict not in _RIGHT}
+        for path, share in least.items():
+            if path in self.paths or len(self.paths) < _MOST_PATHS:
+                self.paths.setdefault(path, array("d")).extend((share, path not in wrong))
 
     def update(self, other: Confidences) -> None:
         self.given |= other.given
+        self.own_labels += other.own_labels
         self.documents += other.documents
         self.values += other.values
 
@@ -83,10 +86,39 @@ class Confidences:
         return Confidence(
             **dict(acceptance(confidence, right, max_error)),
             max_error=max_error,
+            own_labels=self.own_labels,
             value_auroc=auroc(*_columns(self.values)),
-            paths={path: acceptance(*_columns(own), max_error) for path, own in self.paths.items() if any(own[::2])},
+            paths={
+                path: acceptance(*_columns(own), max_error)
+                for path, own in self.paths.items()
+                if path in self.scored and max(own[::2]) > _NEVER
+            },
             curve=[(GRID[i], accepted[i] / len(right), wrong[i] / accepted[i]) for i in steps],
         )
+
+
+def _is_right(record: Record) -> bool:
+    if counts := record.counts.get("document_match") or record.counts.get("full_match"):
+        is_whole = counts[0] == counts[1]
+    else:
+        is_whole = record.parsed and bool(record.fields)
+    # `full_match` charges nothing for an invented value, but a document that has one is wrong.
+    return is_whole and all(verdict in _RIGHT for verdict, *_ in record.fields.values())
+
+
+def _may_be_own_label(record: Record, row: Row) -> bool:
+    """Whether a model wrote the target, nobody has reviewed it, and that model is not known to be another."""
+    labelling, authors = record.metadata.get("labelling"), record.metadata.get("labelled_by") or []
+    if labelling == "reviewed" or not (authors or labelling == "model-labelled"):
+        return False
+    names = [row.model_identity.get("name"), row.names.get("model", row.model), record.details.get("served_model")]
+    own = {_bare_name(name) for name in names if name}
+    return not authors or any(_bare_name(each) in own for each in (authors if isinstance(authors, list) else [authors]))
+
+
+def _bare_name(model: object) -> str:
+    """Without its backend, its publisher and its settings."""
+    return re.split("[:/]", str(model).partition(",")[0])[-1].casefold()
 
 
 def acceptance(confidence: Floats, right: NDArray[np.bool_], max_error: float) -> Acceptance:

@@ -107,6 +107,6 @@ def _legend(cells: list[Shown], rows: Rows, *, has_intervals: bool) -> Iterator[
     elif any(each.best for each in cells):
         yield "No row is significantly worse than its column's best (paired tests at 5%, Holm's correction)."
     if any(row.incomplete for row in rows.values()):
-        yield "An incomplete row is scored only on the answers that it has."
+        yield "An incomplete row lacks answers, or has some that are not the model's. Do not quote it."
     if any(row.stopped_early for row in rows.values()):
         yield "A row that stopped early gives estimates, not full scores, with intervals that hold at any stop."

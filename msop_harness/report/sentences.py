@@ -32,6 +32,8 @@ def notes(summary: Summary, *, details: bool, only: Rows | None = None) -> Itera
 def advice(summary: Summary, again: str) -> Iterator[str]:
     """What would complete the results. `again` says how to get the answers that failed by chance."""
     rows = [row for row in summary.results if not row.members]
+    for fault in dict.fromkeys(fault for row in summary.results for fault in row.faults):
+        yield f"A row's figures are not the model's, as {fault}"
     if any(row.missing for row in rows):
         yield "Add the folders of the shards that are missing."
     if any(row.failed > row.lasting for row in rows):
@@ -73,13 +75,10 @@ def _who(indices: list[int], rows: Rows) -> str:
 
 
 def _warnings(row: Result) -> Iterator[Remark]:
-    if (served := row.details.get("served_model", []))[1:]:
-        cure = "Name one version of the model, or ask them all again with --refresh."
-        yield f"its answers came from different models: {', '.join(served)}. {cure}", 0, 0
     yield from ((text, 0, 0) for text in row.details.get("warning", ()))
     for note in row.notes.values():
         yield from ((text, n, row.samples) for text, n in note.warnings.items())
-    if row.unconstrained:
+    if row.unconstrained and not row.faults:
         text = (
             "{answers} finished constrained answers do not fit the schema, so the constraint may not be "
             "applied. Check that the server enforces JSON Schema."
@@ -88,6 +87,7 @@ def _warnings(row: Result) -> Iterator[Remark]:
 
 
 def _gaps(row: Result) -> Iterator[Remark]:
+    yield from ((f"incomplete, as {fault}", 0, 0) for fault in row.faults)
     if row.failed:
         ranges = [
             f"{name} {100 * figure.range[0]:.1f} to {100 * figure.range[1]:.1f}"

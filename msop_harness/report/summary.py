@@ -156,18 +156,23 @@ def _result(answers: Answers, analyses: Analyses, columns: Sequence[str], bins: 
     row, tally, notes = answers.row, _tally(answers.items), _notes(answers)
     metrics = {figure: answers.stored.get(figure) or _figure(answers, figure) for figure in answers.figures}
     for figure in filter(row.is_share, row.headline):
-        if weight := answers.weights[figure]:
-            right, total = answers.counts(figure).sum(axis=0).tolist()
+        if (weight := answers.weights[figure]) and not answers.took_nothing:
+            right, total = answers.weighed(figure).sum(axis=0).tolist()
             metrics[figure].range = right / (total + weight), (right + weight) / (total + weight)
     answered = answers.having("ok", "truncated", "refused")
     totals = {name: float(answers.amounts(name)[answered].sum()) if answered.any() else math.nan for name in AMOUNTS}
-    means = {name: None if math.isnan(totals[name]) else totals[name] / answered.sum() for name in _MEANS}
+    scale = None if answers.scale is None else answers.scale[answered]
+    means = {
+        name: None if math.isnan(totals[name]) else float(np.average(answers.amounts(name)[answered], weights=scale))
+        for name in _MEANS
+    }
     return Result(
         **row.model_dump(exclude_unset=True),
         **tally,
         **released.row_keys(notes),
         answers=len(answers.items),
-        incomplete=bool(tally["failed"] or row.missing),
+        incomplete=bool(tally["failed"] or row.missing or answers.faults),
+        faults=answers.faults,
         lasting=answers.lasting,
         metrics=metrics,
         usage=_known({name: total for name, total in totals.items() if name != "calls"}),
@@ -179,14 +184,14 @@ def _result(answers: Answers, analyses: Analyses, columns: Sequence[str], bins: 
         judge_usage=_known(answers.judging),
         errors=dict(Counter(kind for item in answers.items for kind in item.errors).most_common()),
         totals=+answers.totals,
-        paths=_paths(answers, analyses.paths),
+        paths={} if answers.took_nothing else _paths(answers, analyses.paths),
         confidence=answers.confidences.summary(analyses.max_error),
         by_depth=_split(answers, columns, lambda item: str(item.depth)),
         depth_bins=_split(answers, columns, lambda item: bins[item.depth]) if bins else [],
         reasons=[Reason(status=status, reason=why, answers=n) for (status, why), n in answers.reasons.most_common(5)],
         changes=answers.changes,
         unenforced=answers.unenforced,
-        unconstrained=answers.unconstrained,
+        unconstrained=answers.fits[False],
         details={name: sorted(values) for name, values in answers.facts.items()},
         notes=notes,
     )
@@ -221,6 +226,8 @@ def _known(totals: dict[str, float]) -> dict[str, int | float | None]:
 
 
 def _figure(answers: Answers, figure: str, chosen: Indices | slice = slice(None)) -> Interval:
+    if answers.took_nothing:
+        return Interval(value=None, low=None, high=None)
     if (reduce := answers.reducers.get(figure)) and answers.items:
         try:
             found = bootstrap.estimate(reduce, answers.values_by_sample(figure, chosen))

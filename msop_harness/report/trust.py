@@ -19,6 +19,11 @@ def acceptance(task: str, rows: Rows) -> Table:
             parts = {"(document)": found} | found.paths
             body += [[name, path, *_cells(each)] for path, each in parts.items()]
             notes.append(f"{name}: {_verdict(found, found.max_error)}")
+            if found.own_labels:
+                notes[-1] += (
+                    f" {found.own_labels:,} samples are left out, as this model may have written their labels. "
+                    "Check them with `review`."
+                )
             if found.value_auroc is not None:
                 notes[-1] += f" Over single values, the AUROC is {found.value_auroc:.2f}."
     header = ["row", "field", "n", "AUROC", "threshold", "accepted", "n needed"]
@@ -38,6 +43,8 @@ def _verdict(found: Acceptance, max_error: float) -> str:
     promise = f"at most {100 * max_error:g}% wrong"
     if found.threshold is not None:
         return f"{found.accepted:.1%} of documents have a confidence of {found.threshold:g} or more, with {promise}."
+    if not found.samples:
+        return "no sample can show a threshold."
     if found.needed:
         return f"{found.samples} samples are too few to show {promise}. About {found.needed:,} like them are needed."
     return f"no threshold has {promise} among these documents, so more samples like them would not show one."

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from msop_harness.api import (
     Answer,
@@ -17,9 +17,11 @@ from msop_harness.api import (
     Score,
     Unsupported,
 )
+from msop_harness.api.confidence import document_confidence
 from msop_harness.api.errors import described
 from msop_harness.model.calls import Call, Calls
 from msop_harness.model.model import Model, reply_of
+from msop_harness.schemas import compiled
 from msop_harness.scoring.scorer import Scores, TaskMetric, score
 
 from .plan import Job
@@ -46,12 +48,30 @@ class Attempt:
         """What the model itself said last."""
         return next((call.reply for call in reversed(self.solving.made) if call.reply), self.reply)
 
-    @property
+    @cached_property
     def confidence(self) -> float | Mapping[str, float] | None:
-        """The strategy's or the prediction's; else that of the tokens."""
-        if self.reply.confidence is None and self.reply.status != "failed" and self.last_reply.tokens:
-            return confidence_of(self.last_reply, self.answer)
-        return self.reply.confidence
+        """The strategy's or the prediction's; else that of the tokens of the call that is scored."""
+        if self.reply.confidence is not None or self.reply.status == "failed":
+            return self.reply.confidence
+        return confidence_of(self.reply if self.reply.tokens else self.last_reply, self.answer)
+
+    @property
+    def document_confidence(self) -> float | None:
+        """What a threshold is measured on, and applied to. Only a finished and valid answer has one."""
+        if self.reply.status != "ok" or (confidence := document_confidence(self.confidence, self.answer)) is None:
+            return None
+        return None if compiled(self.job.sample.schema).violations(self.answer.value) else confidence
+
+    @property
+    def own_calls(self) -> list[tuple[Request, Reply]]:
+        """Those that the row's own model has answered."""
+        own = (call for call in self.solving.made if call.model is self.job.row.model)
+        return [(call.request, call.reply) for call in own if call.reply]
+
+    @property
+    def served_models(self) -> list[str]:
+        """What the service said that the row's model was."""
+        return sorted({reply.details["served_model"] for _, reply in self.own_calls if "served_model" in reply.details})
 
     @property
     def waiting(self) -> list[Call[Model]]:

@@ -13,18 +13,20 @@ from msop_harness.model.cost import capped
 from msop_harness.model.model import Model, Terms
 from msop_harness.model.models import Models
 from msop_harness.registry import Registry
-from msop_harness.report.baseline import compare_with, partners
+from msop_harness.report.baseline import compare_with, require_power
 from msop_harness.report.escape import printable
 from msop_harness.report.publish import Publisher, Reducers, empty_tallies
 from msop_harness.report.results import Results
 from msop_harness.report.summary import Analyses, summarise
 from msop_harness.runs.folder import RunFolder
+from msop_harness.runs.naming import name_apart
 from msop_harness.runs.writer import RunWriter, add_gate
 from msop_harness.task.load import load_tasks
 from msop_harness.task.task import Task
 
 from .experiment import Experiment, TaskEntry, named_file
 from .gates import Gates
+from .pins import digests_of
 from .plan import RowPlan, TaskPlan, check_draws, plan_tasks
 from .predictions import read_predictions
 from .preview import preview
@@ -49,6 +51,8 @@ def execute(experiment: Experiment) -> Results:
         experiment.shard or experiment.baseline or experiment.fail_under or experiment.predictions
     ):
         raise InputError("--until chooses its own samples, so it goes with no shard, gate or predictions. Drop one.")
+    if experiment.max_regressions is not None and not experiment.baseline:
+        raise InputError("--max-regressions counts the samples that are worse than in a --baseline. Give one.")
     baseline = experiment.baseline and RunFolder(experiment.baseline)
     if baseline and baseline.rows and experiment.output and experiment.output.resolve() == baseline.path.resolve():
         raise InputError("--output would replace the --baseline. Choose another folder.")
@@ -58,15 +62,20 @@ def execute(experiment: Experiment) -> Results:
         plans = plan_tasks(tasks, experiment.strategies if asked else ["zero_shot"], experiment.selection)
         gates = Gates(experiment.fail_under, plans)
         rows = asking(experiment, plans, asked, models) if asked else _scoring(experiment, plans, models)
-        until = Until(experiment.until, experiment.seed or 0, rows) if experiment.until else None
+        until = Until(experiment.until, experiment.draw, rows) if experiment.until else None
+        described = describe(rows, experiment)
+        digests = digests_of(described, [plan.survey for plan in plans]) if asked else {}
+        experiment.pins.require(digests)
+        name_apart(described)
+        if baseline:
+            chosen = {plan.task.name: {plan.survey.ids[n] for n in plan.survey.positions} for plan in plans}
+            require_power(baseline, described, chosen, experiment.max_regressions)
         if experiment.dry_run:
             print(printable("\n".join(complete(preview(rows, models)))))
             return Results(summarise([], Analyses()), None)
-        writer = RunWriter(experiment.output, describe(rows, experiment))
+        writer = RunWriter(experiment.output, described)
         if until:
             until.describe(writer.rows)
-        if baseline:
-            partners(writer.rows, baseline)
         with writer:
             publisher = Publisher(
                 writer, partial(empty_tallies, writer.rows, _reducers(plans)), Analyses(paths=gates.paths)
@@ -74,12 +83,14 @@ def execute(experiment: Experiment) -> Results:
             pictures = _record(experiment, rows, models, publisher, until)
             for row, planned in zip(writer.rows, rows, strict=True):
                 row.versions = library_versions() | context.used | planned.plan.task.registry.used
-            results = publisher.publish(partial(thumbnails, plans, pictures), study_text(experiment, asked))
+            results = publisher.publish(partial(thumbnails, plans, pictures), study_text(experiment, asked, digests))
     results.failed_gates = list(gates.failures(results.summary.results))
     if baseline and results.complete:
-        gate = compare_with(baseline, RunFolder(writer.output), _reducers(plans))
+        gate = compare_with(baseline, RunFolder(writer.output), _reducers(plans), experiment.max_regressions)
         add_gate(writer.output, gate.markdown)
         results.gate, results.failed_gates = gate.markdown, results.failed_gates + gate.failures
+    elif baseline:
+        results.failed_gates.append("The run is incomplete, so it was not compared with the baseline.")
     broken = dict(context.broken)
     context.call("run_finished", results=results)
     for plugin, why in context.broken.items() - broken.items():

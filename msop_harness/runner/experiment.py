@@ -1,11 +1,10 @@
 """All that a user asks for. The flags, the Python API and a study file each build this one model."""
 
-import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError, field_validator
 
@@ -14,9 +13,10 @@ from msop_harness.model.model import DECODINGS
 from msop_harness.task.survey import Selection
 from msop_harness.task.task import Task
 
+from .pins import Pins
+
 T = TypeVar("T")
 _FLAGS = {"models": "model", "strategies": "strategy", "overrides": "set"}
-log = logging.getLogger(__name__)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -66,7 +66,7 @@ class Experiment(Keywords):
     strategies: Several[str] = []
     repeats: Positive = 1
     limit: Positive | None = None
-    seed: int | None = None
+    seed: int | Literal["first"] | None = None
     ids: Several[str] | None = None
     shard: tuple[int, int] | None = None
     until: str | None = None
@@ -78,13 +78,15 @@ class Experiment(Keywords):
     overrides: dict[str, Any] = {}
     fail_under: dict[str, float] = {}
     baseline: Path | None = None
+    max_regressions: Annotated[int, Field(ge=0)] | None = None
     output: Path | None = None
     cache_dir: Path | None = None
     data_dir: Path | None = None
     plugins: Several[Any] = []
     progress: bool = True
+    _pins: Pins = Pins()
 
-    @field_validator("repeats", "limit", "seed", "concurrency", "max_cost", mode="before")
+    @field_validator("repeats", "limit", "seed", "concurrency", "max_cost", "max_regressions", mode="before")
     @classmethod
     def _no_boolean(cls, number: Any) -> Any:
         if isinstance(number, bool):
@@ -127,12 +129,28 @@ class Experiment(Keywords):
             raise ValueError("write FIGURE=VALUE, such as field_match=0.9")
         pairs = [gate.split("=") for gate in _listed(gates)]
         if len({name for name, _ in pairs}) < len(set(map(tuple, pairs))):
-            log.warning("--fail-under gives a figure two bounds. The last one counts.")
+            raise ValueError("a figure has two bounds. Keep one")
         return dict(pairs)
 
     @property
+    def pins(self) -> Pins:
+        """What its study file says that it must ask."""
+        return self._pins
+
+    def pinned(self, pins: Pins) -> Self:
+        self._pins = pins
+        return self
+
+    @property
+    def draw(self) -> int:
+        """The seed of its random choices."""
+        return self.seed if isinstance(self.seed, int) else 0
+
+    @property
     def selection(self) -> Selection:
-        seed = None if self.until and not self.limit else self.seed
+        if self.seed is not None and not (self.limit or self.until):
+            raise InputError("--seed chooses the samples for --limit. To seed sampling, write --model NAME,seed=N")
+        seed = self.draw if self.limit and self.seed != "first" else None
         return Selection(limit=self.limit, seed=seed, ids=self.ids, shard=self.shard)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from msop_harness.api import InputError, suggestion
+from msop_harness.api import Figure, InputError, suggestion
 from msop_harness.api.paths import general_path, leaves
 from msop_harness.runs.summary import Result
 
@@ -26,6 +26,10 @@ class Gates:
                 raise InputError(f"--fail-under: {what} {name.removeprefix(FIELD)!r}. {suggestion(name, known)}")
             if bound > 1 and (name not in figures or figures[name].unit == "%") and not name.startswith("num_"):
                 raise InputError(f"--fail-under: figures are shares from 0 to 1. Write {name}={bound / 100:g}")
+            if _holds_always(figures.get(name, Figure(name)), bound):
+                raise InputError(
+                    f"--fail-under: {name}={bound:g} would pass even if every answer were wrong. Tighten it."
+                )
 
     def failures(self, rows: Sequence[Result]) -> Iterator[str]:
         """Where lower is better, a figure fails by being over its bound."""
@@ -43,6 +47,12 @@ class Gates:
                     yield f"{place}: {name} is not known, as answers are missing."
                 elif (found.value or 0) < bound if higher else (found.value or 0) > bound:
                     yield f"{place}: {name} is {found.value or 0:.4g}, {'under' if higher else 'over'} {bound:g}."
+
+
+def _holds_always(figure: Figure, bound: float) -> bool:
+    if figure.unit != "%":
+        return False
+    return bound <= 0 if figure.higher_is_better else bound >= 1 and not figure.name.startswith("num_")
 
 
 def _fields(plan: TaskPlan) -> set[str]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,12 +13,14 @@ from msop_harness.api import JSON, InputError, Reply, Sample, SampleFailed, to_j
 from msop_harness.api.codec import digest
 from msop_harness.data.json_rows import json_rows
 from msop_harness.runs.folder import RunFolder
+from msop_harness.runs.records import Record
 from msop_harness.runs.summary import Row
-from msop_harness.task.survey import Survey
+from msop_harness.schemas import compiled
+from msop_harness.task.survey import Survey, content_digest, image_digest, inputs_digest
 
 _STATUSES: dict[str, Any] = {name: name for name in ("ok", "truncated", "refused", "unsupported")}
 _STATUSES |= dict.fromkeys(("success", "succeeded", "completed", "complete", "done", "stop", "200", "true"), "ok")
-_CARRIED = "generation restored calls notes prompt usage seconds cost cached details trace".split()
+_CARRIED = "generation restored calls notes prompt usage seconds cost cached details trace fits_constraint".split()
 _Amount = Annotated[float, Field(ge=0)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 log = logging.getLogger(__name__)
@@ -33,22 +36,52 @@ class Predictions:
     row: Row | None = None
     """The row that it was, in `folder`."""
     folder: RunFolder | None = None
-    carried: dict[tuple[str, int], dict[str, Any]] = field(default_factory=dict)
-    """What stays of each of that row's records."""
-    images: dict[str, list[str | None]] = field(default_factory=dict)
+    records: dict[tuple[str, int], Record] = field(default_factory=dict)
+    """Where a run wrote the answers, what it recorded of them."""
+    prompts: dict[str, JSON] = field(default_factory=dict)
+    """That run's, by their digests."""
 
     def covers(self, name: str) -> bool:
         """A run of some samples stays one. Otherwise a sample without an answer is `failed`."""
-        if not (row := self.row) or name in self.images:
+        if not (row := self.row) or (name, 0) in self.records:
             return True
         return row.selection.samples == row.data.samples and not (row.shards or row.stopped_early)
 
     def reply(self, sample: Sample, repeat: int) -> Reply:
         if (sample.id, repeat) not in self.replies:
             raise SampleFailed("no prediction")
-        if any(before := self.images.get(sample.id, ())) and before != [each.digest[:16] for each in sample.images]:
-            raise SampleFailed("its image has changed since it was answered")
+        if changed := self._changed(sample, repeat):
+            raise SampleFailed(f"its {changed} is not the one that was answered. Get a new answer with `run`")
         return self.replies[sample.id, repeat]
+
+    def carried(self, sample: Sample, repeat: int) -> dict[str, Any]:
+        """What stays of the run's record."""
+        record = self.records.get((sample.id, repeat))
+        if not (record and self.row) or self._changed(sample, repeat):
+            return {}
+        asked = record.asked_schema or record.schema_digest
+        own = {key: getattr(record, key) for key in _CARRIED}
+        return own | {"asked_schema": None if asked == compiled(sample.schema).digest else asked}
+
+    def _changed(self, sample: Sample, repeat: int) -> str | None:
+        if not (record := self.records.get((sample.id, repeat))) or record.status == "failed":
+            return None
+        if None not in record.images and record.images != list(map(image_digest, sample.images)):
+            return "image"
+        return None if self._has_words(record, sample) else "text or instruction"
+
+    def _has_words(self, record: Record, sample: Sample) -> bool:
+        if record.inputs:
+            return record.inputs == inputs_digest(sample)
+        # Formats 1 and 2 have a digest of the whole sample, which still shows the same if the labels are as they were.
+        for labels in (sample.labels, None):
+            before = replace(sample, targets=tuple(record.targets or [record.target]), labels=labels)
+            if content_digest(before, record.schema_digest) == record.content:
+                return True
+        if sample.labels is None:
+            return False
+        sent = [part for turn in self.prompts.get(record.prompt or "", ()) for part in turn["parts"]]
+        return all(any(words in part for part in sent) for words in (sample.text, sample.instruction) if words)
 
     def digest(self, ids: Iterable[str]) -> str | None:
         replies = [(name, each.status, each.text) for name in sorted(ids) if (each := self.replies.get((name, 0)))]
@@ -70,7 +103,10 @@ def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) ->
         return _from_folder(name, RunFolder(path), surveys)
     rows = {survey.task.name: Predictions(name or path.stem) for survey in surveys}
     repeated = []
-    for task, sample, reply in _lines(path, surveys):
+    for task, sample, line, reply in _lines(path, surveys):
+        if "content" in line:
+            with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
+                rows[task].records[sample, 0] = Record.model_validate(line)
         repeated += [sample] * (rows[task].replies.setdefault((sample, 0), reply) is not reply)
     if repeated:
         cure = "Keep one line for each. For a run's samples.jsonl, name its folder."
@@ -83,7 +119,7 @@ def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) ->
     return {task: [replace(row, file_digest=whole)] for task, row in rows.items()}
 
 
-def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, Reply]]:
+def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, dict[str, JSON], Reply]]:
     known = {survey.task.name: set(survey.ids) for survey in surveys}
     unknown, found = [], False
     for item in json_rows(path):
@@ -100,7 +136,7 @@ def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, Re
             tasks = [line["task"]]
         if tasks:
             found = True
-            yield tasks[0], claims[tasks[0]], _reply(line, place)
+            yield tasks[0], claims[tasks[0]], line, _reply(line, place)
         else:
             unknown.append(str(line["id"]))
     if not found:
@@ -143,6 +179,7 @@ def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey])
         Predictions(" ".join(filter(None, [name, row.names["model"] * (several or not name)])), row=row, folder=folder)
         for row in folder.rows
     ]
+    prompts = dict(folder.kept("prompts"))
     for record, _ in folder.records():
         if record.task in names:
             own, key = rows[record.row], (record.id, record.repeat)
@@ -150,13 +187,13 @@ def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey])
                 status=record.status, text=record.generation if record.restored is None else record.restored,
                 error=record.error, confidence=record.confidence, lasting=True,
             )  # fmt: skip
-            own.carried[key] = {kept: getattr(record, kept) for kept in _CARRIED}
-            own.images[record.id] = record.images
+            own.records[key] = record.model_copy(update={"fields": {}, "other_fields": {}})  # They take the most room.
+            own.prompts = prompts
     found: dict[str, list[Predictions]] = {task: [] for task in tasks}
     for own, row in zip(rows, folder.rows, strict=True):
         if row.task in names:
             survey = surveys[tasks.index(names[row.task])]
-            if own.images.keys().isdisjoint(survey.ids):
+            if {name for name, _ in own.records}.isdisjoint(survey.ids):
                 raise InputError(f"{folder.path}: none of its samples of {row.task} is in {survey.task.file}.")
             found[survey.task.name].append(own)
     return found

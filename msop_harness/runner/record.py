@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
-from msop_harness.api import JSON, Image, Note, Request, SampleFailed, Usage, released
-from msop_harness.api.extract import MAX_CHARACTERS
+from msop_harness.api import JSON, Image, Note, Request, Usage, released
+from msop_harness.api.extract import MAX_CHARACTERS, extract
 from msop_harness.api.paths import general_paths
 from msop_harness.model.calls import Calls
 from msop_harness.model.model import Model
@@ -13,7 +13,7 @@ from msop_harness.runs.records import CallRecord, NoteRecord, Record, Verdicts
 from msop_harness.runs.writer import RunWriter
 from msop_harness.schemas import compiled
 from msop_harness.task import corrections
-from msop_harness.task.survey import content_digest
+from msop_harness.task.survey import content_digest, image_digest, inputs_digest
 
 from .attempt import Attempt
 from .tokens import trace_of
@@ -40,6 +40,8 @@ class Recorder:
         if adapted := attempt.last_reply.adapted:
             unenforced = sorted({*adapted.unenforced, *details.get("unenforced", ())})
             details |= {"changes": list(adapted.changes), "unenforced": unenforced}
+        if len(served := attempt.served_models) > 1:
+            details["served_models"] = served
         if len(reply.text or "") > MAX_CHARACTERS:
             error = f"the answer is over the limit of {MAX_CHARACTERS:,} characters, so it counts as no JSON"
         traced = job.row.model and job.row.model.terms.trace and not failed
@@ -59,6 +61,8 @@ class Recorder:
             restored=None if attempt.answer.text == (generation or "") or reply.text is None else attempt.answer.text,
             parsed=attempt.answer.parsed,
             confidence=attempt.confidence,
+            document_confidence=attempt.document_confidence,
+            fits_constraint=_fits_constraint(attempt),
             trace=trace_of(attempt.last_reply) if traced else None,
             counts={} if failed else scores.counts,
             values={} if failed else scores.values,
@@ -78,13 +82,14 @@ class Recorder:
             target=sample.targets[0],
             targets=list(sample.targets) if sample.targets[1:] else [],
             metadata=dict(sample.metadata),
-            images=list(map(_digest, sample.images)),
+            images=list(map(image_digest, sample.images)),
             content=content_digest(sample),
+            inputs=inputs_digest(sample),
             schema_digest=self.writer.keep("schemas", sample.schema, schema.digest),
             schema_depth=schema.depth,
             target_fields=sum(1 for _ in general_paths(sample.targets[0])),
         )
-        carried = job.row.predictions.carried.get((sample.id, job.repeat), {}) if job.row.predictions else {}
+        carried = job.row.predictions.carried(sample, job.repeat) if job.row.predictions else {}
         if carried:  # The strategy's notes stay. Those of the data are as it is now.
             own = {corrections.NOTE, *(note.name for note in notes)}
             carried = carried | {"notes": notes + [note for note in carried["notes"] if note.name not in own]}
@@ -135,9 +140,24 @@ class Recorder:
         ]
 
     def _images(self, images: Sequence[Image]) -> list[str | None]:
-        if digests := list(map(_digest, images)):
+        if digests := list(map(image_digest, images)):
             self.noted_images[digests[0]] = copy(images[0])
         return digests
+
+
+def _fits_constraint(attempt: Attempt) -> bool | None:
+    """Keywords that the engine said it would not enforce do not count."""
+    if not (attempt.job.row.model and attempt.job.row.model.capabilities.enforces_schema):
+        return None
+    for request, reply in attempt.own_calls:
+        if request.decoding == "constrained" and reply.status == "ok":
+            sent, answer = (
+                compiled(reply.adapted.schema if reply.adapted else request.schema),
+                extract(reply.text or ""),
+            )
+            excused = reply.details.get("unenforced", ())
+            return answer.parsed and all(each.keyword in excused for each in sent.violations(answer.value))
+    return None
 
 
 def _known(usage: Usage) -> dict[str, JSON]:
@@ -163,10 +183,3 @@ def _without_images(request: Request) -> JSON:
         }
         for message in request.messages
     ]
-
-
-def _digest(image: Image) -> str | None:
-    try:
-        return image.digest[:16]
-    except SampleFailed:
-        return None

@@ -58,7 +58,7 @@ def _task_keys(plan: TaskPlan, experiment: Experiment) -> dict[str, JSON]:
         "shards": [shard] if shard else [],
         "stopped_early": False,
         "shard_digests": {"inputs": _input_digests(survey, shard[1])} if shard else {},
-        "scoring": list(map(_scoring, task.metrics)),
+        "scoring": list(map(scoring_of, task.metrics)),
         "resolved_task": without_keys(dict(task.resolved)),
     }
 
@@ -107,7 +107,7 @@ def _prediction_keys(predictions: Predictions, survey: Survey, task: dict[str, J
     return keys | {"model_settings": {}, "generation": {}, "prompt": None}
 
 
-def _scoring(metric: TaskMetric) -> Scoring:
+def scoring_of(metric: TaskMetric) -> Scoring:
     scales = {
         name: Scale(unit=figure.unit or "", higher_is_better=figure.higher_is_better, whole_set=bool(figure.reduce))
         for name, figure in metric.figures.items()

@@ -1,5 +1,6 @@
 """A study file: an experiment as YAML, whose keys are the keywords of `msop_harness.run`."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,55 +8,84 @@ from os.path import exists, isfile
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from msop_harness.api import JSON, InputError, Spec, to_json
 from msop_harness.documents import parse_yaml, read_document
 from msop_harness.model.model import Model
 from msop_harness.registry import PathLike
+from msop_harness.runs.folder import RESULTS, STUDY, RunFolder
 from msop_harness.specs import VEILED, parsed_spec, spec_text, without_keys
 from msop_harness.task.task import Task
 
 from .experiment import Experiment, TaskEntry, named_file
+from .pins import Digests, Pins, digests_of
 
-FORMAT = 1
+FORMAT = 2
 _NOT_REPEATED = ("output", "refresh", "dry_run", "plugins", "progress")
+_FOR_MEASURING = (
+    "limit", "seed", "ids", "shard", "repeats", "until", "trace", "fail_under", "baseline", "max_regressions",
+)  # fmt: skip
 _HEADER = "# msop-harness {} --config THIS_FILE repeats this run. It holds no API key or header.\n"
+log = logging.getLogger(__name__)
 
 
-def experiment_of(given: Mapping[str, Any]) -> Experiment:
-    """What is `given` replaces the keys of the study file `config`, except that `overrides` are added to its own."""
+def experiment_of(given: Mapping[str, Any], *, measuring: bool = True) -> Experiment:
+    """What is `given` replaces the keys of the study file `config`, except that `overrides` are added to its own.
+
+    `predict` is not `measuring`: it takes from a study how to ask, and neither its choice of samples nor its gates.
+    """
     experiment = Experiment.of({key: value for key, value in given.items() if key != "config"})
     if (config := given.get("config")) is None:
         return experiment
     if not isinstance(config, str | os.PathLike):
         raise InputError("config: give the path of a study file. Its keys can be given as keywords.")
-    study = _read(path := Path(config))
+    study, pins = _read(path := Path(config), () if measuring else _FOR_MEASURING)
     changes = {key: getattr(experiment, key) for key in experiment.model_fields_set}
     study = study.model_copy(update=changes | {"overrides": study.overrides | experiment.overrides})
     if VEILED.search(str([study.models, study.strategies, study.overrides])):
         raise InputError(
             f"{path}: a setting has ~ and a digest where a key may have stood. Give its whole value again."
         )
-    return study
+    return study.pinned(pins.without([*changes, *(key.partition(".")[0] for key in experiment.overrides)]))
 
 
-def _read(path: Path) -> Experiment:
+def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
     if not isinstance(values := read_document(path), dict):
         raise InputError(f"{path}: expected keys such as `tasks` and `models`. See docs/running.md.")
-    if (version := values.pop("format", FORMAT)) != FORMAT:
+    if (version := values.pop("format", 1)) not in range(1, FORMAT + 1):
         raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
     if "plugins" in values:
         raise InputError(f"{path}, key 'plugins': a file cannot hold these. Install the plugins, and leave it out.")
+    values = {key: value for key, value in values.items() if key not in left_out}
+    if version == 1:
+        values = _to_format_2(values, path)
+    try:
+        pins = Pins(path, TypeAdapter(Digests).validate_python(values.pop("asked", {})))
+    except ValidationError:
+        raise InputError(f"{path}, key 'asked': only a run writes this. Restore it, or leave it out.") from None
     study = Experiment.of(values, path)
-    return study if path.parent.resolve() == Path.cwd() else _anchored(study, path.parent)
+    return (study if path.parent.resolve() == Path.cwd() else _anchored(study, path.parent)), pins
 
 
-def study_text(experiment: Experiment, models: Sequence[Model]) -> str:
+def _to_format_2(values: dict[str, JSON], path: Path) -> dict[str, JSON]:
+    """In format 1, a limit took the first samples, and only the run folder around a study told what it had asked."""
+    if values.get("limit") and values.get("seed") is None:
+        values["seed"] = "first"
+        log.warning("%s is of format 1, so `limit` takes the first samples. For a random draw, add `format: 2`.", path)
+    if path.name == STUDY and (path.parent / RESULTS).is_file() and "predictions" not in values:
+        values["asked"] = digests_of(RunFolder(path.parent).rows)
+    return values
+
+
+def study_text(experiment: Experiment, models: Sequence[Model], asked: Digests) -> str:
     """The study that repeats it from any folder. `models` are those of `experiment.models`."""
     study = _anchored(experiment, Path.cwd())
     values = {key: value for key, value in study if value != Experiment.model_fields[key].default}
     values["tasks"] = [dict(task) if isinstance(task, TaskEntry) else task for task in study.tasks]
     values |= {"models": list(map(_model, study.models, models))} if models else {}
-    return _text({key: without_keys(value, key) for key, value in values.items() if key not in _NOT_REPEATED})
+    values = {key: without_keys(value, key) for key, value in values.items() if key not in _NOT_REPEATED}
+    return _text({"format": FORMAT} | values | ({"asked": asked} if asked else {}))
 
 
 def joined_study(texts: Sequence[str | None]) -> str | None:

@@ -16,7 +16,7 @@ from msop_harness.api.extract import extract
 from msop_harness.api.paths import ROOT, child_path, item_path, leaves
 from msop_harness.runs.records import Override, Trace
 
-_PART = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|[^\s\[\]{},:"]++', re.DOTALL)
+_PART = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|\[\s*+\]|\{\s*+\}|[\[\]{}]|[^\s\[\]{},:"]++', re.DOTALL)
 _MOST_SPACES = 50
 
 
@@ -28,21 +28,35 @@ class _Span(NamedTuple):
 
 
 def confidence_of(reply: Reply, scored: Answer) -> dict[str, float] | None:
-    """The probability of each value's tokens together. A value that was changed after the model wrote it has none."""
-    if not scored.parsed:
+    """The probability of each value's tokens together, where an empty list or object is a value too.
+
+    A value that was changed after the model wrote it has none.
+    """
+    if not (scored.parsed and reply.tokens):
         return None
-    text, values = reply.text or "", dict(leaves(scored.value))
+    text, values = "".join(token.text for token in reply.tokens), dict(leaves(scored.value, empty=True))
     ends = list(accumulate(len(token.text) for token in reply.tokens))
-    found = {}
+    found, wrapper = {}, _wrapper(extract(text), scored)
     for span in _spans(text):
-        written = extract(text[span.start : span.end])
-        if not span.is_key and span.path in values and written.parsed and written.value == values[span.path]:
+        written, path = extract(text[span.start : span.end]), _unwrapped(span.path, wrapper)
+        if not span.is_key and path in values and written.parsed and written.value == values[path]:
             # The opening quote is left out: its token also holds the colon and the spaces, which are a matter of style.
             start = span.start + (text[span.start] == '"')
             own = reply.tokens[bisect_left(ends, start) : bisect_left(ends, span.end) + 1]
             own = own[1:] if start in ends else own
-            found[span.path] = round(min(1, math.exp(sum(token.logprob for token in own))), 6)
+            found[path] = round(min(1, math.exp(sum(token.logprob for token in own))), 6)
     return found
+
+
+def _wrapper(written: Answer, scored: Answer) -> str | None:
+    """The path at which the model wrote a root that is no object, where the backend needed one around it."""
+    if isinstance(written.value, dict) and len(written.value) == 1 and not isinstance(scored.value, dict):
+        return child_path(ROOT, next(iter(written.value)))
+    return None
+
+
+def _unwrapped(path: str, wrapper: str | None) -> str:
+    return path if wrapper is None else path.removeprefix(wrapper) or ROOT
 
 
 def trace_of(reply: Reply) -> Trace | None:
@@ -89,7 +103,7 @@ def _spans(text: str) -> Iterator[_Span]:
     opened: list[tuple[str, int | None]] = []  # The path of each open container; for a list, its number of items too.
     member = None
     for part in _PART.finditer(text, _start(text)):
-        if part[0] in "]}":
+        if part[0] in ("]", "}"):
             del opened[-1:]
         elif opened and opened[-1][1] is None and member is None:
             member = child_path(opened[-1][0], str(extract(part[0]).value or part[0].strip('"')))
@@ -98,7 +112,7 @@ def _spans(text: str) -> Iterator[_Span]:
             path, member = member or ROOT, None
             if opened and (count := opened[-1][1]) is not None:
                 path, opened[-1] = item_path(opened[-1][0], count), (opened[-1][0], count + 1)
-            if part[0] in "[{":
+            if part[0] in ("[", "{"):
                 opened.append((path, 0 if part[0] == "[" else None))
             else:
                 yield _Span(*part.span(), path, is_key=False)

@@ -23,6 +23,8 @@ class Confidence(Acceptance):
     """For whole documents."""
 
     max_error: float
+    own_labels: int = 0
+    """The samples that are left out, as this model may have written their labels and nobody has reviewed them."""
     value_auroc: float | None
     """The same as `auroc`, over all single values."""
     paths: dict[str, Acceptance]

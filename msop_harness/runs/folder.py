@@ -10,8 +10,9 @@ from typing import BinaryIO, NamedTuple
 
 from pydantic import ValidationError
 
-from msop_harness.api import JSON, InputError, released
+from msop_harness.api import JSON, InputError
 
+from .migrations import MIGRATIONS
 from .records import FORMAT, Record
 from .summary import Result, Summary
 
@@ -72,7 +73,7 @@ class RunFolder:
         with self._opened(SAMPLES) as file:
             for number, line in enumerate(file, 1):
                 try:
-                    yield (_parsed(line), line) if is_current else self._migrated(line)
+                    yield (_parsed(line), line) if is_current else (self._migrated(line), b"")
                 except (ValueError, LookupError, TypeError):
                     raise InputError(f"{file.name}, line {number}: {_DAMAGED}") from None
 
@@ -85,14 +86,15 @@ class RunFolder:
                 rows[each.row][each.id, each.repeat] = hash((each.status, each.generation, each.restored, *each.images))
         return [rows[number] for number in range(len(self.rows))]
 
-    def _migrated(self, line: bytes) -> tuple[Record, bytes]:
-        """Most lines of format 1 lack only their list of calls."""
-        record = _parsed(extended := line.replace(b"{", b'{"calls":[],', 1))
-        if not (record.model_extra or released.metadata_notes(record.metadata)):
-            return record, extended
-        row = self.rows[record.row]
-        values = released.from_format_1(json.loads(line), row.model_identity.get("name", row.model))
-        return Record.model_validate(values), b""
+    def _migrated(self, text: bytes) -> Record:
+        line = json.loads(text)
+        for migration in MIGRATIONS[self.summary.format - 1 :]:
+            line = migration(line, self.rows[line["row"]], self._is_rescored)
+        return Record.model_validate(line)
+
+    @cached_property
+    def _is_rescored(self) -> bool:
+        return "\npredictions:" in (self.study() or "")
 
     def records_at(self, offsets: Sequence[int]) -> list[Record]:
         with self._opened(SAMPLES) as file:

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from msop_harness.api import JSON
 from msop_harness.api.reply import Status
 
-FORMAT = 2
+FORMAT = 3
+UNKNOWN = "unknown"
 T = TypeVar("T")
 Number = int | float
 UnlessEmpty = Annotated[T, Field(exclude_if=not_)]
@@ -99,6 +100,10 @@ class Record(Stored):
     """The text that was scored, where that is not `generation`."""
     parsed: bool
     confidence: UnlessNull[float | Mapping[str, float]] = None
+    document_confidence: UnlessNull[float] = None
+    """What a threshold is applied to. An answer that is unfinished or invalid, or has a value without one, has none."""
+    fits_constraint: UnlessNull[bool] = None
+    """Whether the first finished constrained call fits the schema as it was sent."""
     trace: UnlessNull[Trace] = None
     counts: dict[str, tuple[Number, Number]]
     """The numerator and denominator of each figure."""
@@ -130,6 +135,10 @@ class Record(Stored):
     """Digests, which name the files in thumbnails/. Null stands for an image that could not be read."""
     content: str
     """A digest of the sample without its images."""
+    inputs: UnlessNull[str] = None
+    """A digest of the text and the instruction that were answered. Formats 1 and 2 did not record it."""
+    asked_schema: UnlessNull[str] = None
+    """After `score`: the digest of the schema with which the model was asked, if that was another, or `unknown`."""
     schema_digest: str = Field(validation_alias="schema", serialization_alias="schema")
     """A digest in schemas.jsonl."""
     schema_depth: int

@@ -48,6 +48,7 @@ class Data(Stored):
 class Selection(Stored):
     limit: int | None = None
     seed: int | None = None
+    """Of the draw for `limit`. Null stands for the first samples."""
     samples: int = 0
     """How many were chosen, in all shards together."""
     ids: str | None = None
@@ -214,6 +215,8 @@ class Result(Tally, Row):
     model_config = ConfigDict(extra="allow")
     answers: int
     incomplete: bool
+    faults: UnlessEmpty[list[str]] = []
+    """Why its figures are not the model's, each with the cure. Such a row is incomplete, and is compared with none."""
     lasting: UnlessEmpty[int] = 0
     """The failed answers that running again cannot mend."""
     usage: dict[str, Number | None]
@@ -237,7 +240,7 @@ class Result(Tally, Row):
     changes: dict[str, int]
     unenforced: dict[str, int]
     unconstrained: int
-    """Finished constrained answers that do not fit the schema."""
+    """Finished constrained answers that do not fit the schema as it was sent."""
     details: dict[str, list[str]]
     notes: UnlessEmpty[dict[str, NoteTally]] = {}
 

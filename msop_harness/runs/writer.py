@@ -1,7 +1,6 @@
 """Write a run folder beside its place, and move it there when it is whole."""
 
 import json
-import logging
 import os
 import secrets
 import shutil
@@ -15,7 +14,7 @@ from typing import Self
 import numpy as np
 from filelock import FileLock
 
-from msop_harness.api import JSON, InputError, atomic_path, to_json
+from msop_harness.api import JSON, InputError, atomic_path, set_aside, to_json
 from msop_harness.api.codec import digest
 
 from .folder import FILES, GATE, KEPT, PAGE, PICTURES, PLOTS, RESULTS, SAMPLES, STUDY, THUMBNAILS, Picture, RunFolder
@@ -25,7 +24,6 @@ from .summary import Result, Row, Summary
 
 _STALE_SECONDS = 7 * 86400
 """On a network file system a lock may not reach other machines, so what is swept must be old as well."""
-log = logging.getLogger(__name__)
 
 
 def as_json(summary: Summary) -> dict[str, JSON]:
@@ -123,21 +121,17 @@ class RunWriter:
         (self._path / PLOTS / name).write_bytes(content)
 
     def finish(self, summary: Summary, study: str | None, page: bytes) -> None:
-        (self._path / RESULTS).write_bytes(to_json(summary.model_dump(exclude_unset=True), indent=1) + b"\n")
         (self._path / PAGE).write_bytes(page)
         if study:
             (self._path / STUDY).write_text(study, "utf-8")
+        (self._path / RESULTS).write_bytes(to_json(summary.model_dump(exclude_unset=True), indent=1) + b"\n")
         for name in (RESULTS, SAMPLES):
             with (self._path / name).open("r+b") as file:
                 os.fsync(file.fileno())
-        aside, held = self._scratch / "previous", self._require_replaceable()
-        if _answered(held) > _answered(summary.results) and any(row.failed for row in summary.results):
-            aside = self._place.with_name(f"{self._place.name}.previous-{_stamp()}")
-            log.warning(
-                "The run that was in %s has more answers than this one, so it is kept as %s.", self.output, aside
-            )
+        if self._require_replaceable() and (loss := _loss(RunFolder(self._place), RunFolder(self._path))):
+            set_aside(self._place, loss)
         with suppress(FileNotFoundError):
-            self._place.rename(aside)
+            self._place.rename(self._scratch / "previous")
         self._path.rename(self._place)
 
     def _require_replaceable(self) -> list[Result]:
@@ -171,13 +165,29 @@ def _stamp() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
-def _answered(rows: Iterable[Result]) -> int:
-    return sum(row.answers - row.failed for row in rows if not row.members)
+def _loss(old: RunFolder, new: RunFolder) -> str | None:
+    """What would be lost if `new` replaced `old`, which has the same rows."""
+    written = (old.path / RESULTS).stat().st_mtime_ns
+    own = (path for path in old.path.rglob("*") if path.is_file() and path.name not in (GATE, ".DS_Store"))
+    if edited := next((path for path in own if path.stat().st_mtime_ns > written), None):
+        return f"holds {edited.name}, which was saved after that run"
+    now = dict(zip(map(_outline, new.rows), new.fingerprints, strict=True))
+    try:
+        before = dict(zip(map(_outline, old.rows), old.fingerprints, strict=True))
+    except InputError:
+        return "cannot be read whole"
+    lost = sum(len(answers.items() - now[row].items()) for row, answers in before.items())
+    return f"holds answers that this run does not ({lost:,})" if lost else None
+
+
+def _outline(row: Row) -> str:
+    return digest(
+        row.model_dump(include={"task", "names", "decoding", "model_settings", "strategy_settings", "shards"})
+    )
 
 
 def _outlined(rows: Iterable[Row]) -> dict[str, Row]:
-    keys = {"task", "names", "decoding", "model_settings", "strategy_settings", "shards"}
-    return {digest(row.model_dump(include=keys)): row for row in rows}
+    return {_outline(row): row for row in rows}
 
 
 def _covers(row: Row, before: Row) -> bool:

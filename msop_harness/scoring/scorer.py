@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msop_harness.api import JSON, Answer, Figure, HarnessError, Metric, Sample, SampleFailed, Score, Spec, Verdict
+from msop_harness.schemas import compiled
 
 
 class MetricFault(HarnessError):
@@ -81,6 +82,8 @@ async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer, b
         except Exception as error:
             fault = f"{type(error).__name__}: {error}"
             raise MetricFault(f"The metric {each.spec.kind} failed on sample {sample.id!r}: {fault}") from error
+    if "schema_valid" in scores.counts and compiled(sample.schema).problem:  # No answer could fit it.
+        scores.counts["schema_valid"] = 0, 0
     return scores
 
 

@@ -22,7 +22,7 @@ class TaskKeys(BaseModel):
     dataset: dict[str, Any]
     train: dict[str, Any] | None = None
     json_schema: Annotated[str | dict[str, Any] | bool | None, Field(alias="schema")] = None
-    metrics: Annotated[list[str | dict[str, Any]], Field(min_length=1)] = ["structure"]
+    metrics: Annotated[list[str | dict[str, Any]], Field(min_length=1)] = ["extraction", "structure"]
     prompt: str | dict[str, str] | None = None
     strategy: str | dict[str, Any] | None = None
     generation: GenerationKeys = GenerationKeys()

@@ -55,7 +55,10 @@ _template = lru_cache(maxsize=64)(_JINJA.from_string)
 
 @dataclass(frozen=True)
 class PromptTemplate:
-    """A `Prompter`. The default one gives way to a sample's own prompt; any other keeps its system prompt."""
+    """A `Prompter`. The default one gives way to a sample's own prompt; any other keeps its system prompt.
+
+    Where a prompt has no place for the sample's text, the text goes before it.
+    """
 
     user: str = DEFAULT
     system: str | None = None
@@ -65,11 +68,15 @@ class PromptTemplate:
     def __call__(self, sample: Sample) -> Request:
         system = sample.prompt.system if sample.prompt else None
         if sample.prompt and self.place is None:
-            user = Message("user", (sample.prompt.user, *sample.images))
+            words = sample.prompt.user
+            has_text = not sample.text or sample.text in words or sample.text in (system or "")
+            user = Message("user", (words if has_text else f"{sample.text}\n\n{words}", *sample.images))
         else:
             system = system if self.system is None else self._render(_template(self.system), sample)
             text = _WITHOUT_SCHEMA if self.user == DEFAULT and not self.show_schema else self.user
-            user = Message("user", (*sample.images, self._render(_template(text), sample)))
+            words = self._render(_template(text), sample)
+            has_text = not sample.text or _uses_text(text) or _uses_text(self.system or "")
+            user = Message("user", (*sample.images, words if has_text else f"{sample.text}\n\n{words}"))
         return Request((Message("system", (system,)), user) if system else (user,))
 
     def _render(self, template: Template, sample: Sample) -> str:
@@ -81,6 +88,11 @@ class PromptTemplate:
             )  # fmt: skip
         except Exception as error:  # A template's expressions can raise anything.
             raise InputError(f"{self.place}: the prompt fails on sample {sample.id!r}: {error}. Correct it.") from None
+
+
+@lru_cache(maxsize=64)
+def _uses_text(template: str) -> bool:
+    return "text" in meta.find_undeclared_variables(_JINJA.parse(template))
 
 
 def read_prompt(prompt: JSON, folder: Path, place: str) -> PromptTemplate:

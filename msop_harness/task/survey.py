@@ -4,8 +4,9 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from msop_harness.api import JSON, InputError, Sample, to_json
+from msop_harness.api import JSON, Image, InputError, Prompt, Sample, SampleFailed, to_json
 from msop_harness.api.codec import digest
 from msop_harness.schemas import compiled
 from msop_harness.schemas.envelopes import emptiness
@@ -21,14 +22,13 @@ log = logging.getLogger(__name__)
 class Selection:
     limit: int | None = None
     seed: int | None = None
+    """Of the draw for `limit`. `None` takes the first samples."""
     ids: Sequence[str] | None = None
     shard: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
             raise InputError("--limit must be 1 or more.")
-        if self.seed is not None and self.limit is None:
-            raise InputError("--seed chooses the samples for --limit. To seed sampling, write --model NAME,seed=N")
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise InputError("--shard I/N counts from 1 to N, as in --shard 1/4.")
 
@@ -44,6 +44,10 @@ class Survey:
     """The samples to ask, by their position in `ids`."""
     chosen: list[int] = field(default_factory=list)
     """Those of all shards together."""
+    chosen_digest: int = 0
+    """Of the ids and the text of the chosen samples."""
+    wordings: set[str] = field(default_factory=set)
+    """A digest of each different instruction, schema and prompt that the samples have."""
 
     def samples(self) -> Iterator[tuple[int, Sample]]:
         last = max(self.positions, default=-1)
@@ -57,6 +61,7 @@ class Survey:
 def survey(task: Task, selection: Selection) -> Survey:
     found = Survey(task)
     places: dict[str, str] = {}
+    texts: list[int] = []
     total, cautions = 0, Cautions(own_prompt=task.prompt.place is not None)
     for item in task.items():
         if isinstance(item, InputError):
@@ -69,9 +74,11 @@ def survey(task: Task, selection: Selection) -> Survey:
         found.faults += [f"{place}: {fault}" for fault in _faults(item)]
         found.ids.append(item.id)
         cautions.add(item)
+        texts.append(int(digest([item.id, item.text])[:16], 16))
         try:
             total += int(content_digest(item), 16)  # A sum, so that the order of the rows does not count.
             to_json(dict(item.metadata))
+            found.wordings.add(_wording(item.instruction, compiled(item.schema).digest, item.prompt))
         except (ValueError, TypeError) as error:
             found.faults.append(f"{place}: it holds a value that is not JSON ({error}). Use null for NaN.")
     if not found.ids and not found.faults:
@@ -80,13 +87,32 @@ def survey(task: Task, selection: Selection) -> Survey:
         log.warning("%s", caution)
     found.data_digest = digest(total)[:16]
     found.chosen = chosen = _chosen(found.ids, selection)
+    found.chosen_digest = sum(texts[position] for position in chosen)
     found.positions = set(chosen[selection.shard[0] - 1 :: selection.shard[1]] if selection.shard else chosen)
     return found
 
 
-def content_digest(sample: Sample) -> str:
-    schema = compiled(sample.schema).digest
+@lru_cache(maxsize=64)
+def _wording(instruction: str | None, schema_digest: str, prompt: Prompt | None) -> str:
+    return digest([instruction, schema_digest, prompt and vars(prompt)])[:16]
+
+
+def content_digest(sample: Sample, schema_digest: str | None = None) -> str:
+    schema = schema_digest or compiled(sample.schema).digest
     return digest([sample.id, sample.text, sample.instruction, sample.targets, sample.labels, schema])[:16]
+
+
+def inputs_digest(sample: Sample) -> str:
+    """Of the words that a model is asked about. Its images have digests of their own."""
+    return digest([sample.text, sample.instruction])[:16]
+
+
+def image_digest(image: Image) -> str | None:
+    """As records have it. `None` stands for an image that cannot be read."""
+    try:
+        return image.digest[:16]
+    except SampleFailed:
+        return None
 
 
 def sample_warnings(sample: Sample) -> Iterator[str]:
@@ -94,7 +120,7 @@ def sample_warnings(sample: Sample) -> Iterator[str]:
     schema = compiled(sample.schema)
     place = sample.place or f"sample {sample.id!r}"
     if schema.problem:
-        yield f"{place}: its schema is unusable, so no answer will validate: {schema.problem}"
+        yield f"{place}: its schema is unusable, so it does not count in schema_valid: {schema.problem}"
         return
     if why := emptiness(sample.schema):
         yield f"{place}: its schema checks nothing: {why}"
@@ -104,7 +130,7 @@ def sample_warnings(sample: Sample) -> Iterator[str]:
 
 
 def _faults(sample: Sample) -> Iterator[str]:
-    if not sample.images and not sample.text:
+    if not sample.images and not (sample.text or "").strip():
         yield "neither an image nor text. Add `image` or `text`, or set columns: {image: NAME}."
     if not sample.targets:
         yield "no target. Add one."

@@ -34,7 +34,7 @@ class PythonBackend:
             raise spec.error(f"there is no file {self.file}. Correct the path.")
         self.capabilities = Capabilities(
             identity={"name": f"{self.file}:{self.name}", "version": version}, concurrency=1, local=True,
-            cacheable=version is not None, preflight=self._preflight,
+            cacheable=version is not None, enforces_schema=False, preflight=self._preflight,
         )  # fmt: skip
 
     def _preflight(self) -> None:

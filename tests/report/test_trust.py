@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import msop_harness
-from msop_harness.report.confidence import GRID, acceptance, auroc, document_confidence
+from msop_harness.report.confidence import GRID, acceptance, auroc
 from support.workspace import write_lines
 
 
@@ -33,11 +33,6 @@ def test_too_few_samples_say_how_many_are_needed():
     assert [acceptance(np.ones(n), np.ones(n, bool), 0.05).threshold for n in (needed - 4, needed)] == [None, 0]
     assert acceptance(np.ones(20), np.arange(20) < 15, 0.05).needed is None
     assert auroc(np.ones(4), np.arange(4) < 2) == 0.5
-
-
-def test_a_document_is_as_confident_as_its_least_confident_value():
-    assert document_confidence({"a": 0.9, "b": 0.6, "c": 0.1}, {"a": 1, "b": 0, "c": None}) == 0.6
-    assert (document_confidence({"c": 0.9}, {"c": None}), document_confidence(0.7, None)) == (0, 0.7)
 
 
 def test_by_confidence_gives_documents_and_each_field(work):

@@ -54,9 +54,8 @@ def test_a_field_may_be_called_password(work, mock):
 
 @pytest.mark.parametrize(
     "flags",
-    [("--limit", 1, "--limit=2"), ("--set", "version=1", "--set", "version=2"),
-     ("--fail-under", "full_match=1", "--fail-under", "full_match=0")],
-)  # fmt: skip
+    [("--limit", 1, "--limit=2"), ("--set", "version=1", "--set", "version=2")],
+)
 def test_a_value_that_a_later_one_replaces_is_warned_of(work, mock, flags):
     result = work.run(work.task(), mock.model, *flags)
     assert result.status == 0 and "The last one counts" in result.err

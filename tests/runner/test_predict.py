@@ -112,7 +112,7 @@ def test_accept_from_marks_what_needs_a_look_and_refuses_another_way_of_asking(w
         assert result.status == 2 and f"has another {what}" in result.err
 
 
-def test_accept_from_refuses_an_edited_instruction_and_takes_corrected_targets(work):
+def test_accept_from_refuses_an_edited_instruction(work):
     Path("mine.py").write_text(
         "from msop_harness.api import Response, Token\n"
         "def read(request):\n"
@@ -124,7 +124,6 @@ def test_accept_from_refuses_an_edited_instruction_and_takes_corrected_targets(w
 
     folder = work.run(task("Count them.", 1), "python:mine.py:read").folder
     Path("new").mkdir(), Path("new/a.txt").write_text("bill")
-    task("Count them.", 2)
     assert predicted(work, "python:mine.py:read", "p.jsonl", "--accept-from", folder).status == 0
     task("Add them up.", 1)
     result = predicted(work, "python:mine.py:read", "p.jsonl", "--accept-from", folder)

@@ -55,4 +55,19 @@ def test_a_run_s_answer_does_not_count_for_another_image(work, mock):
     run = work.run(work.task(), mock.model)
     Image.new("RGB", (9, 9)).save("a.png")
     result = work.written("score", "--tasks", "t.yaml", "--predictions", run.folder)
-    assert result.rows[0]["failed"] == 3 and "image has changed" in result.words
+    assert result.rows[0]["failed"] == 3 and "image is not the one that was answered" in result.words
+
+
+@pytest.mark.parametrize("role", ["text", "instruction"])
+@pytest.mark.parametrize("file", ["", "samples.jsonl"])
+def test_a_run_s_answer_does_not_count_for_other_words(work, mock, role, file):
+    rows = [{"text": "-", role: f"sample {n}", "target": {"n": n}} for n in range(4)]
+    folder = work.run(work.task(rows), mock.model).folder
+    result = work.written("score", "--tasks", work.task(rows[:1] + rows[2:]), "--predictions", folder / file)
+    assert [line["status"] for line in result.lines] == ["ok", "failed", "failed"]
+
+
+def test_a_run_s_answer_counts_under_another_target_label_and_schema(work, mock):
+    folder = work.run(work.task([{"text": "sample 1", "target": {"n": 7}}]), mock.model).folder
+    task = work.task([{"text": "sample 1", "target": {"n": 1}, "labels": {"n": "exact"}}], schema={"type": "object"})
+    assert work.written("score", "--tasks", task, "--predictions", folder).value("full_match") == 1

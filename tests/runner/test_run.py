@@ -97,7 +97,10 @@ def test_limit_seed_and_ids_choose_samples(work, mock):
     def chosen(*flags):
         return [line["id"] for line in work.run(work.task(30), mock.model, *flags).lines]
 
-    assert chosen("--limit", "2") == ["s0", "s1"] and chosen("--ids", "s9,s4") == ["s4", "s9"]
+    assert chosen("--limit", "2") == ["s4", "s25"]
+    assert set(chosen("--limit", "9")) > {"s4", "s25"}
+    assert chosen("--limit", "2", "--seed", "first") == ["s0", "s1"]
+    assert chosen("--ids", "s9,s4") == ["s4", "s9"]
     drawn = chosen("--limit", "5", "--seed", "1")
     assert len(drawn) == 5 and drawn == chosen("--limit", "5", "--seed", "1") != chosen("--limit", "5", "--seed", "2")
 
@@ -186,3 +189,53 @@ def test_help_and_ls_import_nothing_heavy():
     code = "import sys; from msop_harness.cli import main; main(['ls']); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "demo" in words and not {"torch", "numpy", "pydantic", "httpx2", "pyarrow", "PIL", "rich"} & set(words)
+
+
+def test_a_task_with_no_metrics_gets_extraction_and_then_structure(work, mock):
+    (row,) = work.run(work.task(metrics=None), mock.model).rows
+    assert [metric["name"] for metric in row["scoring"]] == ["extraction", "structure"]
+
+
+def test_a_group_under_a_limit_weighs_its_tasks_by_their_whole_sizes(work, mock):
+    for name, size, error in (("large", 90, 0), ("small", 10, 1)):
+        work.task([{"text": f"sample {n}", "target": {"n": n + error}} for n in range(size)], name=name, group="g")
+    result = work.run("g", mock.model, "--include-path", ".", "--limit", 5)
+    assert result.value("full_match", 2) == pytest.approx(0.9)
+    assert work.written("report", result.folder).value("full_match", 2) == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("prompt", ["Fill it in.", "Fill it in: {{ text }}", {"system": "{{ text }}", "user": "Go."}])
+def test_a_sample_s_text_is_sent_once_whatever_the_prompt(work, mock, prompt):
+    work.run(work.task([{"text": "sample 7", "target": {"n": 7}}], prompt=prompt), mock.model)
+    assert mock.calls[0].content.count(b"sample 7") == 1
+
+
+def kept(work):
+    return [folder / "samples.jsonl" for folder in work.path.glob("out.previous-*")]
+
+
+def test_a_run_that_has_every_answer_replaces_its_folder(work, mock):
+    for samples in (2, 2, 4):
+        assert work.run(work.task(samples), mock.model, output="out").rows[0]["samples"] == samples
+    assert kept(work) == []
+
+
+def test_a_run_on_other_data_keeps_the_folder_that_it_replaces(work, mock):
+    before = (work.run(work.task(4), mock.model, output="out").folder / "samples.jsonl").read_text()
+    result = work.run(work.task(2), mock.model, output="out")
+    assert [each.read_text() for each in kept(work)] == [before]
+    assert "is kept as out.previous-" in result.err
+
+
+def test_a_refresh_keeps_the_answers_that_it_replaces(work, mock):
+    before = (work.run(work.task(), mock.model, output="out").folder / "samples.jsonl").read_text()
+    mock.script = lambda text: "{}"
+    work.run("t.yaml", mock.model, "--refresh", output="out")
+    assert [each.read_text() for each in kept(work)] == [before]
+
+
+def test_a_run_folder_that_someone_has_edited_is_kept(work, mock):
+    study = work.run(work.task(), mock.model, output="out").folder / "study.yaml"
+    study.write_text("# My notes.")
+    work.run("t.yaml", mock.model, output="out")
+    assert [each.with_name("study.yaml").read_text() for each in kept(work)] == ["# My notes."]

@@ -149,7 +149,7 @@ def test_a_judge_is_cached_and_counted_apart(work, example, mock, judge):
         assert (result.value("same_meaning"), len(judge.taken())) == (1, sent)
         assert result.rows[0]["judge_usage"] == {"calls": 3, "cost": pytest.approx(0.36)}
         assert result.rows[0]["usage"]["input_tokens"] == 300
-    assert work.score(task, {"s0": '{"n": 7}'}, "--limit", 1).value("same_meaning") == 1 and len(judge.calls) == 1
+    assert work.score(task, {"s0": '{"n": 7}'}, "--ids", "s0").value("same_meaning") == 1 and len(judge.calls) == 1
 
 
 def test_a_dry_run_calls_no_judge(work, example, mock, judge):

@@ -1,6 +1,7 @@
 """The flags, the Python API and a study file are one experiment."""
 
 import inspect
+import shutil
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,70 @@ def test_a_wrong_type_is_an_input_error(work, mock, wrong):
     with pytest.raises(InputError):
         msop_harness.run(**{"tasks": work.task(), "models": mock.model} | wrong)
     assert mock.calls == []
+
+
+def bills(work, instruction="Read it.", text="sample {}", target=0, **keys):
+    rows = [
+        {"id": n, "text": text.format(n), "instruction": instruction, "target": {"n": n + target}} for n in range(6)
+    ]
+    Path("new").mkdir(exist_ok=True)
+    for n in range(8):
+        Path(f"new/{n}.txt").write_text(f"sample {n}")
+    return work.task(rows, **keys)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"schema": {"type": "object"}}, {"prompt": "Other words."}, {"generation": {"max_tokens": 9}},
+     {"strategy": "retry"}, {"instruction": "Sum it."}],
+    ids=lambda edit: next(iter(edit)),
+)  # fmt: skip
+def test_a_run_s_study_is_refused_once_its_task_would_ask_something_else(work, mock, edit):
+    study = shutil.copy(work.run(bills(work), mock.model).folder / "study.yaml", "copied.yaml")
+    bills(work, **edit)
+    mock.taken()
+    assert work.written("run", "--config", study).status == 2
+    assert work.cli("predict", "--config", study, "--inputs", "new", "--output", "p.csv").status == 2
+    assert mock.calls == []
+    assert work.written("run", "--config", study, "--tasks", "t.yaml").status == 0
+
+
+def test_a_study_is_refused_once_a_strategy_s_prompt_or_a_sample_s_text_has_changed(work, mock):
+    Path("p.j2").write_text("First words.")
+    study = work.run(bills(work), mock.model, "--strategy", "zero_shot,prompt=p.j2").folder / "study.yaml"
+    assert work.written("run", "--config", study).status == 0
+    bills(work, text="another sample {}")
+    assert "differs in its samples." in work.written("run", "--config", study).err
+    bills(work)
+    Path("p.j2").write_text("Other words.")
+    assert "differs in its strategy's prompt." in work.written("run", "--config", study).err
+
+
+def test_a_study_takes_corrected_targets_and_what_its_flags_change(work, mock):
+    study = work.run(bills(work), mock.model).folder / "study.yaml"
+    bills(work, target=1)
+    flags = ("--limit", 2, "--set", "prompt=Other words.", "--strategy", "retry")
+    assert [work.written("run", "--config", study, *more).status for more in ((), flags)] == [0, 0]
+
+
+def test_predict_is_refused_a_study_whose_instruction_it_cannot_read(work, mock):
+    study = work.run(bills(work), mock.model).folder / "study.yaml"
+    Path("t.jsonl").unlink()
+    assert work.cli("predict", "--config", study, "--inputs", "new", "--output", "p.csv").status == 2
+
+
+@pytest.mark.parametrize(
+    "flags", [("--limit", 3), ("--ids", "1"), ("--shard", "1/2"), ("--repeats", 2, "--fail-under", "full_match=1")]
+)
+def test_predict_takes_none_of_a_study_s_selection(work, mock, flags):
+    study = work.run(bills(work), mock.model, *flags).folder / "study.yaml"
+    assert len(msop_harness.predict(config=study, inputs="new", progress=False)) == 8
+
+
+def test_a_study_of_format_1_keeps_its_first_samples(work, mock):
+    Path("old.yaml").write_text(old := f"tasks: {work.task(30)}\nmodels: ['{mock.model}']\nlimit: 2\n")
+    Path("new.yaml").write_text(f"format: 2\n{old}")
+    first = work.written("run", "--config", "old.yaml")
+    assert [line["id"] for line in first.lines] == ["s0", "s1"]
+    assert [line["id"] for line in work.written("run", "--config", first.folder / "study.yaml").lines] == ["s0", "s1"]
+    assert [line["id"] for line in work.written("run", "--config", "new.yaml").lines] == ["s4", "s25"]

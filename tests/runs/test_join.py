@@ -40,7 +40,7 @@ def test_a_rerun_fills_what_failed(work, mock):
     assert (row["answers"], row["failed"]) == (3, 0)
 
 
-@pytest.mark.parametrize("flags", [("--limit", 2), ("--ids", "s2,s3"), ("--limit", 2, "--seed", 2)])
+@pytest.mark.parametrize("flags", [("--limit", 2, "--seed", "first"), ("--ids", "s2,s3"), ("--limit", 2, "--seed", 2)])
 def test_another_selection_is_another_row_and_replaces_no_run(work, mock, flags):
     first = work.run(work.task(9), mock.model, "--ids", "s4,s8", output="a")
     assert len(work.written("report", first.folder, work.run("t.yaml", mock.model, *flags).folder).rows) == 2

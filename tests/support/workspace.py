@@ -78,7 +78,10 @@ class Workspace:
                 for n in range(samples)
             ]
         write_lines(self.path / f"{name}.jsonl", samples)
-        document = {"task": name, "dataset": {"source": "file", "path": f"{name}.jsonl"}, "schema": SCHEMA} | keys
+        document = {"task": name, "dataset": {"source": "file", "path": f"{name}.jsonl"}, "schema": SCHEMA}
+        document = {
+            key: value for key, value in (document | {"metrics": ["structure"]} | keys).items() if value is not None
+        }
         (self.path / f"{name}.yaml").write_text(json.dumps(document))
         return f"{name}.yaml"
 

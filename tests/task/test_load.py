@@ -79,11 +79,11 @@ def test_a_target_that_fails_its_schema_is_only_a_warning_in_a_run(work, mock):
 
 
 @pytest.mark.parametrize("schema", [{"type": "strng"}, "own.json"])
-def test_a_sample_s_unusable_schema_validates_nothing_and_cannot_constrain(work, mock, schema):
+def test_a_sample_s_unusable_schema_counts_against_no_answer_and_cannot_constrain(work, mock, schema):
     Path("own.json").write_text('{"$ref": "#/$defs/gone"}')
     result = work.run(work.task([ROW | {"schema": schema}]), mock.model, "--decoding", "free,constrained")
     assert [line["status"] for line in result.lines] == ["ok", "unsupported"]
-    assert (result.status, result.value("schema_valid"), result.value("field_match"), len(mock.calls)) == (0, 0, 1, 1)
+    assert (result.value("schema_valid"), result.value("field_match"), len(mock.calls)) == (None, 1, 1)
 
 
 def test_paths_are_relative_to_the_file_that_names_them(work):

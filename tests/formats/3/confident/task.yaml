@@ -1,0 +1,4 @@
+task: confident
+dataset: {path: samples.jsonl}
+schema: {type: object}
+metrics: [extraction]
