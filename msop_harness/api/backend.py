@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypedDict
+from typing import TYPE_CHECKING, Protocol, TypedDict, runtime_checkable
 
 from .codec import JSON
 from .errors import HarnessError
@@ -32,6 +32,20 @@ class BatchApi(Protocol):
 
     async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
         """`None` until the batch has ended, then the results by name. The name `*` stands for all the rest."""
+
+
+@runtime_checkable
+class RecoverableBatchApi(BatchApi, Protocol):
+    """A batch API in which a batch can be found again if its id was lost, to a kill or a broken connection."""
+
+    async def upload(self, path: Path) -> str:
+        """Do the part of `submit` that is never billed, and return the provider's name for the file, if it has one."""
+
+    async def submit(self, path: Path, upload: str = "") -> str:
+        """Start the batch, and return its id. It is never called twice for one file."""
+
+    async def find(self, upload: str, since: float, requests: int) -> list[str]:
+        """The ids of all batches that could be the one which `submit` started after that time, the newest first."""
 
 
 class ImageLimits(TypedDict, total=False):

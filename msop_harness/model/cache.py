@@ -24,6 +24,15 @@ CREATE TABLE IF NOT EXISTS refreshes (
     key TEXT PRIMARY KEY, identity TEXT NOT NULL, since REAL NOT NULL, run REAL NOT NULL
 )
 """
+_SUBMISSIONS = """
+CREATE TABLE IF NOT EXISTS submissions (
+    id TEXT PRIMARY KEY, identity TEXT NOT NULL, created REAL NOT NULL, keys BLOB NOT NULL,
+    account TEXT NOT NULL, upload TEXT
+)
+"""
+"""Batches whose id the provider has yet to give. `upload` is null until the step that may be billed begins."""
+ROW_NOTE = "row "
+"""Begins the key of a refresh's note that stands for a whole row, with the requests that it has not come to."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS answers (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, alias TEXT NOT NULL, created REAL NOT NULL, response BLOB NOT NULL
@@ -42,6 +51,18 @@ class Stored:
     created: float
     from_first_release: bool | None = False
     """`None` if the entry could be of the first release or of the second."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A batch that has not been collected."""
+
+    id: str
+    created: float
+    keys: dict[str, JSON]
+    """Those of its requests, each with what a run must know of it to collect its answer."""
+    confirmed: bool = True
+    """False while the provider has not given its id. `id` is then a name of our own."""
 
 
 class Cache:
@@ -80,6 +101,7 @@ class Cache:
         if version == 0:
             self._db.executescript(f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")
         self._db.execute(_REFRESHES)
+        self._db.execute(_SUBMISSIONS)
 
     def _set_aside(self, error: sqlite3.DatabaseError) -> None:
         """Start afresh if `error` says that the file is damaged; else raise it."""
@@ -142,12 +164,34 @@ class Cache:
             self._run("DELETE FROM answers WHERE model = ?", model)
         self._run("VACUUM")
 
-    def batches(self, identity: str) -> dict[str, dict[str, JSON]]:
-        """The keys of each batch that was submitted and not yet collected, each with what was noted of its request."""
-        since = time.time() - BATCH_DAYS * 86400
-        rows = self._run("SELECT id, keys FROM batches WHERE identity = ? AND created > ?", identity, since)
-        found = {batch: json.loads(keys) for batch, keys in rows}
-        return {batch: keys if isinstance(keys, dict) else {key: {} for key in keys} for batch, keys in found.items()}
+    def batch_ids(self, identity: str) -> list[str]:
+        """Those of a model's batches that have not been collected, confirmed or not, the oldest first."""
+        both = "SELECT id, identity, created FROM batches UNION ALL SELECT id, identity, created FROM submissions"
+        query = f"SELECT id FROM ({both}) WHERE identity = ? AND created > ? ORDER BY created"
+        return [name for (name,) in self._run(query, identity, time.time() - BATCH_DAYS * 86400)]
+
+    def batch(self, name: str) -> Batch | None:
+        for table in ("batches", "submissions"):
+            for created, text in self._run(f"SELECT created, keys FROM {table} WHERE id = ?", name):
+                keys = json.loads(text)
+                keys = keys if isinstance(keys, dict) else {key: {} for key in keys}
+                return Batch(name, created, keys, confirmed=table == "batches")
+        return None
+
+    def add_submission(self, name: str, identity: str, keys: dict[str, JSON], account: str) -> None:
+        values = name, identity, time.time(), to_json(keys), account
+        self._run("INSERT INTO submissions VALUES (?, ?, ?, ?, ?, NULL)", *values)
+
+    def note_upload(self, name: str, upload: str) -> None:
+        self._run("UPDATE submissions SET upload = ? WHERE id = ?", upload, name)
+
+    def submission(self, name: str) -> tuple[str, str | None] | None:
+        """Its account and its upload, unless it has been confirmed or dropped."""
+        rows = self._run("SELECT account, upload FROM submissions WHERE id = ?", name)
+        return rows[0] if rows else None
+
+    def drop_submission(self, name: str) -> None:
+        self._run("DELETE FROM submissions WHERE id = ?", name)
 
     def add_batch(self, batch: str, identity: str, keys: dict[str, JSON]) -> None:
         self._run("INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?)", batch, identity, time.time(), to_json(keys))
@@ -163,18 +207,31 @@ class Cache:
     def note_refresh(self, key: str, identity: str, since: float, run: float) -> None:
         self._run("INSERT OR REPLACE INTO refreshes VALUES (?, ?, ?, ?)", key, identity, since, run)
 
-    def has_stale(self, identity: str) -> bool:
-        """Whether an unfinished refresh has left an old answer of this model's."""
-        query = "SELECT 1 FROM refreshes JOIN answers USING (key) WHERE identity = ? AND run > ? AND created < since"
-        return bool(self._run(f"{query} LIMIT 1", identity, _refresh_horizon()))
+    def stale_before(self, key: str, row: str | None) -> float:
+        """When a refresh set out to replace the answer to this request. It is 0 if none did."""
+        since: float | None = self._run("SELECT max(since) FROM refreshes WHERE key IN (?, ?)", key, row)[0][0]
+        return since or 0
 
-    def drop_idle_refreshes(self) -> None:
+    def drop_fruitless_refreshes(self, identity: str) -> None:
+        """A refresh that got no answer has left nothing for the old ones to be mixed with."""
+        fruitful = "SELECT since FROM refreshes JOIN answers USING (key) WHERE identity = ? AND created >= since"
+        if self._run("SELECT 1 FROM refreshes WHERE identity = ? LIMIT 1", identity):
+            self._run(f"DELETE FROM refreshes WHERE identity = ? AND since NOT IN ({fruitful})", identity, identity)
+
+    def close_idle_refreshes(self) -> None:
         """Once runs without the flag have got all that was missing, there is nothing to continue."""
-        due = "SELECT 1 FROM refreshes LEFT JOIN answers USING (key) WHERE run > ? AND coalesce(created, 0) < since"
-        self._run(f"DELETE FROM refreshes WHERE NOT EXISTS ({due})", _refresh_horizon())
+        due = (
+            "SELECT 1 FROM refreshes LEFT JOIN answers USING (key) "
+            "WHERE run > ? AND key NOT LIKE ? AND coalesce(created, 0) < since"
+        )
+        self._run(f"UPDATE refreshes SET run = 0 WHERE NOT EXISTS ({due})", _refresh_horizon(), f"{ROW_NOTE}%")
 
     def end_refresh(self, run: float) -> None:
-        self._run("DELETE FROM refreshes WHERE run = ? OR run <= ?", run, _refresh_horizon())
+        """If it could not replace some answers, its notes stay to tell that those are stale."""
+        stale = "SELECT 1 FROM refreshes JOIN answers USING (key) WHERE run = ? AND created < since"
+        query = f"DELETE FROM refreshes WHERE run = ? AND (key LIKE ? OR NOT EXISTS ({stale}))"
+        self._run(query, run, f"{ROW_NOTE}%", run)
+        self._run("UPDATE refreshes SET run = 0 WHERE run = ?", run)
 
 
 def _is_of_first_release(usage: JSON) -> bool | None:

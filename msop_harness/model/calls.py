@@ -32,6 +32,8 @@ class Calls(Generic[M]):
     """The right answers under `schema`, where they are known. They tell only whether a decoding could write one."""
     generation: Generation = _DEFAULTS
     repeat: int = 0
+    row: tuple[str, ...] = ()
+    """The names of its task, strategy and decoding."""
     judging: bool = False
     can_wait: bool = True
     """Whether the work will be done again once a batch has ended."""

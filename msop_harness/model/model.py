@@ -31,7 +31,7 @@ from msop_harness.schemas import DIALECTS, Adapted, adapt, compiled
 from msop_harness.specs import public_settings, without_keys
 
 from .batches import Batches
-from .cache import Cache, Stored
+from .cache import ROW_NOTE, Cache, Stored
 from .calls import CURRENT, Call, Calls
 from .connection import Connection
 from .cost import Budget, Meter, Price
@@ -41,6 +41,7 @@ from .keys import cache_key, identity_of
 from .limits import context_of, misfits
 from .loading import read_digests
 from .pace import Pace
+from .pending import Pending
 from .refresh import Refresh
 from .settings import divide
 
@@ -87,11 +88,12 @@ class Model:
         self._answered: set[str | None] = set()
         """The decodings under which it has given an answer."""
         self._left_out: set[str] = set()
+        self._pending = Pending(cache, self._digest)
         self.refresh = None
         if terms.refresh:
             self.refresh = Refresh(self.name, self._digest, cache, began=self._began, dry_run=terms.dry_run)
-        elif cache.has_stale(self._digest):
-            log.warning("%s: a --refresh did not finish, so old answers are mixed with new. Repeat it.", self.name)
+        elif not cache.batch_ids(self._digest):
+            cache.drop_fruitless_refreshes(self._digest)
         price = Price(can.provider, self.identity["name"], settings.price_input, settings.price_output)
         self.meter = Meter(price, () if can.local and price.input is None else terms.budgets, batch=settings.batch)
         self._pace = Pace(self.name, self.concurrency, settings.retries, settings.rpm, settings.outage)
@@ -99,7 +101,7 @@ class Model:
         self._pace.alone_until_answered = bool(self.meter.budgets)
         self._connection = Connection(backend, self._pace, self.meter, settings.timeout, cache.scratch)
         self.batches = can.batches and Batches(
-            can.batches, self._connection, settings, cache, self._digest, self._store
+            can.batches, self._connection, settings, self._pending, self._store, self.refresh, self._began
         )
         if self.takes_pdfs and can.inner:
             raise spec.error("pdf=native works only where the provider's backend is used directly. Leave it out.")
@@ -155,7 +157,7 @@ class Model:
             request, adapted = self.prepared(request)
             await read_digests(request.images)
             key = cache_key(self._digest, request) if self.capabilities.cacheable else secrets.token_hex()
-            stored = self._cached(key, request)
+            stored = self._cached(key, request, calls.row)
             if stored:
                 self._pace.note_cached()
                 self._answered.add(request.decoding)
@@ -164,6 +166,8 @@ class Model:
             if not stored and calls.can_wait and self.batches and self.batches.takes(key):
                 await self.batches.add(key, request)
                 return None
+            if not stored and self._pending.holding(key):
+                stored = await self._from_batch(key, request)
             stored = stored or self._checked(request, await self._fetch(key, request))
             if request.trace and not self.terms.dry_run:
                 stored = await self._traced(stored, key, request)
@@ -179,13 +183,31 @@ class Model:
             adapted=adapted,
         )
 
-    def _cached(self, key: str, request: Request) -> Stored | None:
+    def _cached(self, key: str, request: Request, row: tuple[str, ...]) -> Stored | None:
         """`None` too for an earlier run's answer that is seen not to be the model's, so that it is asked again."""
-        stored = self._cache.get(key, self.refresh.since(key) if self.refresh else 0)
+        row_key = ROW_NOTE + digest([self.fingerprint, *row]) if row else None
+        stored = self._cache.get(key, self.refresh.since(key, row_key) if self.refresh else 0)
+        if stored and not self.refresh and stored.created < self._cache.stale_before(key, row_key):
+            if self._pending.holding(key):
+                return None
+            raise SampleFailed(
+                "a --refresh replaced other answers and not this one, and old and new are not mixed. "
+                "Run with --refresh until it has finished."
+            )
         try:
             return stored and self._checked(request, stored)
         except Retry:
             return None
+
+    async def _from_batch(self, key: str, request: Request) -> Stored | None:
+        """For a caller that is not started again: wait here for the batch that holds the request."""
+        if not self.batches:
+            raise SampleFailed("it is paid for in a batch. Run once with the provider's own backend, to collect that.")
+        while self.batches.holds(key):
+            await self.batches.add(key, request)
+            await self.batches.finish()
+        stored = self._cache.get(key, self._began)
+        return stored and self._checked(request, stored)
 
     def _checked(self, request: Request, stored: Stored) -> Stored:
         can = self.capabilities

@@ -16,10 +16,12 @@ class Refresh:
         """Whether running again would get no more answers."""
         self._name, self._identity, self._cache, self._began, self._dry_run = name, identity, cache, began, dry_run
         self._told = False
-        cache.drop_idle_refreshes()
+        cache.close_idle_refreshes()
 
-    def since(self, key: str) -> float:
-        """The time before which an answer to this request is stale."""
+    def since(self, key: str, row: str | None = None) -> float:
+        """The time before which an answer to this request is stale. `row` is the key of its row's note."""
+        if row:
+            self.since(row)
         since = self._cache.refreshed_since(key) or self._began
         if since < self._began and not self._told:
             self._told = True

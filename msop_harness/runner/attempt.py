@@ -87,6 +87,7 @@ async def attempt(job: Job, metrics: Sequence[TaskMetric], worker: Worker) -> At
     solving: Calls[Model] = Calls(
         schema=schema, targets=job.sample.targets if schema == job.sample.schema else (),
         generation=row.plan.task.generation, repeat=job.repeat,
+        row=(row.plan.task.name, row.strategy.name, row.decoding),
     )  # fmt: skip
     made = Attempt(job, solving)
     if not (reply := await _solved(job, made.solving, worker)):

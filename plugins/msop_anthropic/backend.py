@@ -162,10 +162,25 @@ class AnthropicBackend:
             raise Fatal("batch=true works with Anthropic's own API only. Leave out batch= or platform=.")
         return json.dumps({"custom_id": name, "params": self._body(request)}).encode()
 
-    async def submit(self, path: Path) -> str:
+    async def upload(self, path: Path) -> str:
+        """Anthropic takes the requests themselves, and no file."""
+        return ""
+
+    async def submit(self, path: Path, upload: str = "") -> str:
         with self._typed_errors(), path.open("rb") as lines:
             batch_id: str = (await self.client.messages.batches.create(requests=list(map(json.loads, lines)))).id
         return batch_id
+
+    async def find(self, upload: str, since: float, requests: int) -> list[str]:
+        """A batch has no name of ours, so it is known by its time and its size. The list has the newest first."""
+        found = []
+        with self._typed_errors():
+            async for batch in self.client.messages.batches.list(limit=100):
+                if batch.created_at.timestamp() < since:
+                    break
+                if sum(batch.request_counts.to_dict().values()) == requests:
+                    found.append(batch.id)
+        return found
 
     async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
         import httpx2

@@ -19,6 +19,7 @@ from msop_harness.api import (
     Response,
     Retry,
     Spec,
+    Usage,
     require_extra,
 )
 from msop_harness.schemas import DIALECTS
@@ -159,11 +160,20 @@ class GeminiBackend:
             raise Fatal("batch=true works with the Gemini API only. Leave out batch= or platform=.")
         return json.dumps({"key": name, "request": self._body(request)}).encode()
 
-    async def submit(self, path: Path) -> str:
+    async def upload(self, path: Path) -> str:
         with self._typed_errors():
-            file = await self.client.aio.files.upload(file=path, config={"mime_type": "jsonl"})
-            name: str = (await self.client.aio.batches.create(model=self.model, src=file.name)).name
+            name: str = (await self.client.aio.files.upload(file=path, config={"mime_type": "jsonl"})).name
         return name
+
+    async def submit(self, path: Path, upload: str = "") -> str:
+        with self._typed_errors():
+            batch = await self.client.aio.batches.create(model=self.model, src=upload, config={"display_name": upload})
+        name: str = batch.name
+        return name
+
+    async def find(self, upload: str, since: float, requests: int) -> list[str]:
+        with self._typed_errors():
+            return [batch.name async for batch in await self.client.aio.batches.list() if batch.display_name == upload]
 
     async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
         with self._typed_errors():
@@ -196,7 +206,8 @@ class GeminiBackend:
         except httpx2.RequestError as error:
             raise self.settings.unreachable(error) from None
         except (json.JSONDecodeError, errors.UnknownApiResponseError) as error:
-            raise Retry(f"the server's reply is not JSON ({error})") from None
+            (garbled := Retry(f"the server's reply is not JSON ({error})")).usage = Usage()
+            raise garbled from None
 
 
 def _given(**values: JSON) -> dict[str, JSON]:

@@ -228,13 +228,22 @@ class OpenAIBackend:
         path, body = self._call(request, request.decoding in self._needs_responses)
         return json.dumps({"custom_id": name, "method": "POST", "url": f"/v1{path}", "body": body}).encode()
 
-    async def submit(self, path: Path) -> str:
+    async def upload(self, path: Path) -> str:
+        with self._typed_errors(), path.open("rb") as content:
+            return (await self.client.files.create(file=content, purpose="batch")).id
+
+    async def submit(self, path: Path, upload: str = "") -> str:
         with self._typed_errors(), path.open("rb") as content:
             endpoint = json.loads(content.readline())["url"]
-            content.seek(0)
-            file = await self.client.files.create(file=content, purpose="batch")
-            batch = await self.client.batches.create(input_file_id=file.id, endpoint=endpoint, completion_window="24h")
+            batch = await self.client.batches.create(input_file_id=upload, endpoint=endpoint, completion_window="24h")
         return batch.id
+
+    async def find(self, upload: str, since: float, requests: int) -> list[str]:
+        with self._typed_errors():
+            async for batch in self.client.batches.list(limit=100):
+                if batch.input_file_id == upload:
+                    return [batch.id]
+        return []
 
     async def collect(self, batch_id: str) -> dict[str, Response | HarnessError] | None:
         results: dict[str, Response | HarnessError] = {}

@@ -36,12 +36,33 @@ def test_a_model_that_has_finished_waits_for_the_others(work, mock, stale):
     assert work.run("t.yaml", *flags).status == 0 and {call.body["model"] for call in mock.calls} == {"other"}
 
 
-def test_an_unfinished_refresh_is_told_of_and_lapses(work, mock, stale, monkeypatch):
+def test_an_unfinished_refresh_fails_the_old_answers_and_lapses(work, mock, stale, monkeypatch):
     work.run("t.yaml", stale[0], "--refresh", "--max-cost", 1.1)
-    assert "old answers are mixed with new" in work.run("t.yaml", stale[0]).err
+    assert work.run("t.yaml", stale[0]).rows[0]["failed"] == 5
     assert "5 cached, 5 to send" in work.run("t.yaml", stale[0], "--refresh", "--dry-run").out
     monkeypatch.setattr(cache, "REFRESH_DAYS", 0)
     assert "10 to send" in work.run("t.yaml", stale[0], "--refresh", "--dry-run").out
+    assert work.run("t.yaml", stale[0]).rows[0]["failed"] == 5
+    assert len(mock.calls) == 5
+
+
+def test_old_answers_that_a_refresh_never_came_to_are_not_mixed_in(work, mock, stale):
+    other = work.task([{"text": "sample 77", "target": {"n": 77}}], "other")
+    work.run(other, stale[0])
+    mock.script = lambda text: mock.error(503, "down") if number_in(text) else right_answer(text)
+    flags = (stale[0] + ",retries=0", "--refresh", "--ids", "0,1")
+    work.run("t.yaml", *flags)
+    assert [line["status"] for line in work.run("t.yaml", stale[0], "--ids", "0,9").lines] == ["ok", "failed"]
+    assert work.run(other, stale[0]).status == 0
+    mock.script = right_answer
+    work.run("t.yaml", *flags)
+    assert work.run("t.yaml", stale[0]).status == 0
+
+
+def test_a_refresh_that_got_nothing_leaves_the_old_answers_in_use(work, mock, stale):
+    mock.script = lambda text: mock.error(401, "Incorrect API key")
+    work.run("t.yaml", stale[0], "--refresh")
+    assert work.run("t.yaml", stale[0]).status == 0
 
 
 def test_a_sample_that_can_never_succeed_does_not_hold_a_refresh_open(work, mock, stale):
@@ -49,10 +70,11 @@ def test_a_sample_that_can_never_succeed_does_not_hold_a_refresh_open(work, mock
     for _ in range(2):
         work.run("t.yaml", stale[0], "--refresh")
         assert len(mock.taken()) == 10
+    assert work.run("t.yaml", stale[0]).rows[0]["failed"] == 1
 
 
 def test_a_refresh_that_a_plain_run_has_completed_is_not_continued(work, mock):
     task = work.task([{"id": n, "text": f"sample {n}", "target": {"n": n}} for n in range(10)])
     work.run(task, mock.model + PRICED, "--refresh", "--max-cost", 1.1)
-    assert "mixed" not in work.run(task, mock.model + PRICED).err and len(mock.taken()) == 10
+    assert work.run(task, mock.model + PRICED).status == 0 and len(mock.taken()) == 10
     assert work.run(task, mock.model + PRICED, "--refresh").status == 0 and len(mock.calls) == 10

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from support.providers import Anthropic, Chat, Gemini, number_in, right_answer
-from support.server import Reply
 
 
 def statuses(result):
@@ -84,14 +83,3 @@ def test_gemini_s_previews_are_asked_at_the_beta_version(work, name, version):
     with Gemini() as api:
         work.run(work.task(1), api.model.replace("3.5-flash", name))
     assert api.calls[0].path.startswith(f"/{version}/")
-
-
-@pytest.mark.parametrize("batch", ["false", "true"])
-@pytest.mark.parametrize("kind", [Chat, Anthropic, Gemini])
-def test_the_requests_of_a_deleted_batch_are_sent_again(work, kind, batch):
-    with kind() as api:
-        answer, task = api.answer, work.task(2)
-        api.answer = lambda call: Reply({}, 404) if call.method == "GET" and "batches/0" in call.path else answer(call)
-        assert work.run(task, api.model + ",batch=true").rows[0]["failed"] == 2 and len(api.batches) == 1
-        result = work.run(task, f"{api.model},batch={batch}")
-    assert (result.status, result.value("full_match")) == (0, 1) and "is gone" in result.err

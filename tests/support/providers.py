@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 from .rules import anthropic_faults, gemini_faults, openai_faults
 from .server import Reply, Server
@@ -25,6 +26,8 @@ class Provider(Server):
         self.script = right_answer
         self.batches = []
         self.batches_end = True
+        self.listed = []
+        """What the provider's list tells of each batch, the newest first."""
 
     def complete(self, body):
         if refusal := next(self.faults(body), None):
@@ -91,12 +94,15 @@ class Chat(Provider):
             return self.complete(call.body)
         if call.path == "/v1/files":
             self.uploaded = [json.loads(line) for line in call.content.splitlines() if line.startswith(b'{"custom_id"')]
-            return {"id": "file"}
+            return {"id": f"file-{len(self.calls)}"}
+        if call.path.startswith("/v1/batches?"):
+            return {"data": self.listed, "has_more": False}
         if call.path == "/v1/batches":
             if {entry["url"] for entry in self.uploaded} != {call.body["endpoint"]}:
                 return self.error(400, "a batch has one endpoint")
+            self.listed.insert(0, {"id": str(len(self.batches)), "input_file_id": call.body["input_file_id"]})
             self.batches.append(self.uploaded)
-            return {"id": str(len(self.batches) - 1)}
+            return self.listed[0]
         number = call.path.split("/")[3]
         if call.path.startswith("/v1/batches/"):
             return {
@@ -177,8 +183,12 @@ class Anthropic(Provider):
         if "/batches" not in call.path:
             return self.complete(call.body)
         if call.method == "POST":
+            counts, now = {"processing": len(call.body["requests"]), "succeeded": 0}, datetime.now(UTC).isoformat()
+            self.listed.insert(0, {"id": str(len(self.batches)), "created_at": now, "request_counts": counts})
             self.batches.append(call.body["requests"])
-            return {"id": str(len(self.batches) - 1)}
+            return self.listed[0]
+        if "/batches?" in call.path:
+            return {"data": self.listed, "has_more": False}
         number = call.path.split("/")[4]
         if not call.path.endswith("/results"):
             status = "ended" if self.batches_end else "in_progress"
@@ -211,6 +221,7 @@ class Gemini(Provider):
             {
                 "candidates": [{"content": content, "finishReason": end, "continuationToken": "eA=="}],
                 "usageMetadata": usage,
+                "modelVersion": "m",
             }
         )
 
@@ -243,10 +254,14 @@ class Gemini(Provider):
             return Reply({}, headers={"x-goog-upload-url": f"{self.url}/content"})
         if call.path == "/content":
             self.uploaded = list(map(json.loads, call.content.splitlines()))
-            return Reply({"file": {"name": "files/input"}}, headers={"x-goog-upload-status": "final"})
+            return Reply({"file": {"name": f"files/input{len(self.calls)}"}}, headers={"x-goog-upload-status": "final"})
         if ":batchGenerateContent" in call.path:
+            named = {"displayName": call.body["batch"]["displayName"]}
+            self.listed.insert(0, {"name": f"batches/{len(self.batches)}", "metadata": named})
             self.batches.append(self.uploaded)
-            return {"name": f"batches/{len(self.batches) - 1}"}
+            return self.listed[0]
+        if call.path.endswith("/batches"):
+            return {"operations": self.listed}
         number = re.search(r"/(?:batches|files)/(\d+)", call.path)[1]
         if "/batches/" in call.path:
             state = "BATCH_STATE_SUCCEEDED" if self.batches_end else "BATCH_STATE_RUNNING"
