@@ -1,11 +1,10 @@
 """Read a user's text file, write a file whole, and keep the one that it replaces."""
 
 import logging
-import re
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -13,15 +12,15 @@ from pathlib import Path
 from .errors import InputError
 
 MAX_BYTES = 100_000_000
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_CONTROL = re.compile(rb"[\x00-\x08]")
-"""UTF-16 and UTF-32 without a mark can be valid UTF-8, but then hold these bytes."""
+_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+_GUESSED = ("utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+"""With cp1250 among these, chardet misreads short Spanish files."""
 _OR_SET = ", or for a data file set dataset.encoding."
 log = logging.getLogger(__name__)
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The text of a file in Unicode or, with a warning, in cp1252. Each line ends with `\\n`.
+    """The text of a file, with a warning if its encoding is a guess. Each line ends with `\\n`.
 
     A file that is missing, is over 100 MB or holds no text raises `InputError`.
     """
@@ -44,18 +43,20 @@ def encoding_of(path: Path) -> str:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', error)}). Correct the path.") from None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=100_000)
 def _encoding(path: Path, *stamp: object) -> str:
-    data = path.read_bytes()
-    with suppress(UnicodeDecodeError):  # Importing chardet costs as much as fifty requests.
-        if not _CONTROL.search(data) and not data.decode().startswith("\ufeff"):
-            return "utf-8"
+    """The result is kept, so that a file which is read several times is announced once."""
     import chardet
 
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1, compat_names=False)
-    if found["encoding"] == "cp1252":
-        log.warning("%s is not Unicode, so it is read as cp1252. If that is wrong, save it as UTF-8%s", path, _OR_SET)
-    return found["encoding"] or "utf-8"
+    data = path.read_bytes()
+    encoding = chardet.detect(
+        data, include_encodings=_CERTAIN + _GUESSED, max_bytes=len(data) or 1, compat_names=False
+    )["encoding"]
+    if encoding is None:
+        raise not_text(path, "text")
+    if encoding in _GUESSED:
+        log.warning("%s is read as %s, which is a guess. If it is wrong, save it as UTF-8%s", path, encoding, _OR_SET)
+    return encoding
 
 
 def not_text(path: Path, encoding: str) -> InputError:
