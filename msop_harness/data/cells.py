@@ -16,7 +16,7 @@ from msop_harness.dates import parse_date
 from msop_harness.schemas.fields import Field
 
 from . import display
-from .sheet import Cell, NoValue
+from .sheet import Cell, NoValue, Struck
 
 _BOOLEANS = dict.fromkeys("true yes y 1 wahr ja vrai oui".split(), True)
 _BOOLEANS |= dict.fromkeys("false no n 0 falsch nein faux non".split(), False)
@@ -127,6 +127,8 @@ class CellParser:
                     "%s: a cell holds %s and shows %s. Each number is read as it is shown; for more digits, show them.",
                     self.place, f"{held.normalize():f}{'%' * percent}", f"{number:f}{'%' * percent}",
                 )  # fmt: skip
+        elif isinstance(cell.value, bool):
+            raise ValueError(f"{str(cell.value).upper()} is no number. Correct it, or leave it blank for null.")
         elif isinstance(cell.value, str):
             digits, sign, percent = _digits(cell.value)
             number = Decimal(sign + self._plain(digits, cell.value))
@@ -149,7 +151,8 @@ class CellParser:
             marks = [mark for mark in marks if mark == self.formats.decimal]
         if not marks or len(digits) > 300:
             raise ValueError(
-                f"{written!r} is no number. Correct it, leave it blank for null, or check dataset.decimal."
+                f"{written!r} is no number. Correct it, leave it blank for null, or check dataset.decimal. "
+                "If the column holds text, make its field a string in the schema."
             )
         mark: str | None = marks[0]
         if len(marks) == 2 and _EITHER.fullmatch(digits):
@@ -176,8 +179,8 @@ class CellParser:
         orders = self._orders if self._orders and not self.formats.date_format else {"DMY", "MDY"}
         days = {day for order in orders if (day := parse_date(text, order))}
         if len(days) != 1 or (len(self._orders) == 0 and not re.match(r"\d{4}", text)):
-            what = "could be day first or month first" if days else "is no date that can be read"
-            raise ValueError(f"{text!r} {what}. Set dataset.date_format, such as '%d/%m/%Y'.")
+            what = "could be day first or month first. Set" if days else "is no date. Correct it, or set"
+            raise ValueError(f"{text!r} {what} dataset.date_format, such as '%d/%m/%Y'.")
         return days.pop()
 
     def _shown_moment(self, value: display.Moment, number_format: str) -> str:
@@ -199,6 +202,11 @@ class CellParser:
 
 
 def _require_value(cell: Cell) -> None:
+    if isinstance(cell.value, Struck):
+        raise ValueError(
+            f"{cell.value}, and the rest of its row is not. Strike or hide the whole row to leave it out, "
+            "clear the cell for null, or take the line away."
+        )
     if isinstance(cell.value, NoValue) or (isinstance(cell.value, str) and _ERRORS.fullmatch(cell.value)):
         raise ValueError(f"{cell.value}. Mend it in Excel, and save.")
 

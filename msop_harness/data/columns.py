@@ -36,10 +36,14 @@ class Columns:
         self.used |= within
 
     def samples(
-        self, rows: Iterable[DataRow | InputError], numbers: Iterator[int] | None = None
+        self, rows: Iterable[DataRow | InputError | None], numbers: Iterator[int] | None = None
     ) -> Iterator[Sample | InputError]:
-        unseen, number = set(self.taken), 0
+        """A row that is left out comes as `None`. It uses up its number, so that no other row's id changes."""
+        unseen, has_rows = set(self.taken), False
         for row, number in zip(rows, numbers or itertools.count(1), strict=False):
+            if row is None:
+                continue
+            has_rows = True
             if isinstance(row, InputError):
                 unseen.clear()
                 yield row
@@ -50,7 +54,7 @@ class Columns:
                 yield self._sample(cells, place, number)
             except (ValueError, InputError) as error:
                 yield InputError(f"{place}: {error}")
-        if unseen and number:
+        if unseen and has_rows:
             yield self.dataset.spec.error(f"`columns` names {sorted(unseen)}, which no row has. Correct it.")
 
     def _sample(self, row: Mapping[str, JSON], place: str, number: int) -> Sample:

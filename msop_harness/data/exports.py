@@ -43,6 +43,9 @@ def _label_studio(path: Path, tasks: list[JSON]) -> Iterator[DataRow]:
         log.warning(
             "%s: tasks with no annotation are left out: %d, the first with the id %s.", path, len(skipped), skipped[0]
         )
+    results = (result for task in tasks for each in _annotations(task) for result in each["result"])
+    if unread := sorted({str(result.get("type")) for result in results if not _is_read(result)}):
+        log.warning("%s: the results of these types are left out of the targets: %s.", path, ", ".join(unread))
     # A field is a list in every target if it is in any, so that one schema fits them all.
     several: dict[str, bool] = {}
     for name, values in (pair for found in answers for each in found for pair in each.items()):
@@ -61,6 +64,10 @@ def _annotations(task: JSON) -> list[JSON]:
     written = task.get("annotations", task.get("completions")) or ()
     done = [each for each in written if not each.get("was_cancelled") and not each.get("skipped")]
     return [each for each in done if each.get("ground_truth")] or done
+
+
+def _is_read(result: JSON) -> bool:
+    return any(key in _TEXTS or key in _BOX or key.endswith("labels") for key in result.get("value", ()))
 
 
 def _values(annotation: JSON) -> Values:

@@ -12,6 +12,7 @@ from msop_harness.api import JSON, Image
 from msop_harness.schemas import load_schema
 from msop_harness.schemas.files import read_within
 
+from .omissions import Omissions
 from .pages import SUFFIXES, PageSettings, images_of
 
 _ELSEWHERE = re.compile(r"[A-Za-z]:/|/|[a-z][a-z0-9-]+://")
@@ -20,7 +21,11 @@ log = logging.getLogger(__name__)
 
 
 class Files:
-    def __init__(self, folder: Path, task_folder: Path, settings: PageSettings, *, images: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, folder: Path, task_folder: Path, settings: PageSettings, *, images: Sequence[Path] = (),
+        omissions: Omissions | None = None,
+    ) -> None:  # fmt: skip
+        self.omissions = omissions or Omissions()
         self.folder = folder
         self.image_folders = list(images) or [folder]
         self.settings = settings

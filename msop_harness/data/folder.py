@@ -1,6 +1,5 @@
 """The source `folder`: images or PDFs, each with its target in a JSON file of the same name."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +12,8 @@ from msop_harness.runs.folder import is_run_folder
 from .files import Files, plain
 from .pages import SUFFIXES, PageSettings
 
-_NOT_TARGETS = ("schema.json", "results.json")
-log = logging.getLogger(__name__)
+_NO_DOCUMENTS = (".json", ".jsonl", ".yaml", ".yml", ".txt", ".md", ".j2", ".csv", ".xlsx", ".py", ".db", ".ini", "")
+"""The suffixes of the files that usually lie beside a task's images."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +29,8 @@ class Pairing:
     targets: dict[Path, list[Path]]
     """For each image, the files that are named after it."""
     orphans: list[Path]
+    unreadable: list[Path]
+    """Files that may be documents, of a kind that is not read."""
 
     @property
     def unpaired(self) -> list[Path]:
@@ -46,7 +47,6 @@ class FolderSource:
             if not folder.is_dir():
                 raise spec.error(f"there is no folder {folder}. `{key}` is relative to the file that names it.")
         self.files = Files(Path(), dataset.folder, self.settings)
-        self._warned = False
 
     @property
     def provenance(self) -> dict[str, JSON]:
@@ -55,9 +55,11 @@ class FolderSource:
     def samples(self) -> Iterator[Sample | InputError]:
         pairing = paired(self.folder, self.target_folder, self.settings.suffix)
         skip = self.settings.unpaired == "skip"
-        if skip and pairing.unpaired and not self._warned:
-            self._warned = True
-            log.warning("%s: left out, for want of a partner: %s.", self.folder, some(pairing.unpaired, self.folder))
+        tell, folder = self.files.omissions.tell, self.folder
+        if skip and pairing.unpaired:
+            tell(f"{folder}: left out, for want of a partner: {some(pairing.unpaired, folder)}.")
+        if pairing.unreadable:
+            tell(f"{folder}: left out, as they are no image or PDF that is read: {some(pairing.unreadable, folder)}.")
         for image, targets in pairing.targets.items():
             try:
                 if targets or not skip:
@@ -97,7 +99,9 @@ def paired(folder: Path, target_folder: Path, suffix: str) -> Pairing:
         targets[image] = [path for path in found if path.name.startswith(image.stem)] or found
     taken = {path for found in targets.values() for path in found}
     left = (path for found in named.values() for path in found if path not in taken)
-    return Pairing(targets, sorted(path for path in left if not path.name.endswith(_NOT_TARGETS)))
+    orphans = sorted(path for path in left if not path.name.endswith("schema.json") and path.name != "results.json")
+    known = (*SUFFIXES, *_NO_DOCUMENTS, Path(f"a{suffix}").suffix.lower())
+    return Pairing(targets, orphans, [path for path in paths if path.suffix.lower() not in known])
 
 
 def files_beneath(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:

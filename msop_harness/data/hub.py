@@ -36,6 +36,7 @@ class HubSource:
         self.dataset = dataset
         self.settings = settings = dataset.spec.read(Settings)
         self.store = store
+        self.files = Files(store, store, PageSettings())
         # The first use of a branch pins its commit, as the hub cache does for weights.
         note = store / f"{digest([settings.path, settings.revision])[:24]}.json"
         if not note.exists():
@@ -62,8 +63,8 @@ class HubSource:
         return list(found)
 
     def samples(self) -> Iterator[Sample | InputError]:
-        columns = Columns(self.dataset, Files(self.store, self.store, PageSettings()))
-        return columns.samples(chain.from_iterable(self._rows(name, columns) for name in self.names))
+        columns = Columns(self.dataset, self.files)
+        return columns.samples(chain.from_iterable(self._rows(name, columns).announced() for name in self.names))
 
     def _rows(self, name: str, columns: Columns) -> ParquetRows:
         if not (kept := self._kept(name)).exists():

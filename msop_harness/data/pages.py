@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -21,6 +23,8 @@ from . import pdf
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
 T = TypeVar("T")
 _SUBFILE_TYPE, _IS_PREVIEW = 254, 1
+_MAY_HAVE_FRAMES = (".gif", ".webp", ".png", ".heic", ".heif")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +54,38 @@ class PageSettings:
 def images_of(path: Path, settings: PageSettings) -> list[Image]:
     """A file that cannot be read gives one image, which fails with the reason when it is used."""
     kind = path.suffix.lower()
+    if kind in _MAY_HAVE_FRAMES:
+        with suppress(OSError, ValueError):  # The image fails with the reason when it is used.
+            _tell_of_frames(path, path.stat().st_mtime_ns)
     if kind not in (".pdf", ".tif", ".tiff") or not path.is_file() or path.stat().st_size > MAX_BYTES:
         return [Image.from_file(path)]
     try:
         return _pdf_pages(path, settings) if kind == ".pdf" else _tiff_pages(path, settings)
     except SampleFailed as error:
         return [Image(str(path), partial(_fail, str(error)), file=path)]
+
+
+@lru_cache(maxsize=100_000)
+def _tell_of_frames(path: Path, stamp: int) -> None:
+    """It is said once, although the samples are read several times."""
+    if path.suffix.lower() == ".png":
+        with path.open("rb") as file:
+            if b"acTL" not in file.read(4096):  # This mark of an animation spares most runs an import of Pillow.
+                return
+    from PIL import Image as pillow
+
+    with suppress(Exception):  # The decoders raise errors of many types for a damaged file.
+        if path.suffix.lower() in (".heic", ".heif"):
+            import pi_heif
+
+            pi_heif.register_heif_opener()
+        with pillow.open(
+            path, formats=["HEIF" if path.suffix.lower().startswith(".hei") else path.suffix[1:]]
+        ) as image:
+            if (count := getattr(image, "n_frames", 1)) > 1:
+                log.warning(
+                    "%s: only one of its %d frames is read. If they are pages, save it as a PDF or a TIFF.", path, count
+                )
 
 
 def _pdf_pages(path: Path, settings: PageSettings) -> list[Image]:

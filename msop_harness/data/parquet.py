@@ -34,7 +34,17 @@ class ParquetRows:
         ]
         self.written = [columns.names.get(role) for role in ("target", "targets", "schema", "labels")]
         self.root = columns.root
+        self._omissions = columns.files.omissions
         self._column = lru_cache(maxsize=2)(lambda group, name: self.read(group, [name]).column(0))
+
+    def announced(self) -> "ParquetRows":
+        """Says which columns are not read."""
+        if unread := [name for name in self.binary if name not in {field.name for field in self.pictures}]:
+            self._omissions.tell(
+                f"Columns left out, as they hold bytes: {', '.join(map(repr, unread))}. "
+                "If they are pictures for the model, name them in columns.image."
+            )
+        return self
 
     def __iter__(self) -> Iterator[DataRow | InputError]:
         number = 0

@@ -1,7 +1,7 @@
 """The cells of a CSV file or of a workbook's sheet, before any row is taken for the header."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 
@@ -22,19 +22,41 @@ class NoValue:
         return self.why
 
 
+@dataclass(frozen=True)
+class Struck(NoValue):
+    """Stands for a cell that is struck through in a row that is not."""
+
+    cell: Cell = field(repr=False)
+
+
 Line = tuple[int, Sequence[Cell | None]]
 """A row that holds anything, with its number."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """Rows and columns are counted from 1."""
+
     place: str
     lines: list[Line]
+    """What is read. A cell of a hidden column is blank here."""
     separator: str | None = None
-    hidden_rows: frozenset[int] = frozenset()
-    struck_rows: frozenset[int] = frozenset()
-    hidden_columns: frozenset[int] = frozenset()
-    """Counted from 1, as the rows are."""
+    left_out: Sequence[Line] = ()
+    """The rows that are struck out, or hidden by hand."""
+    filtered: frozenset[int] = frozenset()
+    """The rows among `lines` that a filter hides."""
+    hidden_columns: Mapping[int, Mapping[int, Cell]] = field(default_factory=dict)
+    """The cells of each hidden column that holds anything, by their row."""
+    struck_in_part: Sequence[str] = ()
+    """The cells, such as `B2`, that are read without a part of their text that is struck through."""
+
+    def without_filtered(self) -> "Sheet":
+        return replace(
+            self,
+            lines=[line for line in self.lines if line[0] not in self.filtered],
+            left_out=[*self.left_out, *(line for line in self.lines if line[0] in self.filtered)],
+            filtered=frozenset(),
+        )
 
 
 def cell_of(value: Any, number_format: str = "General") -> Cell | None:

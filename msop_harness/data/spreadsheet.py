@@ -14,7 +14,8 @@ from msop_harness.api import InputError
 from msop_harness.api.files import MAX_BYTES
 
 from . import workbook
-from .sheet import Cell, Line, Sheet, cell_of
+from .omissions import Omissions
+from .sheet import Cell, Line, Sheet, Struck, cell_of
 
 SUFFIXES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES)
 HEADER_WITHIN = 30
@@ -24,9 +25,20 @@ SheetRow = tuple[str, Cells]
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A row that is hidden or struck out. Its cells serve only to find the other rows that belong to it."""
+
+    place: str
+    cells: Cells
+
+
+@dataclass(frozen=True)
 class Spreadsheet:
     sheet: Sheet
-    header: list[str]
+    positions: dict[str, int]
+    """The columns that are read, each with its index in a line."""
+    hidden_columns: list[str]
+    """The names of those that are hidden, or whose name is struck through."""
     index: int
     """The header's, among the sheet's lines."""
 
@@ -35,53 +47,83 @@ class Spreadsheet:
         return self.sheet.place
 
     @cached_property
+    def header(self) -> list[str]:
+        return list(self.positions)
+
+    @cached_property
     def _by_fold(self) -> dict[str, str]:
         return {fold(name): name for name in self.header}
 
     def column(self, name: str) -> str | None:
         return self._by_fold.get(fold(name))
 
+    def hidden_column(self, name: str) -> str | None:
+        """The hidden column of that name, unless one that is read has it too."""
+        return next((each for each in self.hidden_columns if fold(each) == fold(name) and not self.column(name)), None)
+
     @cached_property
     def rows(self) -> list[SheetRow | InputError]:
-        rows: list[SheetRow | InputError] = []
-        written = self.sheet.lines[self.index][1][: len(self.header)]
-        for number, cells in self.sheet.lines[self.index + 1 :]:
+        return [row for row in self.all_rows if not isinstance(row, LeftOut)]
+
+    @cached_property
+    def left_out(self) -> list[LeftOut]:
+        return [row for row in self.all_rows if isinstance(row, LeftOut)]
+
+    @cached_property
+    def all_rows(self) -> list[SheetRow | InputError | LeftOut]:
+        """The rows beneath the header, with those that are left out in their places."""
+        rows: list[SheetRow | InputError | LeftOut] = []
+        top, written = self.sheet.lines[self.index]
+        written = written[: max(index for index, cell in enumerate(written, 1) if cell)]
+        left_out = {number: cells for number, cells in self.sheet.left_out if number > top}
+        for number, cells in sorted((dict(self.sheet.lines[self.index + 1 :]) | left_out).items()):
             place = f"{self.place}, row {number}"
-            if any(cells[len(self.header) :]):
+            row = {name: cells[index] if index < len(cells) else None for name, index in self.positions.items()}
+            if number in left_out:
+                rows.append(LeftOut(place, row))
+            elif any(cells[len(written) :]):
                 quotes = "put a value that holds the separator in quotes, set dataset.separator, "
                 cure = f"Name the column, {quotes * bool(self.sheet.separator)}or set dataset.header_row."
                 rows.append(InputError(f"{place}: more cells than the header has. {cure}"))
-            elif len(cells) < len(written) or any(_name(a) != _name(b) for a, b in zip(cells, written, strict=False)):
-                # Joined exports repeat their header.
-                rows.append((place, dict.fromkeys(self.header) | dict(zip(self.header, cells, strict=False))))
+            elif any(row.values()) and not _repeats(cells, written):
+                rows.append((place, row))
         return rows
 
-    @property
-    def hidden_columns(self) -> list[str]:
-        return [name for number, name in enumerate(self.header, 1) if number in self.sheet.hidden_columns]
+    def tell(self, omissions: Omissions, *, header_is_given: bool) -> None:
+        """Says where what is read is not all that the sheet holds."""
+        sheet, place, top = self.sheet, self.place, self.sheet.lines[self.index][0]
+        if self.index and not header_is_given:
+            omissions.tell(
+                f"{place}: the header is row {top}, and what stands above it is left out. "
+                "If the header is another row, set dataset.header_row."
+            )
+        if columns := self.hidden_columns:
+            omissions.tell(
+                f"{place}: columns left out, as they are hidden or struck out: {_counted(list(map(repr, columns)))}.",
+                columns=len(columns),
+            )
+        if rows := [f"row {number}" for number, _ in sorted(sheet.left_out, key=lambda line: line[0]) if number > top]:
+            omissions.tell(
+                f"{place}: rows left out, as they are hidden or struck out: {_counted(rows)}.", rows=len(rows)
+            )
+        if cells := sheet.struck_in_part:
+            omissions.tell(
+                f"{place}: cells read without the text that is struck through in them: {_counted(cells)}.",
+                struck_texts=len(cells),
+            )
+        below = sheet.lines[self.index + 1 :] if sheet.separator else []
+        if short := [f"row {number}" for number, cells in below if len(cells) < len(self.header)]:
+            omissions.tell(f"{place}: rows that end early, and whose last cells are read as blank: {_counted(short)}.")
 
-    def surprises(self) -> Iterator[str]:
-        """Where what is read may not be what its owner expects."""
-        sheet, below = self.sheet, self.sheet.lines[self.index + 1 :]
-        width = len(_names(sheet.lines[self.index][1]))
-        kinds = {
-            "above the header, and not read. If the header is another row, set dataset.header_row": [
-                number for number, cells in sheet.lines[: self.index] if len(_names(cells)) >= max(width, 2)
-            ],
-            "short of cells. The rest are read as blank": [
-                number for number, cells in below if sheet.separator and len(cells) < len(self.header)
-            ],
-            "hidden, and read all the same. To leave a row out, delete it": [
-                number for number, _ in below if number in sheet.hidden_rows
-            ],
-            "struck through, and read all the same. To leave a row out, delete it": [
-                number for number, _ in below if number in sheet.struck_rows
-            ],
-        }
-        for what, numbers in kinds.items():
-            if numbers:
-                more = f" and {len(numbers) - 1:,} more are" if len(numbers) > 1 else " is"
-                yield f"{self.place}: row {numbers[0]}{more} {what}."
+
+def _counted(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return f"{len(names):,} ({', '.join(names[:8])}{more})"
+
+
+def _repeats(cells: Sequence[Cell | None], header: Sequence[Cell | None]) -> bool:
+    """Joined exports repeat their header."""
+    return len(cells) >= len(header) and all(_name(a) == _name(b) for a, b in zip(cells, header, strict=False))
 
 
 def fold(name: str) -> str:
@@ -152,16 +194,27 @@ def with_header(sheet: Sheet, expected: Collection[str], header_row: int | None)
     (found, _), index = _header(sheet.lines, expected, header_row)
     if found < 0:
         what = f"row {header_row}" if header_row else "the file"
-        raise InputError(f"{sheet.place}: {what} is empty. It needs a header row.")
+        state = "empty or hidden" if sheet.left_out else "empty"
+        raise InputError(f"{sheet.place}: {what} is {state}. It needs a header row.")
     number, cells = sheet.lines[index][0], list(sheet.lines[index][1])
     while not cells[-1]:
         cells.pop()
-    header = [str(cell.value) if cell else unnamed(place) for place, cell in enumerate(cells, 1)]
+    hidden = {
+        column: str(own[number].value) if number in own else unnamed(column)
+        for column, own in sheet.hidden_columns.items()
+    }
+    named = []
+    for column, cell in enumerate(cells, 1):
+        if cell and isinstance(cell.value, Struck):
+            hidden[column] = str(cell.value.cell.value)
+        elif column not in hidden:
+            named.append((str(cell.value) if cell else unnamed(column), column - 1))
+    header = [name for name, _ in named]
     if twice := [name for name, count in Counter(map(fold, header)).items() if count > 1]:
         raise InputError(
             f"{sheet.place}, row {number}: two columns are named {twice[0]!r}. Rename one, or set header_row."
         )
-    return Spreadsheet(sheet, header, index)
+    return Spreadsheet(sheet, dict(named), [hidden[column] for column in sorted(hidden)], index)
 
 
 def unnamed(number: int) -> str:

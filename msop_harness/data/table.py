@@ -14,9 +14,23 @@ from .cells import CellFormats, CellParser
 from .columns import ROLES, SHOWN, listed
 from .files import Files
 from .json_rows import DataRow
-from .sheet import Cell
-from .spreadsheet import SheetRow, Spreadsheet
-from .targets import Items, Place, built, listing, parser_of, place_in, places_in, put, tell_of_unused, typed
+from .sheet import Cell, Struck
+from .spreadsheet import LeftOut, SheetRow, Spreadsheet
+from .targets import (
+    Items,
+    Place,
+    built,
+    check_columns,
+    left_out_id,
+    parser_of,
+    place_in,
+    places_in,
+    put,
+    refuse_hidden,
+    tell_of_dependents,
+    tell_of_unused,
+    typed,
+)
 
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt\w*)\b", re.IGNORECASE)
 _WHOLE = {"target", "targets"}
@@ -49,6 +63,7 @@ class Table:
         for role in _WHOLE & declared.keys():  # `ground_truth.gt_parse` is a key within a cell's JSON.
             if isinstance(name := declared[role], str) and "." in name and not spreadsheet.column(name):
                 declared[role], _, inner[role] = name.partition(".")
+        refuse_hidden(spreadsheet, (role for role in ("id", "image") if role not in declared))
         self.roles = {role: [self._column(name) for name in listed(names)] for role, names in declared.items() if names}
         self._listed = not isinstance(declared.get("target", ""), str)
         self.fields: list[str] = self.roles.pop("target", []) if self._listed else []
@@ -67,6 +82,7 @@ class Table:
     def _column(self, name: str) -> str:
         if column := self.spreadsheet.column(name):
             return column
+        refuse_hidden(self.spreadsheet, [name])
         cure = suggestion(name, self.spreadsheet.header)
         cure += " If the header is misread, set dataset.header_row or separator."
         raise self.spec.error(f"`columns` names {name!r}, which {self.spreadsheet.place} lacks. {cure}")
@@ -81,6 +97,7 @@ class Table:
         if _WHOLE & (named.keys() | self.roles.keys()):
             self.roles |= {role: [name] for role, name in named.items()}
             return
+        refuse_hidden(self.spreadsheet, () if self._listed else _WHOLE, self.root)
         self.roles |= {
             role: [name] for role, name in named.items() if role in _ALSO_FIELDS or not place_in(self.root, name)
         }
@@ -89,8 +106,11 @@ class Table:
             self.fields = [name for name in header if place_in(self.root, name) and name not in self._items]
         for role in (role for role in SHOWN if role in self.roles):
             if (name := self.roles[role][0]) in self.fields:
-                log.warning("%s: the column %r is both an answer and shown to the model.", self.spreadsheet.place, name)
-            elif role in named and self.roles.get("image"):
+                raise self.spec.error(
+                    f"the column {name!r} is both an answer and shown to the model. Set columns: {{{role}: null}}, "
+                    "or take it out of the target and the schema."
+                )
+            if role in named and self.roles.get("image"):
                 log.warning(
                     "%s: for its name, the column %r is shown to the model. Set columns: {%s: null} if it is an "
                     "answer, or {%s: %s} if that is meant.", self.spreadsheet.place, name, role, role, name,
@@ -110,12 +130,14 @@ class Table:
     def group(self, name: str, columns: Sequence[str]) -> None:
         """Make one sample of the rows that share an id, with an item of the list `name` from each."""
         place, key = self.list_place(name)
+        refuse_hidden(self.spreadsheet, (), place[1].items)
         self._grouped.append(items := Items(place, self.spreadsheet, key, list(map(self._column, columns))))
         if lost := [column for column in map(self._column, columns) if column not in items.places]:
             cure = suggestion(lost[0], place[1].items.properties)
             raise self.spec.error(f"the column {lost[0]!r} is no property of an item of {name!r}. {cure}")
 
-    def rows(self) -> Iterator[DataRow | InputError]:
+    def rows(self) -> Iterator[DataRow | InputError | None]:
+        """A row that is left out gives `None`."""
         spreadsheet, lists = self.spreadsheet, [*self.joined, *self._grouped]
         places = self._places(self.root)
         if not self.roles.keys() & _WHOLE and not self.fields and not lists:
@@ -124,14 +146,19 @@ class Table:
                 f"its header is read as {spreadsheet.header}. "
                 "Set columns: {target: [NAME, ...]}, dataset.header_row or dataset.separator."
             )
-        if not self.roles.keys() & _WHOLE and not self._listed:
-            used = [*self._used, *self.roles.get("category", ())]
-            tell_of_unused(spreadsheet, used, self.root, [*places.values(), *(each.place for each in lists)])
-        if hidden := [name for name in spreadsheet.hidden_columns if name in places or name in self._items]:
-            log.warning("%s: the columns %s are hidden, and scored all the same.", spreadsheet.place, listing(hidden))
+        if not self.roles.keys() & _WHOLE and "schema" not in self.roles:
+            used, filled = [*self._used, *self.roles.get("category", ())], [each.place for each in lists]
+            unused = check_columns(spreadsheet, used, self.root, [*places.values(), *filled])
+            tell_of_unused(spreadsheet, () if self._listed else unused)
         of_items = {name: place for each in self._grouped for name, place in each.places.items()}
         parser = parser_of(spreadsheet, self.formats, places | of_items)
-        for row in self._merged(parser) if self._grouped else spreadsheet.rows:
+        for each in self.joined:
+            ids = (left_out_id(row, self.roles["id"][0], parser) for row in spreadsheet.left_out)
+            each.left_out.update(filter(None, ids))
+        for row in self._merged(parser) if self._grouped else spreadsheet.all_rows:
+            if isinstance(row, LeftOut):
+                yield None
+                continue
             try:
                 if isinstance(row, InputError):
                     raise row
@@ -146,14 +173,10 @@ class Table:
         """One row for each id. What stands once for a sample may be repeated on its other rows, or left blank."""
         merged: list[SheetRow | InputError] = []
         firsts: dict[str | None, tuple[str, dict[str, Cell | None]]] = {}
-        key, above = self.roles["id"][0], None
-        for row in self.spreadsheet.rows:
+        for row in self._with_ids():
             try:
                 if isinstance(row, InputError):
                     raise row
-                if not any(row[1][name] for name in self._used - self._items) and not is_total(row[1].values()):
-                    row = row[0], {**row[1], key: above}
-                above = row[1][key]
                 for each in self._grouped:
                     each.add(row, parser)
                 if (identifier := self._text(row, "id", parser)) is None or identifier not in firsts:
@@ -169,7 +192,38 @@ class Table:
                         )
             except InputError as error:
                 merged.append(error)
+        for gone in self.spreadsheet.left_out:
+            identifier = left_out_id(gone, self.roles["id"][0], parser)
+            if identifier and identifier in firsts:
+                cells = firsts[identifier][1]
+                merged += [
+                    InputError(
+                        f"{gone.place}, column {name!r}: the row is hidden or struck out, and no other row of its "
+                        "sample has a value there. Give it on one of those, or leave them out too."
+                    )
+                    for name in sorted(self._used - self._items)
+                    if gone.cells[name] and not cells[name]
+                ]
         return merged
+
+    def _with_ids(self) -> Iterator[SheetRow | InputError]:
+        """A row that fills only an item's columns gets the id above it, or is left out with the row that has it."""
+        key, above, above_is_left_out, dependents = self.roles["id"][0], None, False, 0
+        for row in self.spreadsheet.all_rows:
+            if isinstance(row, InputError):
+                yield row
+            elif isinstance(row, LeftOut):
+                if row.cells[key] and row.cells[key] != above:
+                    above, above_is_left_out = None, True
+            elif any(row[1][name] for name in self._used - self._items) or is_total(row[1].values()):
+                above, above_is_left_out = row[1][key], False
+                yield row
+            elif above_is_left_out:
+                dependents += 1
+            else:
+                yield row[0], {**row[1], key: above}
+        if dependents:
+            tell_of_dependents(self.spreadsheet, dependents, self.files.omissions)
 
     def _text(self, row: SheetRow, role: str, parser: CellParser) -> str | None:
         return typed(row, self.roles[role][0], parser.text) if role in self.roles else None
@@ -213,8 +267,10 @@ def names_in(text: str) -> list[str]:
     return [name.strip() for name in text.replace("\n", ";").replace("|", ";").split(";") if name.strip()]
 
 
-def _loose(cell: Cell, parser: CellParser) -> str:
+def _loose(cell: Cell, parser: CellParser) -> str | None:
     """Metadata is never scored, so an odd cell there stops nothing."""
+    if isinstance(cell.value, Struck):
+        return None
     try:
         return parser.text(cell)
     except ValueError:

@@ -1,16 +1,19 @@
 """Build a target, or an item of one of its lists, from a row's cells."""
 
+import difflib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from msop_harness.api import JSON, InputError
 from msop_harness.schemas.fields import Field
 
 from .cells import CellFormats, CellParser
+from .omissions import Omissions
 from .outputs import PREFIX
 from .sheet import Cell
-from .spreadsheet import SheetRow, Spreadsheet, fold
+from .spreadsheet import LeftOut, SheetRow, Spreadsheet, fold
 
 Place = tuple[tuple[str, ...], Field]
 """A column's keys within the target, and its field."""
@@ -42,16 +45,51 @@ def parser_of(spreadsheet: Spreadsheet, formats: CellFormats, places: dict[str, 
     return CellParser(formats, spreadsheet.place, spreadsheet.sheet.separator, cells)
 
 
-def tell_of_unused(spreadsheet: Spreadsheet, used: Iterable[str], field: Field, filled: Iterable[Place]) -> None:
-    """For a target whose columns were found by their names, where a misspelt one would be lost without a word."""
+def refuse_hidden(spreadsheet: Spreadsheet, names: Iterable[str], field: Field | None = None) -> None:
+    """Raises if a hidden column has one of the `names`, or is one of the properties of `field`."""
+    asked = [name for name in spreadsheet.hidden_columns if field and place_in(field, name)]
+    for column in filter(None, map(spreadsheet.hidden_column, (*names, *asked))):
+        raise InputError(
+            f"{spreadsheet.place}: the column {column!r} is hidden or struck out, so it is not read, and the task "
+            "needs it. Show it again, or take it out of the schema and of `columns`, where a role may be set to null."
+        )
+
+
+def check_columns(spreadsheet: Spreadsheet, used: Iterable[str], field: Field, filled: Iterable[Place]) -> list[str]:
+    """Gives the columns that hold anything and are not used. Raises if a property seems to have lost its column.
+
+    A model's right value for such a property would count as invented.
+    """
     taken, given = set(used), {keys[0] for keys, _ in filled}
     rows = [row[1] for row in spreadsheet.rows if not isinstance(row, InputError)]
-    unused = [name for name in spreadsheet.header if name not in taken and any(row[name] for row in rows)]
+    unused = {fold(name): name for name in spreadsheet.header if name not in taken and any(row[name] for row in rows)}
     lacking = [name for name in field.properties if name not in given]
-    said = [f"The schema does not name the columns {listing(unused)}, so they are not scored."] * bool(unused)
-    said += [f"No column gives the schema's {listing(lacking)}. Add or rename one."] * bool(lacking)
-    if said:
-        log.log(logging.WARNING if lacking else logging.INFO, "%s: %s", spreadsheet.place, " ".join(said))
+    for name in lacking:
+        alike = [each for each in difflib.get_close_matches(fold(name), unused, 1, 0.8) if each != fold(name)]
+        if alike or field.requires(name):
+            cure = f"Rename the column {unused[alike[0]]!r} if that is meant, add one" if alike else "Add one"
+            raise InputError(
+                f"{spreadsheet.place}: no column of the target gives the schema's {name!r}, so a right value for it "
+                f"would count as wrong. {cure}, or take the property out of the schema."
+            )
+    if lacking:
+        log.warning(
+            "%s: no column gives the schema's optional %s, so the right answer has no value there.",
+            spreadsheet.place, listing(lacking),
+        )  # fmt: skip
+    return list(unused.values())
+
+
+def tell_of_unused(spreadsheet: Spreadsheet, unused: Sequence[str]) -> None:
+    if unused:
+        place, names = spreadsheet.place, listing(unused)
+        log.info("%s: the schema does not name the columns %s, so they are not scored.", place, names)
+
+
+def left_out_id(row: LeftOut, key: str, parser: CellParser) -> str | None:
+    with suppress(InputError):
+        return str(typed((row.place, row.cells), key, parser.text) or "") or None
+    return None
 
 
 def listing(names: Sequence[str]) -> str:
@@ -103,8 +141,10 @@ class Items:
         self.places = {columns[0]: (("item",), item)} if self._scalar else self.places
         self.of: dict[str | None, list[JSON]] = {}
         self._owners: list[tuple[str | None, str]] = []
-        self._errors: list[InputError] = []
+        self._errors: list[tuple[str | None, InputError]] = []
         self.claimed: set[str | None] = set()
+        self.left_out: set[str] = set()
+        """The ids on the samples' rows that are hidden or struck out."""
 
     def add(self, row: SheetRow, parser: CellParser) -> None:
         self._owners.append((owner := typed(row, self.key, parser.text), row[0]))
@@ -115,18 +155,29 @@ class Items:
     def add_all(self, formats: CellFormats) -> None:
         parser = parser_of(self.spreadsheet, formats, self.places)
         for row in self.spreadsheet.rows:
+            owner = None
             try:
                 if isinstance(row, InputError):
                     raise row
+                owner = typed(row, self.key, parser.text)
                 self.add(row, parser)
             except InputError as error:
-                self._errors.append(error)
+                self._errors.append((owner, error))
 
-    def faults(self) -> Iterator[InputError]:
-        """Once every sample has claimed its items."""
-        yield from self._errors
+    def faults(self, omissions: Omissions) -> Iterator[InputError]:
+        """Once every sample has claimed its items. Those of a sample that is left out go with it."""
+        gone = self.left_out - self.claimed
+        if count := sum(owner in gone for owner, _ in self._owners):
+            tell_of_dependents(self.spreadsheet, count, omissions)
+        yield from (error for owner, error in self._errors if owner not in gone)
         for owner, place in self._owners:
-            if owner is None or owner not in self.claimed:
+            if owner is None or (owner not in self.claimed and owner not in gone):
                 yield InputError(
                     f"{place}: an orphan row, as no sample has the id {owner or ''!r}. Correct or remove it."
                 )
+
+
+def tell_of_dependents(spreadsheet: Spreadsheet, count: int, omissions: Omissions) -> None:
+    omissions.tell(
+        f"{spreadsheet.place}: rows left out, as their sample's row is hidden or struck out: {count:,}.", rows=count
+    )

@@ -4,21 +4,24 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from msop_harness.api import InputError
 
+from . import hiding
 from .display import LOCAL_DATE, LOCAL_TIME
-from .sheet import Cell, NoValue, Sheet, cell_of
+from .rich_text import RichText, inline_texts, text_of
+from .sheet import Cell, Line, NoValue, Sheet, Struck, cell_of
 
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_SHEET_BYTES = 60_000_000
 MAX_MERGED_CELLS = 100_000
-_LAST_COLUMN = 16_384
 _EAST_ASIAN = dict.fromkeys([*range(27, 32), 36, *range(50, 59)], LOCAL_DATE) | dict.fromkeys(range(32, 36), LOCAL_TIME)
 """Built-in formats of dates and times, by their number, which openpyxl takes for plain numbers."""
 _AFTER_FORMULA = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f(?: [^>]*)?/>)\s*(?:<(?:\w+:)?v>([^<]*))?")
+Rows = dict[int, list[Cell | None]]
 
 
 def read_sheets(path: Path) -> dict[str, Sheet]:
@@ -45,7 +48,6 @@ def read_sheets(path: Path) -> dict[str, Sheet]:
 
 
 def _book(file: IO[bytes], *, values: bool) -> Any:
-    from openpyxl.cell.text import Text
     from openpyxl.reader.excel import ExcelReader
     from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
     from openpyxl.xml.functions import iterparse
@@ -61,7 +63,7 @@ def _book(file: IO[bytes], *, values: bool) -> Any:
     def strings(source: Any) -> Iterator[Any]:
         for _, node in iterparse(source):
             if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                yield (Text.from_tree(node) or Text()).content
+                yield text_of(node)
                 node.clear()
 
     reader = Reader(file, read_only=True, data_only=values)
@@ -72,6 +74,40 @@ def _book(file: IO[bytes], *, values: bool) -> Any:
 def _sheet(sheet: Any, place: str, file: IO[bytes], recomputes: bool) -> Sheet:
     with sheet._get_source() as source:  # The streaming reader tells of no merged cell and no hidden row.
         xml = source.read()
+    columns, hidden = hiding.hidden_columns(xml), hiding.hidden_rows(xml)
+    filtered = hiding.filtered_rows(hidden, xml, sheet.parent._archive, sheet._worksheet_path)
+    rows, struck_in_part = _rows(sheet, xml, file, recomputes)
+    _fill_merged(rows, xml)
+    shown = [name for name, (row, column) in struck_in_part.items() if row not in hidden and column not in columns]
+    return replace(_as_seen(place, rows, columns, hidden - filtered, filtered), struck_in_part=shown)
+
+
+def _as_seen(place: str, rows: Rows, columns: set[int], by_hand: set[int], filtered: set[int]) -> Sheet:
+    """Parts what is read from the hidden `columns`, the rows that are hidden `by_hand`, and the rows struck out."""
+    lines: list[Line] = []
+    left_out: list[Line] = []
+    hidden_columns: dict[int, dict[int, Cell]] = {}
+    for number, cells in rows.items():
+        for column, cell in enumerate(cells, 1) if columns else ():
+            if cell and column in columns:
+                hidden_columns.setdefault(column, {})[number] = _unstruck(cell)
+                cells[column - 1] = None
+        if not any(cells):
+            continue
+        if number in by_hand or all(isinstance(cell.value, Struck) for cell in cells if cell):
+            left_out.append((number, [cell and _unstruck(cell) for cell in cells]))
+        else:
+            lines.append((number, cells))
+    under_filter = frozenset(number for number, _ in lines if number in filtered)
+    return Sheet(place, lines, left_out=left_out, filtered=under_filter, hidden_columns=hidden_columns)
+
+
+def _unstruck(cell: Cell) -> Cell:
+    return cell.value.cell if isinstance(cell.value, Struck) else cell
+
+
+def _rows(sheet: Any, xml: bytes, file: IO[bytes], recomputes: bool) -> tuple[Rows, dict[str, tuple[int, int]]]:
+    """The rows that hold anything; and the row and column of each cell whose text is struck through in part."""
     sheet.reset_dimensions()
     stored = set(_AFTER_FORMULA.findall(xml))
     # Libraries that write formulas store nothing or 0 for each, and leave it to Excel to work them out.
@@ -80,30 +116,32 @@ def _sheet(sheet: Any, place: str, file: IO[bytes], recomputes: bool) -> Sheet:
     if b"" in stored or 0 in placeholders:  # Only these need the second, slower reading.
         (formulas := _book(file, values=False)[sheet.title]).reset_dimensions()
         twins = formulas.iter_rows()
-    rows: dict[int, list[Cell | None]] = {}
-    struck, has_strike = set(), any(font.strike for font in sheet.parent._fonts)
+    rows: Rows = {}
+    struck_in_part = {}
+    has_strike, inline = any(font.strike for font in sheet.parent._fonts), inline_texts(xml)
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = list(map(_cell, row))
+        cells = [_cell(cell, cell.value) for cell in row]
         for index, twin in enumerate(next(twins) if twins else ()):
             if twin.data_type == "f" and row[index].data_type == "n" and row[index].value in placeholders:
                 cells[index] = Cell(NoValue(f"{twin.coordinate}: a formula with no stored value"))
+        for index, (source, cell) in enumerate(zip(row, cells, strict=True)):
+            if not cell:
+                continue
+            is_struck = has_strike and bool(source.font.strike)
+            if isinstance(text := inline.get((number, index + 1), source.value), RichText):
+                cells[index] = rest = _cell(source, text.unstruck(cell_is_struck=is_struck))
+                is_struck = rest is None
+                if rest and rest != cell:
+                    struck_in_part[source.coordinate] = number, index + 1
+            if is_struck:
+                cells[index] = Cell(Struck(f"{source.coordinate} is struck through", cell))
         if any(cells):
             rows[number] = cells
-            if has_strike and any(cell.value is not None and cell.font.strike for cell in row):
-                struck.add(number)
-    _fill_merged(rows, xml)
-    spans = (range(int(col["min"]), min(int(col["max"]), _LAST_COLUMN) + 1) for col in _hidden(xml, b"col"))
-    return Sheet(
-        place,
-        list(rows.items()),
-        hidden_rows=frozenset(int(row["r"]) for row in _hidden(xml, b"row") if "r" in row),
-        struck_rows=frozenset(struck),
-        hidden_columns=frozenset(number for span in spans for number in span),
-    )
+    return rows, struck_in_part
 
 
-def _cell(cell: Any) -> Cell | None:
-    if (value := cell.value) is None:
+def _cell(cell: Any, value: Any) -> Cell | None:
+    if value is None:
         return None
     if cell.data_type == "e":
         return Cell(NoValue(f"{cell.coordinate}: {value}"))
@@ -124,15 +162,7 @@ def _unescaped(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _hidden(xml: bytes, tag: bytes) -> Iterator[dict[str, str]]:
-    """The attributes of each hidden row or column."""
-    for written in re.findall(rb"<(?:\w+:)?%s( [^>]*)>" % tag, xml) if b"hidden=" in xml else ():
-        attributes = dict(re.findall(r"""([\w:]+)=["']([^"']*)""", written.decode()))
-        if attributes.get("hidden") in ("1", "true"):
-            yield attributes
-
-
-def _fill_merged(rows: dict[int, list[Cell | None]], xml: bytes) -> None:
+def _fill_merged(rows: Rows, xml: bytes) -> None:
     from openpyxl.utils import range_boundaries
 
     for area in re.findall(rb"mergeCell ref=.([A-Z]+\d+:[A-Z]+\d+)", xml):

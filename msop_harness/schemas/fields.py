@@ -56,6 +56,10 @@ class Field:
     def _any_of(self, nodes: list[JSON]) -> Field:
         return Field(self.merger, {"anyOf": nodes} if len(nodes) > 1 else nodes[0] if nodes else True)
 
+    def requires(self, key: str) -> bool:
+        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
+        return bool(objects) and all(key in each.get("required", ()) for each in objects)
+
     def asks_for(self, key: str) -> bool:
         """Whether a key that is none of its `properties` is required, or could be an entry of a map."""
         objects = [each for each in self._alternatives if each.get("type", "object") == "object"]

@@ -1,44 +1,64 @@
 """Find what makes a task's scores mislead, although each of its samples can be asked and scored."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msop_harness.api import JSON, Sample
 from msop_harness.api.paths import ROOT, child_path, item_path
 from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import Field, root_field
+from msop_harness.scoring.labels import RULES_KEY, label_beneath
 
 _MOST_KEYS = 5
+_FEW_SHARE, _FEW_SAMPLES = 0.1, 2
+Kind = tuple[str, str]
 
 
 class Cautions:
-    """Each is said once, with its first sample and how many have it."""
+    """Each is said once, with its first sample and how many have it.
 
-    def __init__(self, *, own_prompt: bool = False) -> None:
-        """With `own_prompt`, a template may tell samples apart by their metadata."""
+    One that holds for a few odd samples, as in most public data sets, is a warning. One that holds for more shifts the
+    whole score, and is a fault.
+    """
+
+    def __init__(self, *, own_prompt: bool = False, ignored: Collection[str] = (), is_benchmark: bool = False) -> None:
+        """With `own_prompt`, a template may tell samples apart by their metadata.
+
+        `ignored` holds the paths that the task does not score. A benchmark's data is not its user's to mend, and its
+        published scores have the same flaws, so it gets only warnings.
+        """
         self._own_prompt = own_prompt
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._first: dict[tuple[str, str], str] = {}
+        self._ignored = ignored
+        self._is_benchmark = is_benchmark
+        self._samples = 0
+        self._counts: Counter[Kind] = Counter()
+        self._first: dict[Kind, str] = {}
         self._asked: dict[int, int] = {}
 
     def add(self, sample: Sample) -> None:
         place = sample.place or f"sample {sample.id!r}"
         schema = compiled(sample.schema)
         root = root_field(schema)
+        self._samples += 1
+        own_rules = sample.labels.get(RULES_KEY) if isinstance(sample.labels, dict) else None
+        ignored = {*self._ignored, *ignored_by(own_rules)}
         for path in dict.fromkeys(
             path for each in sample.targets for path in _unnamed(each, root, sample.labels, ROOT)
         ):
+            if path.startswith(tuple(f"{each}{mark}" for each in ignored for mark in ".[")) or path in ignored:
+                continue
             self._note(
                 ("key", path),
                 f"{place}: the target has {path!r}, which the schema lacks, so no model is asked for it. "
-                "Add it to the schema, or take it out of the target.",
+                "Add it to the schema, take it out of the target, or give it the rule `ignore`.",
             )
         for role in ("text", "instruction") if sample.images else ():
-            if (words := getattr(sample, role)) and any(_is_answer(words, target) for target in sample.targets):
+            words = getattr(sample, role)
+            if words and any(_is_answer(words, target, sample.labels, ignored) for target in sample.targets):
                 self._note(
                     ("shown", role),
                     f"{place}: its `{role}`, which the model is shown, is also in the target. "
-                    f"If that gives the answer away, set columns: {{{role}: null}}.",
+                    f"Set columns: {{{role}: null}}, or give that field the rule `ignore`.",
                 )
         if not self._own_prompt and not sample.prompt and all(image.file for image in sample.images):
             asked = hash((schema.digest, sample.text, sample.instruction, *(image.name for image in sample.images)))
@@ -49,21 +69,45 @@ class Cautions:
                     "get both right. If they are the rows of one list, see `lists` in docs/init.md.",
                 )
 
-    def _note(self, kind: tuple[str, str], message: str) -> None:
+    def _note(self, kind: Kind, message: str) -> None:
         self._counts[kind] += 1
         self._first.setdefault(kind, message)
 
-    def said(self) -> Iterator[str]:
-        keys = [kind for kind in self._first if kind[0] == "key"]
-        for kind in (*keys[:_MOST_KEYS], *(kind for kind in self._first if kind[0] != "key")):
+    def warnings(self) -> Iterator[str]:
+        return self._said([kind for kind in self._first if not self._is_fault(kind)])
+
+    def faults(self) -> Iterator[str]:
+        return self._said([kind for kind in self._first if self._is_fault(kind)])
+
+    def _is_fault(self, kind: Kind) -> bool:
+        count = self._counts[kind]
+        if self._is_benchmark or (kind[0] == "key" and count <= _FEW_SAMPLES):
+            return False
+        return count > _FEW_SHARE * self._samples
+
+    def _said(self, kinds: list[Kind]) -> Iterator[str]:
+        keys = [kind for kind in kinds if kind[0] == "key"]
+        for kind in (*keys[:_MOST_KEYS], *(kind for kind in kinds if kind[0] != "key")):
             count = self._counts[kind]
             yield self._first[kind] + f" That is so for {count:,} samples." * (count > 1)
         if rest := [path for _, path in keys[_MOST_KEYS:]]:
             yield f"The schema also lacks {', '.join(rest[:30])}{f' and {len(rest) - 30:,} more' * (len(rest) > 30)}."
 
 
-def _is_answer(words: str, target: JSON) -> bool:
-    return words in (target.values() if isinstance(target, dict) else [target])
+def ignored_by(rules: JSON) -> list[str]:
+    """The paths that have the rule `ignore`, among a metric's or a sample's rules."""
+    if not isinstance(rules, dict):
+        return []
+    return [path for path, rule in rules.items() if "ignore" in (rule if isinstance(rule, list) else [rule])]
+
+
+def _is_answer(words: str, target: JSON, labels: JSON, ignored: Collection[str]) -> bool:
+    if not isinstance(target, dict):
+        return bool(words == target)
+    return any(
+        value == words and label_beneath(labels, key) != "ignore" and child_path(ROOT, key) not in ignored
+        for key, value in target.items()
+    )
 
 
 def _unnamed(value: JSON, field: Field, labels: JSON, path: str) -> Iterator[str]:

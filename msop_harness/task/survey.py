@@ -12,7 +12,7 @@ from msop_harness.schemas import compiled
 from msop_harness.schemas.envelopes import emptiness
 from msop_harness.scoring.labels import label_faults
 
-from .cautions import Cautions
+from .cautions import Cautions, ignored_by
 from .task import Task
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def survey(task: Task, selection: Selection) -> Survey:
     found = Survey(task)
     places: dict[str, str] = {}
     texts: list[int] = []
-    total, cautions = 0, Cautions(own_prompt=task.prompt.place is not None)
+    total, cautions = 0, _cautions(task)
     for item in task.items():
         if isinstance(item, InputError):
             found.faults.append(str(item))
@@ -83,13 +83,22 @@ def survey(task: Task, selection: Selection) -> Survey:
             found.faults.append(f"{place}: it holds a value that is not JSON ({error}). Use null for NaN.")
     if not found.ids and not found.faults:
         found.faults.append(f"{task.file}: its data set has no samples. Check `dataset`.")
-    for caution in cautions.said():
+    found.faults += cautions.faults()
+    for caution in cautions.warnings():
         log.warning("%s", caution)
     found.data_digest = digest(total)[:16]
     found.chosen = chosen = _chosen(found.ids, selection)
     found.chosen_digest = sum(texts[position] for position in chosen)
     found.positions = set(chosen[selection.shard[0] - 1 :: selection.shard[1]] if selection.shard else chosen)
     return found
+
+
+def _cautions(task: Task) -> Cautions:
+    return Cautions(
+        own_prompt=task.prompt.place is not None,
+        ignored=[path for metric in task.metrics for path in ignored_by(metric.spec.settings.get("rules"))],
+        is_benchmark=task.resolved["dataset"].get("source", "file") not in ("file", "folder"),
+    )
 
 
 @lru_cache(maxsize=64)

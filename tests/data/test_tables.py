@@ -123,7 +123,7 @@ def test_dates_become_iso_where_the_schema_asks_for_it(work):
         (CLEAN.replace('"Müller, Söhne"', "Müller, Söhne"), "row 2: more cells"),
         (CLEAN.replace('Söhne"', "Söhne"), "row 2: not CSV"),
         (CLEAN.replace("code", "Shop"), "two columns are named"), ("", "empty"), ("a,b\n1,2\n", "no column `target`"),
-        (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "cannot be read as utf-8"), (CLEAN.replace("\n02", "\n"), "row 3: the id"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "cannot be read as text"), (CLEAN.replace("\n02", "\n"), "row 3: the id"),
     ],
     ids=range(7),
 )  # fmt: skip
@@ -207,16 +207,29 @@ def test_a_column_that_the_schema_names_is_an_answer_and_takes_no_role(work, nam
     ("content", "columns", "words"),
     [
         ("image,Text,shop\nscans/a.png,x,A\n", {}, "for its name, the column 'Text' is shown to the model"),
-        ("image,shop\nscans/a.png,A\n", {"text": "shop"}, "'shop' is both an answer and shown to the model"),
-        ("image,shop,Totl\nscans/a.png,A,1\n", {}, "does not name the columns 'Totl', so they are not scored"),
-        ("image,shop\nscans/a.png,A\n", {}, "No column gives the schema's 'code', 'total', 'paid'"),
-        ("scans/b.png,B\nimage,shop\nscans/a.png,A\n", {}, "row 1 is above the header, and not read"),
-        ("image,shop\nscans/a.png,A\nscans/a.png,B\n", {}, "row 3: an earlier sample has the same images and words"),
+        ("image,shop,Remark\nscans/a.png,A,1\n", {}, "does not name the columns 'Remark', so they are not scored"),
+        ("image,shop\nscans/a.png,A\n", {}, "no column gives the schema's optional 'code', 'total', 'paid'"),
+        ("scans/b.png,B\nimage,shop\nscans/a.png,A\n", {}, "header is row 2, and what stands above it is left out"),
+        ("image,shop,code\nscans/a.png,A\n", {}, "last cells are read as blank: 1 (row 2)"),
     ],
 )
 def test_what_its_owner_would_not_expect_is_said(work, content, columns, words):
     load(content, columns=columns)
     assert words in work.cli("check", "--tasks", "t.yaml").err
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "required", "words"),
+    [
+        ("image,shop\nscans/a.png,A\n", {"text": "shop"}, [], "'shop' is both an answer and shown to the model"),
+        ("image,shop,Totl\nscans/a.png,A,1\n", {}, [], "Rename the column 'Totl'"),
+        ("image,shop\nscans/a.png,A\n", {}, ["total"], "gives the schema's 'total'"),
+        ("image,shop\nscans/a.png,A\n", {"target": ["shop"]}, ["total"], "gives the schema's 'total'"),
+    ],
+)
+def test_columns_that_would_give_a_wrong_score_are_refused(work, content, columns, required, words):
+    with pytest.raises(InputError, match=words):
+        load(content, schema=SCHEMA | {"required": required}, columns=columns)
 
 
 def test_a_role_can_be_given_to_no_column(work):

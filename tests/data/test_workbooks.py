@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from openpyxl.styles import Font
 
 import msop_harness
 from msop_harness.api import InputError
@@ -137,17 +136,14 @@ def test_an_error_in_a_cell_that_is_not_read_stops_nothing(work):
     assert values(book_of(Data=[["text", "v", "check"], ["x", "A", "#REF!"]], Sums=[["=1/0"]])) == ["A"]
 
 
-def test_what_is_hidden_or_struck_through_is_read_and_that_is_said(work):
-    def change(sheet):
-        sheet.row_dimensions[3].hidden = sheet.column_dimensions["B"].hidden = True
-        sheet["A4"].font = Font(strike=True)
-
-    assert values(column("A", "B", "C", change=change)) == ["A", "B", "C"]
-    said = work.cli("check", "--tasks", "t.yaml").err
-    assert all(words in said for words in ("row 3 is hidden", "row 4 is struck through", "columns 'v' are hidden"))
-
-
-def test_a_sheet_that_may_hold_samples_is_not_passed_over_in_silence(work):
+def test_a_sheet_that_may_hold_samples_is_not_passed_over(work):
     book = book_of(Jan=[["id", "text", "v"], [1, "x", "A"]], Feb=[["text", "v"], ["y", "B"]], Notes=[["a note"]])
-    assert "the sheet 'Jan' is read, and not 'Feb'." in work.cli("check", "--tasks", task_of(book)).err
+    with pytest.raises(InputError, match=r"any of the sheets \['Jan', 'Feb'\]"):
+        values(book)
     assert values(book, sheet=["Jan", "Feb"]) == ["A", "B"]
+    assert "dataset.sheet lacks them: 'Jan'." in work.cli("check", "--tasks", task_of(book, sheet="Feb")).err
+
+
+def test_any_other_sheet_is_named(work):
+    book = book_of(Jan=[["text", "v"], ["x", "A"]], Notes=[["a note"]])
+    assert "the sheet 'Jan' is read, and not 'Notes'." in work.cli("check", "--tasks", task_of(book)).err

@@ -1,4 +1,4 @@
-"""Tasks that run, and whose scores would mislead."""
+"""Tasks whose scores would mislead."""
 
 import json
 from pathlib import Path
@@ -67,10 +67,38 @@ def test_a_target_s_key_that_no_model_is_asked_for_is_named_before_a_run(work, m
 def test_an_answer_that_the_prompt_would_show_is_named_or_kept_from_it(work):
     work.task()
     task = work.task([{"image": "a.png", "text": "Stop", "target": {"sign": "Stop"}}], schema={})
-    assert "its `text`, which the model is shown, is also in the target" in work.cli("check", "--tasks", task).err
+    assert "its `text`, which the model is shown, is also in the target" in work.cli("check", "--tasks", task).out
     schema = {"properties": {"text": {}, "n": {}}}
     task = work.task([{"image": "a.png", "text": "Stop", "n": 1}], schema=schema, columns={"target": ["n"]})
     assert next(msop_harness.load_task(task).samples()).text is None
+
+
+ODD = {
+    "which the schema lacks": lambda n: {"instruction": f"sample {n}", "target": {"n": n, "tax": 1}},
+    "is also in the target": lambda n: {"text": f"sample {n}", "target": {"n": n, "sign": f"sample {n}"}},
+    "no model can get both right": lambda n: {"instruction": "sample 99", "target": {"n": n}},
+}
+
+
+def with_odd_samples(work, words, count, **keys):
+    work.task()
+    rows = [ODD[words](n) if n < count else {"instruction": f"sample {n}", "target": {"n": n}} for n in range(30)]
+    return work.task([row | {"image": "a.png"} for row in rows], schema={"properties": {"n": {}, "sign": {}}}, **keys)
+
+
+@pytest.mark.parametrize("words", ODD)
+@pytest.mark.parametrize(("count", "status"), [(3, 0), (5, 2)])
+def test_a_few_odd_samples_are_a_warning_and_more_stop_the_run(work, mock, words, count, status):
+    result = work.cli("run", "--tasks", with_odd_samples(work, words, count), "--model", mock.model, "--dry-run")
+    assert result.status == status
+    assert words in result.err
+
+
+@pytest.mark.parametrize("words", list(ODD)[:2])
+def test_a_field_that_is_not_scored_misleads_nobody(work, words):
+    metrics = [{"extraction": {"rules": {"tax" if "schema" in words else "sign": "ignore"}}}]
+    result = work.cli("check", "--tasks", with_odd_samples(work, words, 30, metrics=metrics))
+    assert (result.status, result.err) == (0, "")
 
 
 def test_yaml_merges_as_its_specification_says():

@@ -36,7 +36,7 @@ def hide(sheet):
         ({"jan.csv": JAN, "feb.csv": FEB}, "The answers are in feb.csv; jan.csv."),
         ({"blood-test.csv": JAN, "train-tickets.csv": FEB}, "blood-test.csv; train-tickets.csv"),
         ({"t.xlsx": book_of(Jan=ROWS[:3], Feb=[ROWS[0], ROWS[3]], Notes=[["x", "x"], [1]])}, "sheet 'Notes'"),
-        ({"t.xlsx": book_of(hide, Data=[[*row, "Old"] for row in ROWS])}, "as it is hidden: 'Old'"),
+        ({"t.xlsx": book_of(hide, Data=[[*row, "Old"] for row in ROWS])}, "hidden or struck out: 1 ('Old')"),
         ({"t.csv": TABLE, "t - Copy.csv": TABLE}, "Left out: t"),
         ({"answers.csv": TABLE, "sources.csv": "File,From\na.png,x\nb.png,y\nc.png,z\n"}, "Left out: sources.csv"),
         ({"answers.csv": TABLE, "a.json": {"camera": "x"}}, "Left out: a.json"),
@@ -190,10 +190,54 @@ def test_a_field_s_type_loses_nothing_that_its_cells_show(work):
     assert answers(work, {"t.xlsx": book})[0] == {"a.png": {name: value for name, (_, value) in cells.items()}}
 
 
-def test_a_mark_for_no_value_among_numbers_is_null_and_another_word_is_pointed_out(work):
-    found, said = answers(work, {"t.csv": "File,Tip,Land,Sum\na.png,NA,NA,1\nb.png,2.50,DE,2\nc.png,1,FR,3..5\n"})
-    assert found["a.png"] == {"tip": None, "land": "NA", "sum": "1"} and found["b.png"]["tip"] == 2.5
-    assert "'NA' means that there is no value" in said and "'Sum' is text, as '3..5' is no number" in said
+def test_a_mark_for_no_value_among_numbers_is_null(work):
+    found, said = answers(work, {"t.csv": "File,Tip,Land\na.png,NA,NA\nb.png,2.50,DE\nc.png,1,FR\n"})
+    assert found["a.png"] == {"tip": None, "land": "NA"}
+    assert found["b.png"]["tip"] == 2.5
+    assert "'NA' means that there is no value" in said
+
+
+DAY = (dt.datetime(2026, 2, 1), "dd/mm/yyyy")
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "kind"),
+    [
+        (1.25, "about 5", "number"), ("1.25", "3..5", "number"), (25000, DAY, "number"), (1.25, True, "number"),
+        (DAY, "soon", "date"), (DAY, 7, "date"), (DAY, (dt.time(9, 30), "h:mm"), "date"),
+        (True, "maybe", "boolean"), ("false", 7, "boolean"), ('["a"]', "[a", "array"),
+    ],
+)  # fmt: skip
+def test_one_odd_cell_is_a_fault_and_does_not_retype_its_column(work, usual, odd, kind):
+    said = init(work, {"t.xlsx": book_of(Data=[["File", "V"], *zip(ABC, (odd, usual, usual), strict=True)])}).out
+    assert f"V ({kind})" in said
+    assert "row 2, column 'V'" in said
+    assert work.cli("check", "--tasks", FOLDER / "task.yaml").status == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "last", "words"),
+    [
+        (("05", "1.25", "2.5"), 2.5, "V (number)"), (("007", "12", "13"), "13", "is text, as '007' is a code"),
+        (("S", "XL", "40"), "40", "is text, as 2 of its 3 cells are no numbers"),
+        (("soon", "1.2.2026", "3.2.2026"), "3.2.2026", "holds dates as text, and also 'soon'"),
+    ],
+)  # fmt: skip
+def test_a_mixed_column_s_type_is_explained(work, cells, last, words):
+    found, said = answers(work, {"t.csv": "File,V\n" + "".join(f"{a},{b}\n" for a, b in zip(ABC, cells, strict=True))})
+    assert found["c.png"] == {"v": last}
+    assert words in said
+
+
+def test_init_replaces_no_file_that_a_person_may_have_edited(work):
+    init(work, {"t.csv": TABLE, ".task.schema.json": "mine", "scan.avif": b"x"})
+    assert [path.read_text() for path in FOLDER.glob(".task.schema.previous-*.json")] == ["mine"]
+    edited = (FOLDER / "schema.json").read_text().replace('"string"', '"string", "description": "The shop."')
+    (FOLDER / "schema.json").write_text(edited)
+    assert work.cli("init", FOLDER).status == 2
+    (FOLDER / "task.yaml").unlink()
+    assert "no image, PDF or table that is read: scan.avif" in work.cli("init", FOLDER).out
+    assert (FOLDER / "schema.json").read_text() == edited
 
 
 @pytest.mark.parametrize("kind", ["csv", "xlsx", "jsonl"])
@@ -209,7 +253,7 @@ def test_what_predict_wrote_is_read_back_as_its_answers(work, mock, kind):
 
 
 @pytest.mark.parametrize("kind", ["csv", "xlsx", "jsonl"])
-def test_a_file_that_predict_could_not_answer_is_named(work, mock, kind):
+def test_a_file_that_predict_could_not_answer_is_refused(work, mock, kind):
     replies = iter(['{"shop": "North"}', "A shop."])
     mock.script = lambda text: next(replies)
     lay_out(FOLDER, {"a.png": picture("red"), "b.png": picture("blue")})
@@ -217,7 +261,9 @@ def test_a_file_that_predict_could_not_answer_is_named(work, mock, kind):
     work.cli(
         "predict", "--tasks", task, "--model", mock.model, "--inputs", FOLDER, "--output", output, "--concurrency", 1
     )
-    assert "had no valid answer for 'b'." in work.cli("init", FOLDER).words
+    result = work.cli("init", FOLDER)
+    assert result.status == 2
+    assert "had no valid answer for 'b'." in result.err
 
 
 def test_both_metrics_score_the_task(work):

@@ -10,7 +10,7 @@ from msop_harness.data.spreadsheet import fold
 
 from .choice import Choice, relative, rival_answers
 from .images import Images
-from .records import from_records, unanswered
+from .records import from_records, refuse_unanswered
 from .relations import Related, has_answers_name, relate
 from .schemas import Schemas
 from .sheets import from_sheets
@@ -47,7 +47,7 @@ def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
     return {name: [path for path in files if found[path] in (name, None)] for name in names} if len(names) > 1 else {}
 
 
-def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool) -> Choice:
+def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, filtered_rows: str | None) -> Choice:
     """`whole` tells that no file of the folder has been ruled out."""
     images = Images(root, files)
     others = [path for path in files if path not in schemas.within and path != schemas.own]
@@ -56,7 +56,7 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool) 
     faults: dict[Path, InputError] = {}
     for path in possible_tables(others, images):
         try:
-            tables += tables_in(path, images)
+            tables += tables_in(path, images, filtered_rows)
         except InputError as error:
             faults[path] = error
     related = relate(tables)
@@ -69,13 +69,16 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool) 
                 raise fault
         if not related:
             raise _nothing_found(root, others, images, tables)
+        refuse_unanswered(related)
         choice = (from_sheets if related.parts[0].sheet else from_records)(related, root, schemas)
+        if filtered_rows and related.parts[0].sheet:
+            choice.dataset["filtered_rows"] = filtered_rows
         places = [part.place.replace(str(part.path), relative(part.path, root)) for part in related.parts]
         choice.notes.insert(0, f"The answers are in {'; '.join(places)}.")
         choice.read |= {path for part in related.parts for naming in part.image_columns for path in naming.files}
         used = {each.place for each in (*related.parts, *(link.table for link in related.links))}
         unused = [each for each in tables if each.place not in used and each.path in choice.read]
-        choice.notes += [f"Left out: {each}." for each in unused] + unanswered(related)
+        choice.notes += [f"Left out: {each}." for each in unused]
     return choice
 
 
@@ -109,6 +112,10 @@ def _nothing_found(root: Path, files: Sequence[Path], images: Images, tables: Se
         return InputError(f"{named[0]}: it names images, and has no column of answers. Add one.")
     if images.paths and (found := [each for each in tables if each.path.suffix.lower() not in (".txt", ".json")]):
         example = next(iter(images.paths)).name
+        if found[0].sheet and (
+            found[0].sheet.left_out or (found[0].spreadsheet and found[0].spreadsheet.hidden_columns)
+        ):
+            return InputError(f"{found[0]}: all that could name an image is hidden or struck out. Show it again.")
         return InputError(f"{found[0]}: none of its rows names an image, such as {example}. Add a column that does.")
     return InputError(
         f"{root}: found {len(images.paths)} images and no answers for them. It needs images or PDFs, with their right "

@@ -2,13 +2,14 @@
 
 import datetime as dt
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msop_harness.api import JSON, InputError, parse_json
 from msop_harness.data import display
 from msop_harness.data.cells import looks_numeric
 from msop_harness.data.sheet import Cell, NoValue
+from msop_harness.dates import parse_date
 
 _MARKS_OF_NONE = frozenset(
     ("na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", "\\n", "<na>", "nat")
@@ -52,43 +53,79 @@ def marks_of_none(name: str, cells: Sequence[Cell | None]) -> set[str]:
 
 
 def schema_of_cells(name: str, cells: Sequence[Cell | None]) -> dict[str, JSON]:
-    """A number is never drafted as an integer: the next sample's total may well have decimals."""
-    filled = [cell for cell in cells if cell and not isinstance(cell.value, NoValue)]
+    """The type is that of most of the cells, so that an odd one is a fault when it is read.
+
+    A number is never drafted as an integer: the next sample's total may well have decimals.
+    """
+    filled = _filled(cells)
     schema: dict[str, JSON] = {"type": "string"}
-    if values := _json_values(filled):
+    if 2 * len(values := _json_values(filled)) > len(filled):
         return schema_of_values([*values, *[None] * (not all(cells))])
-    if moments := [cell for cell in filled if isinstance(cell.value, dt.date | dt.time)]:
+    moments, counts_days = [cell for cell in filled if _is_moment(cell)], bool(_DATES.search(name))
+
+    def is_date(cell: Cell) -> bool:
+        return _is_moment(cell) or _is_written_date(cell) or (counts_days and _is_serial(cell))
+
+    if moments and _most(filled, is_date):
         schema |= _form_of(moments)
-    elif filled and _DATES.search(name) and all(re.fullmatch(r"[2-5]\d{4}", str(cell.value)) for cell in filled):
-        schema |= _DAY  # Excel's count of days, which a date becomes when it loses its format.
-    elif filled and all(str(cell.value).lower() in ("true", "false", "wahr", "falsch") for cell in filled):
+    elif counts_days and _most(filled, _is_serial):
+        schema |= _DAY
+    elif _most(filled, lambda cell: str(cell.value).lower() in ("true", "false", "wahr", "falsch")):
         schema["type"] = "boolean"
-    elif filled and all(map(looks_numeric, filled)) and (not _CODES.search(name) or _are_floats(filled)):
+    elif _most(filled, looks_numeric) and not _are_codes(name, filled):
         schema["type"] = "number"
     return schema | ({} if all(cells) else {"type": [schema["type"], "null"]})
 
 
-def _are_floats(cells: Sequence[Cell]) -> bool:
-    """pandas writes whole numbers as `12.0` if one is missing. As text, no answer would match those."""
-    return all(isinstance(cell.value, str) and re.fullmatch(r"\d{2,}\.0", cell.value) for cell in cells)
+def _filled(cells: Sequence[Cell | None]) -> list[Cell]:
+    return [cell for cell in cells if cell and not isinstance(cell.value, NoValue)]
+
+
+def _most(cells: Sequence[Cell], test: Callable[[Cell], bool]) -> bool:
+    return 2 * sum(map(test, cells)) > len(cells)
+
+
+def _is_moment(cell: Cell) -> bool:
+    return isinstance(cell.value, dt.date | dt.time)
+
+
+def _is_written_date(cell: Cell) -> bool:
+    return isinstance(cell.value, str) and any(parse_date(cell.value, order) for order in ("DMY", "MDY"))
+
+
+def _is_serial(cell: Cell) -> bool:
+    """Excel's count of days, which a date becomes when it loses its format."""
+    return bool(re.fullmatch(r"[2-5]\d{4}", str(cell.value)))
+
+
+def _are_codes(name: str, cells: Sequence[Cell]) -> bool:
+    """By the column's name; or if none has decimals, and one has leading zeros or ten digits."""
+    if _CODES.search(name):
+        # pandas writes whole numbers as `12.0` if one is missing. As text, no answer would match those.
+        return not _most(
+            cells, lambda cell: isinstance(cell.value, str) and bool(re.fullmatch(r"\d{2,}\.0", cell.value))
+        )
+    has_code = any(str(cell.value).isdigit() and not looks_numeric(cell) for cell in cells)
+    return has_code and all(str(cell.value).isdigit() for cell in cells if looks_numeric(cell))
 
 
 def _json_values(cells: Sequence[Cell]) -> list[JSON]:
-    """Nothing, unless each cell holds a JSON list or object."""
-    with suppress(InputError):
-        if all(isinstance(cell.value, str) and cell.value.startswith(("[", "{")) for cell in cells):
-            return [parse_json(cell.value, "") for cell in cells]
-    return []
+    """The values of the cells that hold a JSON list or object."""
+    values = []
+    for cell in cells:
+        if isinstance(cell.value, str) and cell.value.startswith(("[", "{")):
+            with suppress(InputError):
+                values.append(parse_json(cell.value, ""))
+    return values
 
 
 def _form_of(moments: list[Cell]) -> dict[str, JSON]:
     """Whole days are asked for in ISO's form. Anything else is the text that is shown, if that can be known."""
-    parts = {cell: display.moment_parts(cell.format) for cell in moments}
-    timed = any(
-        "h" in shown and (isinstance(cell.value, dt.time) or cell.value.isoformat()[11:].strip("0:"))
-        for cell, shown in parts.items()
+    with_hour = [cell for cell in moments if "h" in display.moment_parts(cell.format)]
+    timed = 2 * len(with_hour) > len(moments) and any(
+        isinstance(cell.value, dt.time) or cell.value.isoformat()[11:].strip("0:") for cell in with_hour
     )
-    if not timed and all(shown >= {"y", "d"} for shown in parts.values()):
+    if not timed and _most(moments, lambda cell: display.moment_parts(cell.format) >= {"y", "d"}):
         return _DAY
     if not timed or not any(display.is_local(cell.format) for cell in moments):
         return {}
@@ -97,14 +134,22 @@ def _form_of(moments: list[Cell]) -> dict[str, JSON]:
     return {"format": "date-time", "description": "As YYYY-MM-DDTHH:MM:SS."}
 
 
-def odd_one(name: str, cells: Sequence[Cell | None]) -> Cell | None:
-    """The cell for whose sake a column of numbers or lists is drafted as text."""
-    odd = [cell for cell in cells if cell and isinstance(cell.value, str) and not looks_numeric(cell)]
-    if written := [cell for cell in odd if re.fullmatch(r"[\[{]'.*[]}]", cell.value)]:  # As Python prints a list.
-        return written[0]
-    is_code = _CODES.search(name) or any(str(cell.value).isdigit() for cell in odd)
-    return (
-        odd[0]
-        if odd and not is_code and 2 * len(odd) < sum(looks_numeric(cell) for cell in cells if cell) + 1
-        else None
-    )
+def odd_dates(cells: Sequence[Cell | None]) -> list[str]:
+    """The cells that are no date, in a column of written dates. That column is text, so they are no faults."""
+    filled = _filled(cells)
+    if not _most(filled[:50], _is_written_date):
+        return []
+    return [str(cell.value) for cell in filled if not _is_written_date(cell)]
+
+
+def why_text(name: str, cells: Sequence[Cell | None]) -> str | None:
+    """For a column that is drafted as text, although its owner may take it for numbers or lists."""
+    filled = _filled(cells)
+    if written := [cell for cell in filled if re.fullmatch(r"[\[{]'.*[]}]", str(cell.value))]:  # As Python prints it.
+        return f"{written[0].value!r} is no JSON"
+    odd = [cell for cell in filled if not looks_numeric(cell)]
+    if _CODES.search(name) or not odd or 3 * len(odd) > 2 * len(filled):
+        return None
+    if codes := [cell for cell in odd if str(cell.value).isdigit()]:
+        return f"{str(codes[0].value)!r} is a code"
+    return f"{len(odd):,} of its {len(filled):,} cells are no numbers, such as {str(odd[0].value)!r}"

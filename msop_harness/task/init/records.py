@@ -23,14 +23,16 @@ def bookkeeping(columns: Collection[str]) -> Collection[str]:
     return _LABEL_STUDIO if "annotation_id" in columns else ()
 
 
-def unanswered(related: Related) -> list[str]:
-    """A note on the files for which `predict` got no valid answer. Their cells would pass for right answers."""
+def refuse_unanswered(related: Related) -> None:
+    """The cells of a file for which `predict` got no valid answer would pass for right answers."""
     if "valid" not in bookkeeping(related.parts[0].values):
-        return []
+        return
     rows = zip(related.texts("id"), related.texts("valid"), strict=True)
-    ids = [name for name, valid in rows if valid.lower() == "false"]
-    note = f"`predict` had no valid answer for {listing(ids)}. Correct or delete those rows, or they count as right."
-    return [note] * bool(ids)
+    if ids := [name for name, valid in rows if valid.lower() == "false"]:
+        raise InputError(
+            f"{related.parts[0]}: `predict` had no valid answer for {listing(ids)}. "
+            "Correct each of those rows and set its `valid` to true, or delete it."
+        )
 
 
 def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:

@@ -39,6 +39,10 @@ class Related:
     def texts(self, column: str) -> list[str]:
         return [text for part in self.parts for text in part.texts.get(part.column(column) or "", _blanks(part, ""))]
 
+    def all_texts(self, column: str) -> list[str]:
+        """With those of the spreadsheets' rows that are left out."""
+        return [text for part in self.parts for text in part.all_texts(column)]
+
     def is_key(self, column: str) -> bool:
         texts = self.texts(column)
         return all(texts) and len(set(texts)) == len(texts)
@@ -134,7 +138,7 @@ def _link(related: Related, other: Table) -> Link | None:
     main = related.parts[0]
     owners: dict[str, list[str]] = {}
     for own in [related.links[0].own] if related.links else filter(related.is_key, main.values):
-        for text in related.texts(own):
+        for text in dict.fromkeys(related.all_texts(own)):
             owners.setdefault(text, []).append(own)
     links = []
     for position, (theirs, texts) in enumerate(other.texts.items()):

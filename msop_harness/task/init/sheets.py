@@ -12,7 +12,7 @@ from msop_harness.data.targets import listing, place_in
 from msop_harness.schemas.fields import Field
 
 from .choice import Choice, one_or_all, relative
-from .infer import closed, marks_of_none, odd_one, schema_of_cells
+from .infer import closed, marks_of_none, odd_dates, schema_of_cells, why_text
 from .line_items import Cells, changing_columns, image_rows
 from .records import bookkeeping, not_shown, whole_target
 from .relations import Link, Related, name_of
@@ -36,7 +36,7 @@ class _Sheets:
     def choose(self) -> Choice:
         related, columns = self.related, self.choice.columns
         columns["image"] = one_or_all(sorted(self.images, key=list(self.main.values).index))
-        self._tell_of_header()
+        self._set_header_row()
         names = self._kept(
             self.main, {name: related.values(name) for name in self.main.values if name not in self.images}
         )
@@ -78,27 +78,26 @@ class _Sheets:
             )
         self.choice.draft = closed(self.choice.draft["properties"] | self.lists)
 
-    def _tell_of_header(self) -> None:
+    def _set_header_row(self) -> None:
+        """The source looks for the header only among the first rows."""
         for table in self.related.parts:
             assert table.spreadsheet
-            if index := table.spreadsheet.index:
-                number = table.spreadsheet.sheet.lines[index][0]
+            if (index := table.spreadsheet.index) >= HEADER_WITHIN:
+                self.choice.dataset["header_row"] = number = table.spreadsheet.sheet.lines[index][0]
                 self.choice.notes.append(f"{table}: the header is row {number}, and what stands above it is left out.")
-                self.choice.dataset |= {"header_row": number} if index >= HEADER_WITHIN else {}
 
     def _kept(self, table: Table, cells: Cells) -> list[str]:
         """The columns that could be answers."""
         assert table.spreadsheet
-        hidden = set(table.spreadsheet.hidden_columns)
-        nameless = {name for number, name in enumerate(table.values, 1) if name == unnamed(number)}
+        nameless = {name for name, index in table.spreadsheet.positions.items() if name == unnamed(index + 1)}
         paths = {naming.column for naming in table.namings if naming.has_suffixes}
         kept, records = [], bookkeeping(table.values)
         for name, values in cells.items():
             reasons = {
                 "it is empty": not any(values),
                 "it has no name": name in nameless or re.fullmatch(r"Unnamed: \d+", name),
-                "it is hidden": name in hidden,
-                "it counts the rows": _COUNTER.fullmatch(name.lower()) and _counts(table.texts[name]),
+                "it counts the rows": _COUNTER.fullmatch(name.lower())
+                and (_counts(table.texts[name]) or _counts(table.all_texts(name))),
                 "it names the images again": name in paths,
                 "a program keeps its own records in it": name in records,
             }
@@ -173,7 +172,9 @@ class _Sheets:
 
     def _join(self, link: Link) -> None:
         table = link.table
-        cells = {name: values for name, values in table.values.items() if name != link.theirs}
+        gone = set(self.related.all_texts(link.own)) - set(self.related.texts(link.own))
+        rows = [row for row, owner in enumerate(table.texts[link.theirs]) if owner not in gone]
+        cells = {name: [values[row] for row in rows] for name, values in table.values.items() if name != link.theirs}
         where = {"path": relative(table.path, self.root)} | ({"sheet": table.sheet_name} if table.sheet_name else {})
         self._add_list(
             _key_for(name_of(table)),
@@ -225,10 +226,12 @@ class _Sheets:
                     f"In the column {name!r}, {listing(sorted(marks))} means that there is no value."
                 )
                 values = [None if cell and cell.value in marks else cell for cell in values]
-            elif not self.given and (odd := odd_one(name, values)):
-                self.choice.notes.append(f"The column {name!r} is text, as {odd.value!r} is no number and no JSON.")
             properties[_key_for(name)] = schema = schema_of_cells(name, values)
             kind = schema.get("format") or next(each for each in listed(schema.get("type", "JSON")) if each != "null")
+            if not self.given and kind == "string" and (why := why_text(name, values)):
+                self.choice.notes.append(f"The column {name!r} is text, as {why}.")
+            elif not self.given and kind == "string" and (odd := odd_dates(values)):
+                self.choice.notes.append(f"The column {name!r} holds dates as text, and also {listing(odd)}.")
             told.append(name if self.given else f"{name} ({kind})")
         if told:
             self.choice.notes.append(
@@ -243,6 +246,8 @@ class _Sheets:
             if name := self.main.column(role):
                 columns[role] = None
                 self.choice.notes += [not_shown(name, role)] * (role in SHOWN)
+            elif any(part.spreadsheet and part.spreadsheet.hidden_column(role) for part in self.related.parts):
+                columns[role] = None
 
 
 def from_sheets(related: Related, root: Path, schemas: Schemas) -> Choice:

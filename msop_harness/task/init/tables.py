@@ -14,8 +14,8 @@ from msop_harness.data.exports import exported_rows, layout_of
 from msop_harness.data.files import Files
 from msop_harness.data.json_rows import json_rows
 from msop_harness.data.pages import SUFFIXES, PageSettings
-from msop_harness.data.sheet import Cell, Sheet
-from msop_harness.data.spreadsheet import Spreadsheet, fold, parse_csv, with_header
+from msop_harness.data.sheet import Cell, Sheet, Struck
+from msop_harness.data.spreadsheet import LeftOut, Spreadsheet, fold, parse_csv, with_header
 
 from .images import NAMED_AS_IMAGES, Images, Naming, image_columns, namings
 
@@ -76,6 +76,12 @@ class Table:
         names = {naming.column for naming in self.image_columns}
         return {fold(name) for name, texts in self.texts.items() if name not in names and any(texts)}
 
+    def all_texts(self, column: str) -> list[str]:
+        """A spreadsheet's column, with the rows that are left out in their places."""
+        rows = self.spreadsheet.all_rows if self.spreadsheet else ()
+        cells = (row.cells if isinstance(row, LeftOut) else row[1] for row in rows if not isinstance(row, InputError))
+        return [_text(row.get(self.column(column) or "")) for row in cells]
+
     def headed(self, expected: Sequence[str], header_row: int | None = None) -> "Table":
         assert self.sheet
         found = with_header(self.sheet, expected, header_row)
@@ -85,17 +91,21 @@ class Table:
 
 def _text(value: JSON) -> str:
     if isinstance(value, Cell):
+        if isinstance(value.value, Struck):  # The row still belongs to its image, and the source names the fault.
+            return _text(value.value.cell)
         with suppress(ValueError):
             return _PLAIN.text(value)
         return str(value.value)
     return "" if value is None else value if isinstance(value, str) else to_json(value).decode()
 
 
-def tables_in(path: Path, images: Images) -> Iterator[Table]:
+def tables_in(path: Path, images: Images, filtered_rows: str | None) -> Iterator[Table]:
+    """Rows under a filter count here unless they are to be skipped. The source stops at them if nothing is set."""
     kind = path.suffix.lower()
     if kind in workbook.SUFFIXES:
         for name, sheet in workbook.read_sheets(path).items():
-            yield _of_sheet(Table(path, sheet.place, sheet=sheet, sheet_name=name), images)
+            seen = sheet.without_filtered() if filtered_rows == "skip" else sheet
+            yield _of_sheet(Table(path, sheet.place, sheet=seen, sheet_name=name), images)
     elif kind in (".csv", ".tsv", ".txt"):
         yield _of_sheet(Table(path, str(path), sheet=parse_csv(read_text(path), str(path))), images)
     elif kind in (".json", ".jsonl", ".ndjson", ".parquet"):
@@ -108,14 +118,16 @@ def _of_sheet(table: Table, images: Images) -> Table:
     lines = table.sheet.lines[:200]
     width = max((len(cells) for _, cells in lines), default=0)
     texts = {str(n): [_text(cells[n]) if n < len(cells) else "" for _, cells in lines] for n in range(width)}
-    if not (found := namings(texts, images, table.path.parent)):
+    found = namings(texts, images, table.path.parent)
+    _refuse_hidden_images(table, found, images)
+    if not found:
         return table
     own, known = texts[found[0].column], found[0].found.keys()
     first = next(n for n, text in enumerate(own) if text.lower().endswith(SUFFIXES) or known & images.names_in(text))
     if not first:
         raise InputError(
             f"{table.place}, row {lines[0][0]}: it names an image, so there is no header above it. "
-            "Give each image a row, beneath the names of the columns."
+            "Give each image a row, beneath a row that names the columns and is not hidden."
         )
 
     used = {n for _, cells in lines[first:] for n, cell in enumerate(cells) if cell}
@@ -135,6 +147,19 @@ def _of_sheet(table: Table, images: Images) -> Table:
         for row in (row for row in table.spreadsheet.rows if isinstance(row, InputError)):
             raise row
     return table
+
+
+def _refuse_hidden_images(table: Table, shown: Sequence[Naming], images: Images) -> None:
+    """Without it, a column of small numbers could be taken for the images' names."""
+    assert table.sheet
+    numbers = [number for number, _ in table.sheet.lines[:200]]
+    texts = {str(n): [_text(cells.get(row)) for row in numbers] for n, cells in table.sheet.hidden_columns.items()}
+    for naming in namings(texts, images, table.path.parent)[:1]:
+        if naming.has_suffixes and (not shown or naming.rank[0] > shown[0].rank[0]):
+            raise InputError(
+                f"{table.place}: column {naming.column} names the images, and is hidden, so it is not read. "
+                "Show it again."
+            )
 
 
 def _of_records(table: Table, images: Images) -> Table:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
-from msop_harness.api import JSON, Dataset, InputError, Sample, Spec, atomic_path, to_json
+from msop_harness.api import JSON, Dataset, InputError, Sample, Spec, atomic_path, set_aside, to_json
 from msop_harness.data.file import FileSource
 from msop_harness.data.folder import FolderSource, files_beneath, some
 from msop_harness.data.pages import SUFFIXES, PageSettings
@@ -23,6 +22,7 @@ from .infer import schema_of_values
 from .schemas import Schemas, for_models
 
 _METRICS = ["extraction", "structure"]
+_MOST_FAULTS = 5
 _ADVICE = """
 # To match a field less strictly, give it a rule. Each metric follows only its own.
 # metrics:
@@ -32,7 +32,9 @@ _ADVICE = """
 """
 
 
-def write_task(folder: Path, answers: Sequence[Path] = (), images: Sequence[Path] = ()) -> list[str]:
+def write_task(
+    folder: Path, answers: Sequence[Path] = (), images: Sequence[Path] = (), filtered_rows: str | None = None
+) -> list[str]:
     """Gives what was chosen and left out. `answers` and `images` narrow the search to some files or folders."""
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder. Name the one that holds the images and their answers.")
@@ -44,13 +46,14 @@ def write_task(folder: Path, answers: Sequence[Path] = (), images: Sequence[Path
     files = sorted([*_within(pictures, images, folder), *_within(others, answers, folder)])
     schemas = Schemas(folder, every)
     splits = splits_of(folder, files)
-    choice = choose(folder, next(iter(splits.values()), files), schemas, whole=not (splits or answers or images))
+    whole = not (splits or answers or images)
+    choice = choose(folder, next(iter(splits.values()), files), schemas, whole=whole, filtered_rows=filtered_rows)
     samples, schema = _samples_and_schema(choice, folder, schemas)
     keys: dict[str, JSON] = {"dataset": choice.dataset}
     used = choice.read | {image.file for sample in samples for image in sample.images if image.file}
     if splits:
         choice.notes.append(f"The split {next(iter(splits))!r} is tested.")
-        if "train" in splits and (train := _train(choice, folder, splits["train"], schemas)):
+        if "train" in splits and (train := _train(choice, folder, splits["train"], schemas, filtered_rows)):
             keys["train"] = train.dataset
             used |= set(splits["train"]) - set(next(iter(splits.values())))
             choice.notes.append("The split 'train' is the task's `train` data.")
@@ -59,7 +62,10 @@ def write_task(folder: Path, answers: Sequence[Path] = (), images: Sequence[Path
     keys |= {"schema": _written_schema(choice, schema, schemas, folder), "metrics": _METRICS}
     task = {"format": FORMAT, "task": name, "version": 1, **keys}
     text = yaml.dump(task, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
-    _write(folder / ".task.schema.json", to_json(task_file_schema(), indent=1) + b"\n")
+    for_editors, content = folder / ".task.schema.json", to_json(task_file_schema(), indent=1) + b"\n"
+    if for_editors.is_file() and for_editors.read_bytes() != content:
+        set_aside(for_editors, "differs from what `init` writes")
+    _write(for_editors, content)
     _write(
         folder / "task.yaml",
         f"# yaml-language-server: $schema=.task.schema.json\n{text}{_ADVICE}".encode(errors="backslashreplace"),
@@ -119,19 +125,24 @@ def _samples_and_schema(choice: Choice, folder: Path, schemas: Schemas) -> tuple
     cautions = Cautions()
     for sample in samples:
         cautions.add(replace(sample, schema=schema) if sample.schema is None else sample)
-    choice.notes += [
-        f"Samples: {len(samples):,}.{f' Faults, which check lists: {len(faults):,}.' * bool(faults)}",
-        *cautions.said(),
-    ]
+    choice.notes += [f"Samples: {len(samples):,}.", *cautions.warnings()]
+    if found := [line for fault in (*faults, *cautions.faults()) for line in str(fault).splitlines()]:
+        choice.notes.append(f"Faults, which stop a run and which `check` lists: {len(found):,}.")
+        choice.notes += [f"  {line}" for line in found[:_MOST_FAULTS]]
     return samples, schema
 
 
-def _train(choice: Choice, folder: Path, files: list[Path], schemas: Schemas) -> Choice | None:
-    with suppress(InputError):
-        train = choose(folder, files, schemas, whole=False)
-        if train.columns == choice.columns and train.dataset != choice.dataset:
-            return train
-    return None
+def _train(
+    choice: Choice, folder: Path, files: list[Path], schemas: Schemas, filtered_rows: str | None
+) -> Choice | None:
+    try:
+        train = choose(folder, files, schemas, whole=False, filtered_rows=filtered_rows)
+    except InputError as error:
+        choice.notes.append(f"The split 'train' is left out. {error}")
+        return None
+    if train.columns != choice.columns:
+        choice.notes.append("The split 'train' is left out, as its columns are not those of the split that is tested.")
+    return train if train.columns == choice.columns and train.dataset != choice.dataset else None
 
 
 def _written_schema(choice: Choice, schema: JSON, schemas: Schemas, folder: Path) -> str:
@@ -157,3 +168,5 @@ def _left_out(folder: Path, files: list[Path], used: set[Path]) -> Iterator[str]
         yield f"Left out, as no sample has them: the images {some(images, folder)}."
     if tables := [path for path in unused if path.suffix.lower() in (*TABLES, *UNREAD_TABLES)]:
         yield f"Left out: {some(tables, folder)}. If the answers are there, start afresh with --answers."
+    if others := [path for path in unused if path.suffix.lower() not in (*SUFFIXES, *TABLES, *UNREAD_TABLES)]:
+        yield f"Left out, as they are no image, PDF or table that is read: {some(others, folder)}."
