@@ -81,8 +81,10 @@ class Cautions:
 
     def _is_fault(self, kind: Kind) -> bool:
         count = self._counts[kind]
-        if self._is_benchmark or (kind[0] == "key" and count <= _FEW_SAMPLES):
+        if self._is_benchmark:
             return False
+        if kind[0] == "key" and count <= _FEW_SAMPLES:
+            return 1 < count == self._samples
         return count > _FEW_SHARE * self._samples
 
     def _said(self, kinds: list[Kind]) -> Iterator[str]:
