@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -162,12 +163,24 @@ class Table:
             try:
                 if isinstance(row, InputError):
                     raise row
+                if row is spreadsheet.rows[-1] and self._is_sum(row):
+                    raise InputError(f"{row[0]}: it is a line of totals, and no sample. Delete it.")
                 identifier = self._text(row, "id", parser)
                 for each in lists:
                     each.claimed.add(identifier)
                 yield row[0], self._values(row, identifier, lists, parser)
             except InputError as error:
                 yield error
+
+    def _is_sum(self, row: SheetRow) -> bool:
+        """Whether a word such as `Total` is all that the model would be shown."""
+        cells = (row[1][name] for role in ("image", "text") for name in self.roles.get(role, ()))
+        shown = [str(cell.value).rstrip(":") for cell in cells if cell]
+        if not shown or not all(_TOTAL.fullmatch(text) for text in shown):
+            return False
+        with suppress(ValueError):  # Several images have that name, which is said when the row is read.
+            return not any(self.files.find(text).is_file() for text in shown)
+        return False
 
     def _merged(self, parser: CellParser) -> list[SheetRow | InputError]:
         """One row for each id. What stands once for a sample may be repeated on its other rows, or left blank."""

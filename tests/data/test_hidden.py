@@ -158,6 +158,22 @@ def test_struck_words_are_no_part_of_a_cell(work):
     assert "struck through in them: 1 (B2)" in work.cli("check", "--tasks", "t.yaml").err
 
 
+def test_struck_words_are_no_part_of_a_shared_string_as_excel_writes_it(work):
+    runs = "<r><t>12.50</t></r><r><rPr><b/></rPr><t> 13.50</t></r>"
+    part = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+
+    def edit(name, xml):
+        if name == "docProps/app.xml":
+            return f'<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si>{runs}</si></sst>'
+        xml = re.sub(r'<Override PartName="/xl/sharedStrings.xml"[^>]*>', "", xml)
+        xml = re.sub(r'(PartName="/docProps/app.xml" ContentType=")[^"]*', rf"\g<1>{part}", xml)
+        for at, text in (("A1", "text"), ("B1", "v"), ("A2", "x")):
+            xml = re.sub(f'<c r="{at}".*?</c>', f'<c r="{at}" t="inlineStr"><is><t>{text}</t></is></c>', xml)
+        return re.sub(r'(<c r="B2" s="\d+").*?</c>', r'\1 t="s"><v>0</v></c>', xml)
+
+    assert values(edited(book_of(strike("B2:B2"), Data=[["text", "v"], ["x", "y"]]), edit)) == {"1": "13.50"}
+
+
 LINES = [
     ["File", "Item", "Price"],
     ["a.png", "Tea", 1],
@@ -175,6 +191,11 @@ def test_line_items_are_left_out_with_their_sample(work):
     }
     assert "as their sample's row is hidden or struck out: 3." in said
     assert "the images b.png" in said
+
+
+def test_a_sheet_of_items_does_not_become_the_answers_as_it_names_more_images(work):
+    found, _ = answers(work, {"t.xlsx": book_of(hide(3), Bills=BILLS, Lines=[*LINES, ["c.png", "Nut", 3]])})
+    assert list(found) == ["a.png", "c.png"]
 
 
 GROUPED = [["id", "text", "v", "tag"], [1, "x", "A", "p"], [2, "y", "B", "q"], [None, None, None, "r"]]

@@ -232,6 +232,12 @@ def test_columns_that_would_give_a_wrong_score_are_refused(work, content, column
         load(content, schema=SCHEMA | {"required": required}, columns=columns)
 
 
+@pytest.mark.parametrize("content", ["text,total\nx,1\nTotal:,1\n", "image,total\nscans/a.png,1\nSumme,1\n"])
+def test_a_last_row_of_totals_is_no_sample(work, content):
+    with pytest.raises(InputError, match="row 3: it is a line of totals"):
+        load(content)
+
+
 def test_a_role_can_be_given_to_no_column(work):
     (sample,) = load("image,text,id,shop\nscans/a.png,x,7,A\n", columns={"text": None, "id": None})
     assert (sample.id, sample.text, sample.metadata) == ("1", None, {"text": "x", "id": "7"})

@@ -94,7 +94,8 @@ def possible_tables(files: Sequence[Path], images: Images) -> list[Path]:
 
 def _outweighs(related: Related, sidecars: Sidecars) -> bool:
     main = related.parts[0]
-    own, theirs = len({each for part in related.parts for each in part.subjects}), len(sidecars.files)
+    own = len({each for part in related.parts for each in part.subjects}) + sum(part.left_out for part in related.parts)
+    theirs = len(sidecars.files)
     if not theirs < 2 * own < 4 * theirs:
         return own > theirs
     same_fields = main.is_ours or main.fields & set(map(fold, sidecars.keys))

@@ -112,7 +112,10 @@ def relate(tables: Sequence[Table]) -> Related | None:
 
 
 def _rank(table: Table) -> tuple[bool, bool, int, bool]:
-    strength = table.namings[0].rank[0] if table.namings else len(table.subjects)
+    strength = len(table.subjects)
+    if table.namings:
+        best = table.namings[0]
+        strength = best.rank[0] + table.left_out * (1 + best.has_suffixes)
     return table.is_ours, has_answers_name(table), strength, not _repeats(table)
 
 

@@ -36,6 +36,8 @@ class Table:
     layout: str | None = None
     pictures: list[str] = field(default_factory=list)
     """The columns of a Parquet file that hold the pictures themselves."""
+    left_out: int = 0
+    """How many more images its hidden or struck rows name. It is no less likely to hold the answers for that."""
 
     def __str__(self) -> str:
         return self.place
@@ -143,7 +145,11 @@ def _of_sheet(table: Table, images: Images) -> Table:
 
     table = table.headed((), lines[max(range(first), key=rank)][0])
     table.namings = namings(table.texts, images, table.path.parent)
-    if table.spreadsheet and not table.namings:
+    if table.namings:
+        best = table.namings[0]
+        (whole,) = namings({best.column: table.all_texts(best.column)}, images, table.path.parent)
+        table.left_out = len(whole.found) - len(best.found)
+    elif table.spreadsheet:
         for row in (row for row in table.spreadsheet.rows if isinstance(row, InputError)):
             raise row
     return table
