@@ -9,6 +9,7 @@ from .extract import without_reasoning
 from .files import atomic_path, read_text, set_aside
 from .hooks import hookimpl, takes_variants
 from .image import Image
+from .likeness import Likeness
 from .note import Note
 from .paths import field_path
 from .protocols import Ask, Context, Dataset, Embedder, Metric, Model, OcrEngine, Prompter, Solver, Source, Strategy
@@ -21,9 +22,9 @@ from .spec import Spec
 
 __all__ = [
     "JSON", "Answer", "Ask", "Backend", "Capabilities", "Context", "Dataset", "Embedder", "Endpoint", "Fatal", "Figure",
-    "Generation", "HarnessError", "Image", "InputError", "Message", "Metric", "Model", "Note", "OcrEngine", "Prompt",
-    "Prompter", "Reply", "Request", "Response", "Retrieved", "Retry", "Sample", "SampleFailed", "Score", "Solver",
-    "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "field_path",
-    "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "set_aside",
-    "suggestion", "takes_variants", "to_json", "without_reasoning",
+    "Generation", "HarnessError", "Image", "InputError", "Likeness", "Message", "Metric", "Model", "Note", "OcrEngine",
+    "Prompt", "Prompter", "Reply", "Request", "Response", "Retrieved", "Retry", "Sample", "SampleFailed", "Score",
+    "Solver", "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "field_path",
+    "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "set_aside", "suggestion",
+    "takes_variants", "to_json", "without_reasoning",
 ]  # fmt: skip

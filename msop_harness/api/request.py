@@ -39,7 +39,7 @@ class Generation:
 
 @dataclass(frozen=True)
 class Request:
-    """One call to a model. All of it but its notes goes into the cache key."""
+    """One call to a model. All of it but its notes and `optional` goes into the cache key."""
 
     messages: tuple[Message, ...]
     schema: JSON = None
@@ -57,6 +57,8 @@ class Request:
     """`free`, `json`, `tool` or `constrained`, of those that the backend has. `None` means: by the schema."""
     trace: bool = False
     """Whether the backend is to say in `Response.tokens` what the mask did. It changes no answer and no cache key."""
+    optional: bool = False
+    """Whether the strategy can do without it. `ask` then returns an `unsupported` reply, and the sample goes on."""
 
     @property
     def images(self) -> list[Image]:

@@ -338,5 +338,5 @@ def _completed(request: Request, decoding: str | None, draw: int, calls: Calls[M
         raise InputError(f"ask: the decoding {decoding} needs a schema. Give Request(messages, schema).")
     return Request(
         request.messages, schema, calls.settings(request), request.repeat or calls.repeat,
-        request.retrieved, request.notes, draw or request.draw, decoding,
+        request.retrieved, request.notes, draw or request.draw, decoding, optional=request.optional,
     )  # fmt: skip

@@ -45,8 +45,10 @@ class Attempt:
 
     @property
     def last_reply(self) -> Reply:
-        """What the model itself said last."""
-        return next((call.reply for call in reversed(self.solving.made) if call.reply), self.reply)
+        """What the model itself said last, unless the strategy kept an earlier answer."""
+        said = [call.reply for call in reversed(self.solving.made) if call.reply]
+        kept = [reply for reply in said if reply.text == self.reply.text]
+        return next(iter(kept or [reply for reply in said if reply.text is not None]), self.reply)
 
     @cached_property
     def confidence(self) -> float | Mapping[str, float] | None:

@@ -29,7 +29,7 @@ class Recorder:
         job, reply, scores = attempt.job, attempt.reply, attempt.scores
         row, sample, schema = self.writer.rows[job.row.number], job.sample, compiled(job.sample.schema)
         calls, notes = self._calls(attempt.solving), self._notes(attempt, row.model_identity.get("name", row.model))
-        generation = calls[-1].generation if calls else reply.text
+        generation = attempt.last_reply.text
         failed = reply.status == "failed"
         fields: dict[str, Verdicts] = {
             metric: {each.path: (*each[1:], dict(each.details)) if each.details else each[1:] for each in verdicts}

@@ -1,12 +1,9 @@
 """What follows from images' vectors: near-duplicates, groups, and the split."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
-
-from msop_harness.api import Image
 
 from .folder import digest
 
@@ -14,7 +11,7 @@ Vectors = NDArray[np.float32]
 CANDIDATE = 0.85
 """A cosine from which two images may be one. Different receipts reach it too, so their pixels or text must agree."""
 GROUP, GROUP_COSINE = 4, 0.5
-_EDGE, _GREY_LEVELS, _COMPARED = 256, 16, 8
+_COMPARED = 8
 
 
 def _cosines(vectors: Vectors) -> Iterator[Vectors]:
@@ -32,21 +29,6 @@ def duplicates(vectors: Vectors, same: Callable[[int, int], bool]) -> dict[int, 
                 found[later] = earlier
                 break
     return found
-
-
-def small_pixels(pages: Sequence[Image]) -> NDArray[np.int16]:
-    """In these, a change of size or quality fades, and a changed digit does not. Colour is kept coarser."""
-    from PIL import ImageFilter
-
-    parts = []
-    for page in pages:
-        small = copy(page).open().resize((_EDGE, _EDGE))
-        parts += [small.convert("L").filter(ImageFilter.GaussianBlur(1.2)), small.reduce(16)]
-    return np.concatenate([np.asarray(part, dtype=np.int16).ravel() for part in parts])
-
-
-def same_pixels(a: NDArray[np.int16], b: NDArray[np.int16]) -> bool:
-    return a.shape == b.shape and int(np.abs(a - b).max()) <= _GREY_LEVELS
 
 
 def groups(vectors: Vectors) -> Iterator[list[int]]:

@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from copy import copy
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
 import msop_harness
-from msop_harness.api import JSON, Context, Image, InputError, Sample, SampleFailed, Unsupported
+from msop_harness.api import JSON, Context, Image, InputError, Likeness, Sample, SampleFailed, Unsupported
 
 from . import choosing, labelling, likeness, pictures
 from .asking import Asker
@@ -138,13 +138,15 @@ class Build:
             log.warning("%s is dropped: %s", self.files[draft["id"]], draft["dropped"]["reason"])
 
     def _drop_duplicates(self, drafts: Sequence[DraftSample], vectors: Vectors) -> None:
-        pixels = lru_cache(256)(lambda place: likeness.small_pixels(self.pages[drafts[place]["id"]]))
-        texts = ["".join(draft.get("ocr_text", "").split()).casefold() for draft in drafts]
+        likenesses = [
+            Likeness(Sample(id=draft["id"], targets=(), images=self.pages[draft["id"]], text=draft.get("ocr_text")))
+            for draft in drafts
+        ]
 
         def same(a: int, b: int) -> bool:
-            if drafts[a]["image"] == drafts[b]["image"] or (len(texts[a]) >= 40 and texts[a] == texts[b]):
-                return True
-            return likeness.same_pixels(pixels(a), pixels(b))
+            """A document is not dropped because another is its first page."""
+            are_as_long = len(self.pages[drafts[a]["id"]]) == len(self.pages[drafts[b]["id"]])
+            return are_as_long and any(likenesses[b].copies([likenesses[a]]))
 
         for later, earlier in likeness.duplicates(vectors, same).items():
             if drafts[later]["id"] not in self.reviews:

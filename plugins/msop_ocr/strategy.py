@@ -4,11 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 
-from msop_harness.api import Context, Message, Prompter, Request, Sample, SampleFailed, Spec
+from msop_harness.api import Context, Image, Message, Prompter, Request, Sample, SampleFailed, Spec
 
 _LINE_SECONDS = 30
+_PAPER = 240
+"""Of 255. A pixel that is darker is ink."""
 log = logging.getLogger("msop_harness.ocr")
 
 
@@ -26,25 +29,33 @@ class Ocr:
 
     def prepare(self, samples: Callable[[], Iterable[Sample]], train: object) -> None:
         """Read every image now, so that the engine neither holds up the requests nor fails once they are paid."""
-        shown, blank = time.monotonic(), []
+        shown = time.monotonic()
         for number, sample in enumerate(samples(), 1):
             with suppress(SampleFailed):  # `request` meets it again, and it becomes the sample's status.
-                if not self.read(sample) and sample.images:
-                    blank.append(sample.images[0].file or sample.images[0].name)
+                self.read(sample)
             if time.monotonic() - shown > _LINE_SECONDS:
                 shown = time.monotonic()
                 log.info("OCR: %d samples read", number)
-        if blank and not self.settings.image:
-            log.warning(
-                "%s: %s found no text, so the model is asked with none. That is so for %d of the samples.%s",
-                blank[0], self.settings.engine.partition(",")[0], len(blank),
-                " A scan has no text layer: use engine=rapidocr for it." * (self.settings.engine == "pdf"),
-            )  # fmt: skip
+
+    def _require_text(self, sample: Sample, text: str) -> None:
+        """The model would be blamed for missing what it was never shown."""
+        has_own_text = sample.read_ocr_text and sample.read_ocr_text() is not None
+        if self.settings.engine.partition(",")[0] == "pdf" and not has_own_text:
+            for page in sample.images:
+                if not self.read(replace(sample, images=(page,))).strip() and not _is_blank(page):
+                    cure = "Use ocr,engine=rapidocr, or leave the page out with dataset.pages."
+                    raise SampleFailed(f"{page.name}: it has no text layer, as a scan has none. {cure}")
+        if not (text.strip() or sample.text):
+            name = sample.images[0].name if sample.images else sample.place or sample.id
+            raise SampleFailed(f"{name}: it gives no text, so the model would see nothing of it. Use ocr,image=true.")
 
     def request(self, sample: Sample) -> Request:
         if not (sample.images or sample.read_ocr_text):
             return self.prompter(sample)
-        block = f"The text in the image, as OCR read it:\n{self.read(sample) or '(none was found)'}"
+        text = self.read(sample)
+        if not self.settings.image:
+            self._require_text(sample, text)
+        block = f"The text in the image, as OCR read it:\n{text or '(none was found)'}"
         sample = sample if self.settings.image else replace(sample, images=())
         request = self.prompter(replace(sample, text="\n\n".join(filter(None, (sample.text, block)))))
         if request != self.prompter(sample):
@@ -54,3 +65,7 @@ class Ocr:
         first = next(place for place, part in enumerate(last.parts) if isinstance(part, str))
         parts = (*last.parts[:first], f"{block}\n\n{last.parts[first]}", *last.parts[first + 1 :])
         return Request((*earlier, Message(last.role, parts)))
+
+
+def _is_blank(page: Image) -> bool:
+    return copy(page).open().convert("L").point(lambda level: level < _PAPER).getbbox() is None

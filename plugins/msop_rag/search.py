@@ -64,7 +64,7 @@ class Search:
             self._tell(f"{len(train.ids):,} train samples are indexed")
 
     def hits(self, samples: Iterable[Sample], k: int) -> Iterator[tuple[str, list[Hit]]]:
-        """Each sample's id, and its `k` nearest but for itself."""
+        """Each sample's id, and its `k` nearest but for those that the index shows to be the sample itself."""
         train, done = self.train, 0
         copies = Counter(train.contents)
         for batch in _batches(samples):

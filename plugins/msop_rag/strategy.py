@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from pydantic import Field
 from msop_harness.api import (
     JSON,
     Context,
+    Likeness,
     Message,
     Note,
     Prompter,
@@ -24,6 +26,8 @@ from .index import digest
 from .search import Hit, Search, unread
 
 Samples = Callable[[], Iterable[Sample]]
+_SPARE = 4
+"""Further neighbours, which take the places of those that turn out to be copies."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,10 @@ class Rag:
         self.prompter = prompter
         self.context = context
         self.identity: dict[str, JSON] = {}
-        self._hits: dict[str, list[tuple[str, Hit]]] = {}
+        self._hits: dict[str, dict[str, list[Hit]]] = {}
+        """By the sample's id, and by what was compared."""
         self._examples: dict[int, Sample] = {}
+        self._likenesses: dict[int, Likeness] = {}
 
     def prepare(self, samples: Samples, train: Samples | None) -> None:
         settings, context = self.settings, self.context
@@ -57,21 +63,30 @@ class Rag:
         for search in searches:
             try:
                 search.build(train())
-                for name, hits in search.hits(samples(), settings.k):
-                    self._hits.setdefault(name, []).extend((search.by, hit) for hit in hits)
+                for name, hits in search.hits(samples(), settings.k + _SPARE):
+                    self._hits.setdefault(name, {})[search.by] = hits
             finally:
                 getattr(search.embedder, "close", lambda: None)()
             self.identity[search.by] = dict(search.embedder.identity) | {"index": digest(search.train.batches)[:16]}
-        if self._hits and not any(self._hits.values()):
+        wanted = {hit.position for ways in self._hits.values() for hits in ways.values() for hit in hits}
+        if self._hits and not wanted:
             cure = "Samples without images need text_embedder=, and a sample never retrieves itself."
             raise self.spec.error(f"no sample has a neighbour in `train`. {cure}")
-        wanted = {hit.position for hits in self._hits.values() for hit in self._shown(hits)}
         answers = 0
         for position, sample in enumerate(train()):
             answers += int(digest([sample.id, sample.instruction, sample.targets[0], sample.category]), 16)
             if position in wanted:
-                self._examples[position] = sample
+                self._examples[position], self._likenesses[position] = sample, Likeness(sample)
         self.identity["train"] = {"samples": len(searches[0].train.ids), "digest": digest(answers)[:16]}
+
+    def _neighbours(self, sample: Sample) -> list[tuple[str, Hit]]:
+        """The `k` nearest of each search that are no copies of the sample. A copy would give its vote away too."""
+        own, found = Likeness(sample), list[tuple[str, Hit]]()
+        for by, hits in self._hits[sample.id].items():
+            copies = own.copies([self._likenesses[hit.position] for hit in hits])
+            others = ((by, hit) for hit, is_copy in zip(hits, copies, strict=True) if not is_copy)
+            found += islice(others, self.settings.k)
+        return found
 
     def _shown(self, hits: list[tuple[str, Hit]]) -> list[Hit]:
         """The nearest of the category with the most votes. The nearest image breaks a tie."""
@@ -84,10 +99,13 @@ class Rag:
         return list(chosen.values())[: self.settings.examples]
 
     def request(self, sample: Sample) -> Request:
-        if not (hits := self._hits[sample.id]):
+        if not (hits := self._neighbours(sample)):
             for image in sample.images:
                 image.open()
-            raise SampleFailed("rag found no neighbour for it. Without an image, it needs text and text_embedder=.")
+            raise SampleFailed(
+                "rag found no neighbour for it that is not a copy. Add to `train`; without an image, it needs text and "
+                "text_embedder=."
+            )
         shown = {hit: unread(self._examples[hit.position]) for hit in self._shown(hits)}
         *system, question = self.prompter(sample).messages
         turns: list[Message] = []

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from pydantic import Field
 from msop_harness.api import (
     JSON,
     Context,
+    Likeness,
     Message,
     Prompter,
     Request,
@@ -37,6 +39,7 @@ class FewShot:
         self.prompter = prompter
         self.identity: dict[str, JSON] = {}
         self._examples: list[Sample] = []
+        self._likenesses: list[Likeness] = []
 
     def prepare(self, samples: Samples, train: Samples | None) -> None:
         """They are chosen by digest, so a larger `k` keeps the examples of a smaller."""
@@ -50,11 +53,14 @@ class FewShot:
             contents = [[_content(each), each.instruction, each.answer] for each in self._examples]
         except SampleFailed as error:
             raise self.spec.error(f"an example cannot be shown: {error}") from None
+        self._likenesses = list(map(Likeness, self._examples))
         self.identity = {"examples": [each.id for each in self._examples[:k]], "digest": _digest(contents)[:16]}
 
     def request(self, sample: Sample) -> Request:
-        """A sample that is in `train` too is not shown its own answer."""
-        examples = [each for each in self._examples if _content(each) != _content(sample)][: self.settings.k]
+        """A sample that has a copy in `train` is not shown that copy's answer."""
+        copies = Likeness(sample).copies(self._likenesses)
+        others = (each for each, is_copy in zip(self._examples, copies, strict=True) if not is_copy)
+        examples = islice(others, self.settings.k)
         *system, question = self.prompter(sample).messages
         turns: list[Message] = []
         for example in examples:

@@ -19,15 +19,21 @@ from msop_harness.api import (
     Request,
     Sample,
     Spec,
+    to_json,
     without_reasoning,
 )
-from msop_harness.schemas import compiled
+
+from .ranking import best, violations
 
 Samples = Callable[[], Iterable[Sample]]
 MOST_REPAIRED = 100_000
 """Characters. The time that a repair takes can grow with their square."""
 _SHOWN_ERRORS = 10
 _REWRITE = "Now write that answer as one JSON value, and nothing else. Keep its values."
+_KEPT_DRAFT = (
+    "Some answers are free drafts, which were better than their rewrites and were held to no decoding. "
+    "Each such sample's details have `kept_draft`."
+)
 
 
 @dataclass(frozen=True)
@@ -75,9 +81,9 @@ class _Wrapper(Generic[S]):
 
 
 def _continued(request: Request, reply: Reply, text: str) -> Request:
-    """Some providers refuse an empty turn."""
+    """There is an answer already, so the call is optional. Some providers refuse an empty turn."""
     turns = Message("assistant", ((reply.text or "").strip() or "(nothing)",)), Message("user", (text,))
-    return replace(request, messages=request.messages + turns)
+    return replace(request, messages=request.messages + turns, optional=True)
 
 
 @dataclass(frozen=True)
@@ -90,40 +96,63 @@ class Retry(_Wrapper[RetrySettings]):
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
         request, reply = await self._from_base(sample, ask)
+        replies = [reply]
         for _ in range(self.settings.attempts - 1):
-            if not (complaint := _complaint(reply, sample.schema)):
+            if reply.status == "unsupported" or not (complaint := _complaint(reply, sample.schema)):
                 break
             request = _continued(request, reply, f"{complaint}\nAnswer again, with one JSON value and nothing else.")
-            reply = await ask(request)
-        return reply
+            replies.append(reply := await ask(request))
+        return best(replies, sample.schema)
 
 
 def _complaint(reply: Reply, schema: JSON) -> str | None:
     if not (answer := reply.answer).parsed:
         return "That was cut off for its length." if reply.status == "truncated" else "That holds no valid JSON."
-    if compiled(schema).problem or not (violations := compiled(schema).violations(answer.value)):
+    if not (faults := violations(answer.value, schema)):
         return None
-    return "\n".join(
-        ["That does not fit the schema:", *(f"- {each.message[:300]}" for each in violations[:_SHOWN_ERRORS])]
-    )
+    return "\n".join(["That does not fit the schema:", *(f"- {each.message[:300]}" for each in faults[:_SHOWN_ERRORS])])
 
 
 class Draft(_Wrapper[Settings]):
     kind = Settings
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        return await ask(_continued(*await self._from_base(sample, ask, "free"), _REWRITE))
+        request, draft = await self._from_base(sample, ask, "free")
+        rewrite = await ask(_continued(request, draft, _REWRITE))
+        if not draft.answer.parsed or best([draft, rewrite], sample.schema) is rewrite:
+            return rewrite
+        warning = " ".join(filter(None, (draft.details.get("warning"), _KEPT_DRAFT)))
+        details = {"kept_draft": {"rewrite": rewrite.status, "error": rewrite.error}, "warning": warning}
+        return replace(draft, details={**draft.details, **details})
 
 
 class Repair(_Wrapper[Settings]):
     kind = Settings
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        reply = await self.base.solve(sample, ask)
-        if reply.answer.parsed or len(reply.text or "") > MOST_REPAIRED:
+        attempts: list[Reply] = []
+
+        async def asking(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
+            reply = await ask(request, decoding=decoding, draw=draw)
+            if decoding is None:
+                attempts.append(reply)
             return reply
-        text = await asyncio.to_thread(_repaired, without_reasoning(reply.text or ""))
-        return replace(reply, text=text) if text else reply
+
+        reply = await self.base.solve(sample, asking)
+        if reply.answer.parsed and not violations(reply.answer.value, sample.schema):
+            return reply
+        # If the base chose one of its attempts, another may be the better once it is mended.
+        others = [each for each in attempts if each is not reply] if reply in attempts else []
+        mended = await asyncio.to_thread(lambda: [_mended(each) for each in (*others, reply)])
+        return best([*mended, reply], sample.schema)
+
+
+def _mended(reply: Reply) -> Reply:
+    """JSON that was found within prose may be only a piece of the answer, so that is mended too."""
+    if reply.answer.bare or len(reply.text or "") > MOST_REPAIRED:
+        return reply
+    text = _repaired(without_reasoning(reply.text or ""))
+    return replace(reply, text=text) if text else reply
 
 
 def _repaired(text: str) -> str | None:
@@ -144,6 +173,13 @@ class VoteSettings(Settings):
     temperature: Annotated[float, Field(gt=0, le=10)] | None = None
 
 
+class _NoDraw(Exception):
+    """Ends one draw whose call was unsupported, and leaves the others."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
 class Vote(_Wrapper[VoteSettings]):
     kind = VoteSettings
 
@@ -152,26 +188,49 @@ class Vote(_Wrapper[VoteSettings]):
         self.draws = Generation(temperature=self.settings.temperature)
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        from .majority import majority
-
         draws = (self.base.solve(sample, self._drawing(ask, number)) for number in range(self.settings.n))
         replies = []
         for outcome in await asyncio.gather(*draws, return_exceptions=True):  # Each is paid for, so each is awaited.
-            if isinstance(outcome, BaseException):
+            if isinstance(outcome, _NoDraw):
+                outcome = outcome.reply
+            elif isinstance(outcome, BaseException):
                 raise outcome
             replies.append(outcome)
-        if not (voters := [reply for reply in replies if reply.answer.parsed]):
-            return replies[-1]
-        value, confidence = majority([reply.answer.value for reply in voters], len(replies))
-        text = json.dumps(value, ensure_ascii=False, default=float)
-        return replace(
-            min(voters, key=lambda each: each.status != "ok"), text=text, confidence=confidence, adapted=None
-        )
+        if parsed := [reply for reply in replies if reply.answer.parsed]:
+            return _merged(parsed, len(replies), sample.schema)
+        return best(replies, sample.schema)
 
     def _drawing(self, ask: Ask, number: int) -> Ask:
         async def asking(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
             if temperature := self.settings.temperature:
                 request = replace(request, generation=replace(request.generation, temperature=temperature))
-            return await ask(request, decoding=decoding, draw=number + draw * self.settings.n)
+            reply = await ask(replace(request, optional=True), decoding=decoding, draw=number + draw * self.settings.n)
+            if reply.status == "unsupported" and not request.optional:
+                raise _NoDraw(reply)
+            return reply
 
         return asking
+
+
+def _merged(parsed: list[Reply], draws: int, schema: JSON) -> Reply:
+    """Finished draws vote, if there are any. An outcome that breaks the schema gives way to the draws that fit it."""
+    from .majority import majority
+
+    voters = [reply for reply in parsed if reply.status == "ok"] or parsed
+    fitting = [reply for reply in parsed if reply.status != "refused" and not violations(reply.answer.value, schema)]
+    value, confidence = majority([reply.answer.value for reply in voters], draws)
+    if fitting and violations(value, schema):
+        voters = fitting
+        value, confidence = majority([reply.answer.value for reply in voters], draws)
+        if violations(value, schema):  # Parts of different draws may not go together.
+            values = [reply.answer.value for reply in fitting]
+            commonest = max(values, key=values.count)
+            voters = [reply for reply in fitting if reply.answer.value == commonest]
+            value, confidence = majority([commonest] * len(voters), draws)
+    try:
+        text = json.dumps(value, ensure_ascii=False)
+    except TypeError:  # A number that a float cannot hold.
+        text = to_json(value).decode()
+    chosen = min(voters, key=lambda each: each.status != "ok")
+    details = next((each.details for each in voters if "kept_draft" in each.details), chosen.details)
+    return replace(chosen, text=text, confidence=confidence, adapted=None, details=details)

@@ -6,10 +6,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import msop_harness
-from msop_harness.api import JSON, Context, Image, InputError, Request, Sample, SampleFailed, Unsupported
+from msop_harness.api import JSON, Context, Image, InputError, Likeness, Request, Sample, SampleFailed, Unsupported
 from msop_harness.schemas import compiled
 
 from .flags import ExampleFlags
@@ -111,29 +112,23 @@ def _contents(sample: Sample) -> list[str]:
 
 
 def _refuse_tested(tasks: Sequence[Any], trained: dict[str, Example], items: Sequence[Example]) -> None:
-    """A test sample of any of the tasks, by its bytes; or by its id and target, unless the pictures differ."""
-    named = {(example.sample.id, example.sample.answer): example for example in items}
+    """A test sample of any of the tasks, by its bytes; or by its target and a copy of its pictures or text."""
+    by_answer: dict[str, list[Example]] = {}
+    for example in items:
+        by_answer.setdefault(example.sample.answer, []).append(example)
+    likenesses = {answer: [Likeness(each.sample) for each in own] for answer, own in by_answer.items()}
     clashes, unread = [], 0
     for sample in (sample for task in tasks for sample in task.samples()):
-        twin = named.get((sample.id, sample.answer))
+        alike = by_answer.get(answer := sample.answer, [])
         try:
-            same = next((trained[content] for content in _contents(sample) if content in trained), None)
-            twin = same or (twin if twin and _look_alike(twin.sample, sample) else None)
+            twin = next((trained[content] for content in _contents(sample) if content in trained), None)
+            copies = Likeness(sample).copies(likenesses.get(answer, []), by_id=False)
+            twin = twin or next(compress(alike, copies), None)
         except SampleFailed:
-            unread += 1
+            twin, unread = next((each for each in alike if each.sample.id == sample.id), None), unread + 1
         if twin:
             clashes.append(f"{twin.place}: this train sample is also tested, at {sample.place or sample.id}.")
     if clashes:
         raise InputError("\n".join([*clashes[:5], f"Remove them from `train`: there are {len(clashes)} in all."]))
     if unread:
         log.warning("%d test images cannot be read, so they were compared with `train` by id and target only.", unread)
-
-
-def _look_alike(a: Sample, b: Sample) -> bool:
-    """Whether one is the other at another size or quality."""
-    from PIL import ImageChops
-
-    if not (a.images and b.images):
-        return False
-    small = [copy(sample.images[0]).open().convert("L").resize((48, 48)) for sample in (a, b)]
-    return not any(ImageChops.difference(*small).histogram()[16:])

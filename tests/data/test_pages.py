@@ -91,7 +91,8 @@ def test_what_is_typed_into_a_form_is_in_its_text(work):
 
 def test_a_file_with_no_text_layer_is_named_before_a_model_is_paid(work, mock):
     scan = work.run(task_of(work, picture("red", kind="PDF")), mock.model, "--strategy=ocr,engine=pdf")
-    assert "a.pdf: pdf found no text" in scan.err and len(mock.taken()) == 1
+    assert (scan.status, scan.lines[0]["status"], mock.calls) == (1, "failed", [])
+    assert "a.pdf, page 1: it has no text layer" in scan.err and "engine=rapidocr" in scan.err
     photo = work.run(task_of(work, picture("red"), "a.png"), mock.model, "--strategy=ocr,engine=pdf")
     assert photo.status == 2 and "a.png: it is no PDF" in photo.err and not mock.calls
 

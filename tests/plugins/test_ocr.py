@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from msop_ocr.rapid import in_lines
-from support.hosts import lay_out, msop_files, msop_row
+from support.hosts import lay_out, msop_files, msop_row, picture
+from support.pdfs import pdf_of
 
 ENGINE = """
 class Size:
@@ -26,10 +27,10 @@ def sent(call):
 
 
 def test_the_real_engine_s_text_replaces_the_image_or_joins_it(work, mock):
-    picture = Image.new("RGB", (640, 200), "white")
+    receipt = Image.new("RGB", (640, 200), "white")
     for place, words in (((20, 20), "Corner Cafe"), ((20, 110), "Total"), ((460, 114), "6.25")):
-        ImageDraw.Draw(picture).text(place, words, "black", ImageFont.load_default(44))
-    picture.save("r.png")
+        ImageDraw.Draw(receipt).text(place, words, "black", ImageFont.load_default(44))
+    receipt.save("r.png")
     task = work.task([{"id": "r", "image": "r.png", "instruction": "sample 0", "target": {"n": 0}}])
     strategies = ("--strategy=zero_shot", "--strategy=ocr", "--strategy=ocr,image=true")
     result = work.run(task, mock.model, *strategies, "--concurrency", 1)
@@ -74,6 +75,28 @@ def test_a_prompt_with_no_place_for_text_still_gets_it(work, mock, install):
 def test_a_wrong_setting_is_found_before_a_request(work, mock, strategy, words):
     result = work.run(work.task(), mock.model, "--strategy", strategy)
     assert result.status == 2 and words in result.err and not mock.calls
+
+
+def test_a_sample_of_which_nothing_would_be_sent_fails(work, mock):
+    work.task()
+    task = work.task([{"image": "a.png", "ocr_text": " ", "instruction": "sample 0", "target": {"n": 0}}])
+    result = work.run(task, mock.model, "--strategy", "ocr", "--strategy", "ocr,image=true")
+    assert [line["status"] for line in result.lines] == ["failed", "ok"]
+    assert "image=true" in result.lines[0]["error"]
+
+
+@pytest.mark.parametrize(("colour", "status"), [("white", "ok"), ("grey", "failed")])
+def test_a_scanned_page_among_pages_of_text_fails_unless_it_is_blank(work, mock, colour, status):
+    import pypdfium2
+
+    with (
+        pypdfium2.PdfDocument(pdf_of("sample 0")) as document,
+        pypdfium2.PdfDocument(picture(colour, kind="PDF")) as scan,
+    ):
+        document.import_pages(scan)
+        document.save("a.pdf")
+    result = work.run(work.task([{"image": "a.pdf", "target": {"n": 0}}]), mock.model, "--strategy", "ocr,engine=pdf")
+    assert result.lines[0]["status"] == status
 
 
 def test_boxes_are_read_in_lines():

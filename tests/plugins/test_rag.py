@@ -13,6 +13,7 @@ from msop_rag import index
 from support import SHARED, needs_shared
 from support.browser import needs_browser, page_at
 from support.hosts import lay_out, msop_files, msop_row, picture
+from support.photos import scene
 from support.workspace import write_lines
 
 COLOUR = """
@@ -100,6 +101,15 @@ def test_a_sample_never_retrieves_itself(work, mock):
     assert neighbours(work.run(name, mock.model, "--strategy", f"{RAG},k=1").lines[0]) == ["s11"]
     alone = work.run(task(work, [tested], [tested]), mock.model, "--strategy", RAG)
     assert alone.status == 2 and "never retrieves itself" in alone.err
+
+
+def test_a_resized_copy_under_another_id_is_neither_shown_nor_votes(work, mock):
+    tested, train = [row(0, "red")], [row(10, "red", "own"), row(11, "red", "other")]
+    scene(0).save("0.png")
+    scene(0).resize((48, 32)).save("10.png", "JPEG")
+    scene(1).save("11.png")
+    result = work.run(task(work, tested, train), mock.model, "--strategy", f"{RAG},k=1")
+    assert neighbours(result.lines[0]) == ["s11"]
 
 
 def test_the_index_resumes_and_follows_its_data_and_embedder(work, mock, monkeypatch):

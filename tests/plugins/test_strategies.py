@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from msop_strategies.majority import majority
+from support.photos import scene
 from support.providers import OpenAI, number_in, right_answer
 from support.workspace import write_lines
 
@@ -73,7 +74,7 @@ def test_vote_takes_the_majority_with_its_share_of_all_draws(work, mock):
         work.task(1), mock.model + ",seed=1", "--strategy", "vote,temperature=0.7", "--decoding", "constrained"
     )
     assert all("response_format" in call.body for call in mock.calls)
-    assert (result.value("full_match"), result.lines[0]["confidence"]) == (1, {"n": 0.6})
+    assert (result.value("full_match"), result.lines[0]["confidence"]) == (1, {"$": 0.6, "n": 0.6})
     assert len({(call.body["seed"], call.body["temperature"]) for call in mock.calls if call.body["temperature"]}) == 5
 
 
@@ -95,7 +96,7 @@ def test_vote_pairs_list_items_before_it_counts():
     ]
     value, confidence = majority(draws, 3)
     assert value == [tea, milk, bolt]
-    assert [round(3 * share) for share in confidence.values()] == [1, 2, 3, 3, 3, 2] and "[2].price" in confidence
+    assert [round(3 * share) for share in confidence.values()] == [2, 1, 2, 3, 3, 3, 2] and "[2].price" in confidence
 
 
 JSON_VALUES = st.recursive(
@@ -147,3 +148,101 @@ def test_a_strategy_s_own_decoding_replaces_the_run_s(work, mock):
     assert [(row["strategy"], row["decoding"]) for row in rows] == [
         ("zero_shot", "json"), ("zero_shot", "constrained"), ("repair", "free"), ("repair", "json"),
     ]  # fmt: skip
+
+
+def scripted(mock, *answers):
+    """The answers in turn. A word stands for a call that ends in that way."""
+    endings = {
+        "cut": mock.message('{"n": ', "length"),
+        "refused": mock.message(None, refusal="I cannot."),
+        "unsupported": mock.error(400, "The maximum context length is 9 tokens.", "context_length_exceeded"),
+        "failed": mock.error(500, "down"),
+    }
+    left = iter(answers)
+    mock.script = lambda text: endings.get(answer := next(left), answer)
+    return mock.model + ",retries=0,concurrency=1"
+
+
+@pytest.mark.parametrize("later", ["cut", "refused", "unsupported", "Sorry.", "{}", '{"a": 1, "b": 2, "c": 3}'])
+def test_retry_keeps_an_earlier_attempt_that_is_better(work, mock, later):
+    first = '{"n": 0, "more": 1}'
+    (line,) = work.run(work.task(1), scripted(mock, first, later), "--strategy", "retry,attempts=2").lines
+    assert (line["status"], line["generation"]) == ("ok", first)
+    assert len(line["calls"]) == 2
+
+
+@pytest.mark.parametrize("rewrite", ["cut", "refused", "unsupported", '{"n": "none"}'])
+def test_draft_keeps_a_draft_that_is_better_and_says_so(work, mock, rewrite):
+    model = scripted(mock, rewrite)
+    mock.script = lambda text, bad=mock.script: (
+        bad(text) if turns(text) > 1 and not number_in(text) else right_answer(text)
+    )
+    result = work.run(work.task(2), model, "--strategy", "draft", "--decoding", "constrained")
+    assert result.value("full_match") == 1
+    assert ["kept_draft" in line["details"] for line in result.lines] == [True, False]
+    assert "free drafts" in result.words + result.err
+
+
+def test_a_draft_without_json_does_not_hide_that_its_rewrite_is_unsupported(work, mock):
+    model = scripted(mock, "It is a number.", "unsupported")
+    result = work.run(work.task(1), model, "--strategy", "draft", "--decoding", "constrained")
+    assert result.lines[0]["status"] == "unsupported"
+
+
+@pytest.mark.parametrize("strategy", ["retry", "draft", "vote,n=2,temperature=1"])
+def test_a_call_that_failed_fails_the_sample(work, mock, strategy):
+    result = work.run(work.task(1), scripted(mock, '{"n": 0, "more": 1}', "failed"), "--strategy", strategy)
+    assert result.lines[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize("other", ["cut", "refused", "unsupported", '{"n": "none"}', "[]"])
+def test_vote_keeps_the_one_draw_that_fits(work, mock, other):
+    result = work.run(work.task(1), scripted(mock, other, other, '{"n": 0}'), "--strategy", "vote,n=3,temperature=1")
+    assert result.value("full_match") == 1
+    assert result.lines[0]["confidence"] == {"n": pytest.approx(1 / 3)}
+
+
+def test_repair_over_retry_mends_the_attempt_that_can_be_mended(work, mock):
+    result = work.run(work.task(1), scripted(mock, '{"n": 0,', "Sorry."), "--strategy", "repair,base=retry,attempts=2")
+    assert result.value("full_match") == 1
+
+
+@pytest.mark.parametrize(
+    ("draws", "shares"),
+    [
+        ([{"a": None, "b": [], "c": {}}] * 3, {"a": 3, "b": 3, "c": 3}),
+        ([{"a": 1}, {"a": 1}, {"a": 1, "b": 2}], {"$": 2, "a": 3}),
+        ([{"a": []}, {"a": []}, {"a": [1]}], {"a": 2}),
+        ([{"a": ["tea"]}, {"a": ["tea"]}, {"a": ["tea", "milk"]}], {"a": 2, "a[0]": 3}),
+        ([{"a": []}, {"a": []}, {"a": None}], {"a": 2}),
+    ],
+)
+def test_vote_shows_doubt_about_what_is_not_there(draws, shares):
+    assert majority(draws, 3)[1] == {path: votes / 3 for path, votes in shares.items()}
+
+
+TERMS = "Read this page with care, and fill in every field of the form."
+
+
+@pytest.mark.parametrize(
+    ("tested", "example", "is_shown"),
+    [
+        ({"image": "a.png"}, {"image": "small.jpg"}, False),
+        ({"image": "a.png", "text": "one"}, {"image": "a.png", "text": "another"}, False),
+        ({"image": "a.png", "id": "r1"}, {"image": "b.png", "id": "r1"}, False),
+        ({"text": "Corner Cafe\n6.25"}, {"text": "corner cafe 6.25 "}, False),
+        ({"image": "a.png", "text": "A till receipt of the Corner Cafe, which comes to a total of 6.25"},
+         {"image": "b.png", "text": "A till receipt of the Corner Cafe, which comes to a total of 6.25"}, False),
+        ({"image": "a.png", "id": "1"}, {"image": "b.png", "id": "1"}, True),
+        ({"image": "a.png", "text": TERMS}, {"image": "b.png", "text": TERMS}, True),
+    ],
+)  # fmt: skip
+def test_few_shot_shows_no_copy_of_the_sample(work, mock, tested, example, is_shown):
+    for seed, name in enumerate("abc"):
+        scene(seed).save(f"{name}.png")
+    scene(0).resize((48, 32)).save("small.jpg")
+    train = [example | {"target": {"n": 0}}, {"id": "other", "image": "c.png", "text": TERMS, "target": {"n": 1}}]
+    mock.script = lambda text: "{}"
+    task = work.task([{"id": "s"} | tested | {"target": {"n": 0}}], train={"path": write_lines("train.jsonl", train)})
+    work.run(task, mock.model, "--strategy", "few_shot,k=2")
+    assert sorted(shown(mock.calls[0])) == ([0, 1] if is_shown else [1])

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 import msop_harness
+from support.photos import scene
 from support.workspace import write_lines
 
 VISION, TEXT = "HuggingFaceTB/SmolVLM-256M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -97,6 +98,14 @@ def test_no_test_sample_is_trained_on(work, command):
     assert "also tested" in refusal("t.yaml")
     write_lines("t-train.jsonl", [{"id": "s1", "image": "gone.jpg", "target": {"n": 0}}])
     assert "t-train.jsonl, line 1: gone.jpg: there is no such image" in refusal("t.yaml")
+
+
+def test_a_resized_copy_under_another_id_is_refused(work):
+    task(work, [5])
+    scene().save("0.png")
+    scene().resize((48, 32)).save("small.jpg")
+    write_lines("t-train.jsonl", [{"id": "other", "image": "small.jpg", "target": {"n": 0}}])
+    assert "also tested" in work.cli("train", "export", "--tasks", "t.yaml", "--output", "ft.jsonl").err
 
 
 def test_another_picture_under_a_test_sample_s_id_is_no_leak(work):
