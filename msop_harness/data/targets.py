@@ -11,7 +11,7 @@ from msop_harness.schemas.fields import Field
 
 from .cells import CellFormats, CellParser
 from .omissions import Omissions
-from .outputs import PREFIX
+from .output_columns import PREFIX
 from .sheet import Cell
 from .spreadsheet import LeftOut, SheetRow, Spreadsheet, fold
 

@@ -135,7 +135,7 @@ def _noted(row: Result) -> Iterator[Remark]:
         yield f"samples that were rejected in review are left out: {rejected}.", 0, 0
     if isinstance(corrections, dict) and (ids := corrections.get("outdated_ids")):
         named = ", ".join(ids[:5]) + (", and so on" if len(ids) > 5 else "")
-        yield f"samples that have changed since their correction are left out: {len(ids)} ({named}).", 0, 0
+        yield f"samples that have changed since their review are left out: {len(ids)} ({named}).", 0, 0
     for name, note in row.notes.items():
         if note.right:
             yield f"{name} has the right category for {_percent(note.right)} of {note.right.samples} samples.", 0, 0

@@ -54,7 +54,9 @@ def predict_files(experiment: Experiment, batch: Batch) -> list[Prediction]:
         like = _pattern(tasks[0], needs_data=batch.accept_from is not None)
         pages = Spec("dataset", settings=page_settings(tasks[0].resolved)).read(PageSettings)
         inputs = Inputs(batch.inputs, like, pages)
-        output = batch.output and Output(batch.output, like.schema, context.folder("predict"))
+        output = batch.output and Output(batch.output, like.schema)
+        if output:
+            output.check("--output")
         task = replace(tasks[0], source=inputs, metrics=())
         plan = TaskPlan(
             survey(task, experiment.selection), [task.built_strategy(next(iter(experiment.strategies), None))]
@@ -117,8 +119,10 @@ def _prediction(attempt: Attempt, file: Path, threshold: Threshold | None) -> Pr
     faults = (
         [each.message for each in schema.violations(answer.value)] if answer.parsed else ["the answer holds no JSON"]
     )
+    assert attempt.job.row.model
     return Prediction(
         id=attempt.job.sample.id, file=file, status=reply.status, answer=answer.value, valid=not faults,
         confidence=attempt.document_confidence, needs_review=not threshold.accepts(attempt) if threshold else None,
         error=reply.error or next(iter(faults), None), lasting=reply.lasting,
+        labelled_by=attempt.job.row.model.identity["name"],
     )  # fmt: skip

@@ -72,6 +72,13 @@ class Field:
         )
 
     @cached_property
+    def is_closed(self) -> bool:
+        """Whether an object may have no key but its `properties`."""
+        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
+        closed = (each.get("additionalProperties") is False and "patternProperties" not in each for each in objects)
+        return bool(objects) and all(closed)
+
+    @cached_property
     def items(self) -> Field:
         return self._any_of([each["items"] for each in self._alternatives if "items" in each])
 

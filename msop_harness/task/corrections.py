@@ -73,9 +73,6 @@ class Corrections:
             require(samples, whole)
 
     def samples(self) -> Iterator[Sample | InputError]:
-        if not any(self._lines.values()) and not self._for_copies:
-            yield from self._source.samples()
-            return
         counts: Counter[str] = Counter()
         outdated, seen, all_read = [], set(), True
         for item in self._source.samples():
@@ -83,7 +80,8 @@ class Corrections:
                 all_read = False
                 yield item
                 continue
-            seen.add(item.id)
+            if any(item.id in latest for latest in self._latest.values()):
+                seen.add(item.id)
             outcome, item = self._decided(item, list(self._lines))
             counts[outcome] += 1
             if outcome == "outdated":
@@ -93,7 +91,7 @@ class Corrections:
         self._counts, self._outdated = counts, outdated
         self._tell(
             outdated,
-            f"{self.path}: left out, as they have changed since their correction. Decide on them again with `review`",
+            f"{self.path}: left out, as they have changed since their review. Decide on them again with `review`",
         )
         for file, latest in self._latest.items() if all_read else ():
             gone = [name for name, line in latest.items() if name not in seen and line["action"] in _CHANGES]
@@ -153,7 +151,9 @@ class Corrections:
 
     def _decided(self, sample: Sample, files: Sequence[Path]) -> tuple[str, Sample]:
         """What became of the sample, which is `""` if nothing did, and the sample as the decisions leave it."""
-        outcome, is_outdated, models = "", False, []
+        outcome, models = "", []
+        checked = sample.metadata.get("reviewed_inputs")  # A checked prediction says which file its target is about.
+        is_outdated = bool(checked) and self._inputs_of(sample) not in (None, checked)
         for line in (self._line_for_copy(sample), *(self._latest[file].get(sample.id) for file in files)):
             if not line or line["action"] == "unreviewed":
                 continue

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, Dataset, Generation, InputError, Request, Sample, SampleFailed, Source, Spec
 from msop_harness.api.extract import extract
+from msop_harness.data.outputs import Output
 from msop_harness.loops import at_once, in_background
 from msop_harness.model.calls import Calls
 from msop_harness.registry import Registry
@@ -21,8 +22,8 @@ from .strategy import Samples, TaskStrategy, build_strategy
 class Task:
     """A loaded task.
 
-    `name`, `version`, `description`, `schema`, `samples`, `train`, `requests`, `score`, `corrections` and `resolved`
-    are public.
+    `name`, `version`, `description`, `schema`, `samples`, `train`, `requests`, `score`, `corrections`,
+    `output_file` and `resolved` are public.
     """
 
     name: str
@@ -99,6 +100,10 @@ class Task:
         if scores := in_background(calls.during(scoring)):
             return scores.counts
         raise SampleFailed(f"sample {sample.id!r}: {calls.ending and calls.ending.error}")
+
+    def output_file(self, path: Path, schema: JSON) -> Output:
+        """A file that `predict` wrote with this schema, or a new one of that kind."""
+        return Output(path, schema)
 
     def built_strategy(self, strategy: str | None) -> TaskStrategy:
         spec = self.strategy if strategy is None else Spec.parse(strategy, "strategy")

@@ -1,5 +1,6 @@
 """The command `review`."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +11,7 @@ from msop_harness.api import Context, InputError
 
 F = TypeVar("F", bound=Callable[..., int])
 _PATH = click.Path(path_type=Path)
+log = logging.getLogger("msop_harness.review")
 
 
 def page_options(command: F) -> F:
@@ -24,8 +26,11 @@ def page_options(command: F) -> F:
     "--from", "origins", type=_PATH, multiple=True, metavar="RUN_DIR|FILE",
     help="A run whose answers to show; it may be repeated. Or the --output of `predict`, to check that.",
 )  # fmt: skip
-@click.option("--labelled-by", metavar="BACKEND:NAME", help="The model that `predict` asked, so that reports warn.")
-@click.option("--export", type=_PATH, metavar="DIR", help="Write the corrected data as a new task, and show no page.")
+@click.option("--labelled-by", metavar="BACKEND:NAME", help="The model that wrote a file which does not name it.")
+@click.option(
+    "--export", type=_PATH, metavar="DIR|FILE",
+    help="Show no page. Write the corrected data as a new task or, with --from FILE, as .xlsx, .csv or .jsonl.",
+)  # fmt: skip
 @page_options
 @click.pass_obj
 def review(
@@ -34,6 +39,7 @@ def review(
 ) -> int:  # fmt: skip
     """Check and correct a task's labels in a browser."""
     from .export import export_task
+    from .final import export_rows
     from .predicted import PredictedDesk
     from .server import serve
     from .task_desk import TaskDesk, load
@@ -43,11 +49,20 @@ def review(
         raise InputError(f"--from {predicted[0]}: the output of `predict` is checked alone. Give no other --from.")
     if labelled_by and not predicted:
         raise InputError("--labelled-by is for the output of `predict`. Name that with --from, or leave it out.")
+    if export and predicted:
+        if export.exists() and export.samefile(predicted[0]):
+            raise InputError(f"--export {export}: that is the file under review. Choose another name.")
+        print(f"{export}: {export_rows(PredictedDesk(task, predicted[0], labelled_by, context), export)}.")
+        return 0
     if export and origins:
-        raise InputError("--export writes the task's own data. Leave out --from.")
+        raise InputError(f"--from {origins[0]}: with --export, name the file that `predict` wrote, or leave it out.")
+    if export and export.suffix.lower() in (".xlsx", ".csv", ".jsonl"):
+        raise InputError(f"--export {export}: name the output of `predict` with --from, or export to a folder.")
     if export:
         print(f"{export_task(task, export, context)} samples are in {export / 'task.yaml'}.")
         return 0
     if predicted:
-        return serve(PredictedDesk(task, predicted[0], labelled_by, context), (), port, context, browse=not no_browser)
+        desk = PredictedDesk(task, predicted[0], labelled_by, context)
+        log.info("What you accept becomes the task %s.", desk.folder.task)
+        return serve(desk, (), port, context, browse=not no_browser)
     return serve(TaskDesk(load(task, context), context), origins, port, context, browse=not no_browser)

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from .task_desk import load
 _KEPT = ("version", "metrics", "prompt", "generation", "strategy")
 _PAGE_KEYS = ("dpi", "pages", "max_pages")
 _ROLES = ("id", "image", "text", "instruction", "target", "targets", "schema", "labels", "ocr_text")
-log = logging.getLogger("msop_harness.review")
 
 
 def export_task(file: Path, folder: Path, context: Context) -> int:
@@ -25,24 +23,39 @@ def export_task(file: Path, folder: Path, context: Context) -> int:
         raise InputError(f"--export {folder}: it holds files already. Choose a new folder.")
     samples = list(task.samples())
     task.corrections.require(samples, False)
-    if any(sample.prompt for sample in samples):
-        log.warning("Its samples have wordings of their own, which are not exported. Give the new task a `prompt`.")
+    like = {**task.resolved, "prompt": _prompt(task.resolved.get("prompt"), samples)}
     try:
         write_rows(folder / "samples.jsonl", [row(sample, task.schema, folder) for sample in samples])
     except SampleFailed as error:
         raise InputError(str(error)) from None
-    write_task(folder / "task.yaml", task.name, "samples.jsonl", task.resolved)
+    if task.schema is not None:
+        write_schema(folder / "schema.json", task.schema)
+    write_task(folder / "task.yaml", task.name, "samples.jsonl", like, None if task.schema is None else "schema.json")
     return len(samples)
+
+
+def _prompt(own: JSON, samples: Sequence[Sample]) -> JSON:
+    """Wordings that the samples bring become columns, which the new task's prompt shows."""
+    if not any(sample.prompt for sample in samples):
+        return own
+    if not own and not all(sample.prompt for sample in samples):
+        raise InputError("Only some samples have wordings of their own, which one file cannot hold. Set `prompt`.")
+    prompt = dict(own or {"user": "{{ metadata.prompt_user }}"})
+    if prompt.get("system") is None and any(sample.prompt and sample.prompt.system for sample in samples):
+        prompt["system"] = '{{ metadata.get("prompt_system") }}'
+    return prompt
 
 
 def row(sample: Sample, schema: JSON, folder: Path) -> dict[str, JSON]:
     """A line of the source `file`. `schema` is the task's."""
     # A column that had no role must not gain one, as the model would be shown it.
     columns = {f"{key}_" if key in _ROLES else key: value for key, value in sample.metadata.items()}
-    for note in (note for note in sample.notes if note.name == "corrections" and note.value != "outdated"):
+    for note in (note for note in sample.notes if note.name == "corrections"):
         authors = columns.get("labelled_by") or []
         authors = list(dict.fromkeys([*(authors if isinstance(authors, list) else [authors]), *note.warned]))
         columns |= {"review": note.value} | ({"labelled_by": authors} if authors else {})
+    if sample.prompt:
+        columns |= {"prompt_user": sample.prompt.user, "prompt_system": sample.prompt.system}
     images = list(_image_paths(sample, folder))
     roles = {
         "id": sample.id,
@@ -81,13 +94,16 @@ def write_rows(path: Path, rows: Iterable[JSON]) -> None:
     _write(path, b"".join(to_json(each) + b"\n" for each in rows))
 
 
-def write_task(path: Path, name: str, data: str, like: Mapping[str, JSON]) -> None:
-    """It asks and scores as the task does whose `resolved` is `like`."""
+def write_schema(path: Path, schema: JSON) -> None:
+    _write(path, to_json(schema, indent=1) + b"\n")
+
+
+def write_task(path: Path, name: str, data: str, like: Mapping[str, JSON], schema: str | None) -> None:
+    """It asks and scores as the task does whose `resolved` is `like`. `data` and `schema` name files beside it."""
     pages = {key: value for key, value in like["dataset"].items() if key in _PAGE_KEYS}
     keys = {"format": 1, "task": name, "dataset": {"source": "file", "path": data} | pages}
-    if like.get("schema") is not None:
-        _write(path.with_name("schema.json"), to_json(like["schema"], indent=1) + b"\n")
-        keys["schema"] = "schema.json"
+    if schema:
+        keys["schema"] = schema
     keys |= {key: like[key] for key in _KEPT if like.get(key)}
     if "prompt" in keys:
         keys["prompt"] = {part: text for part, text in like["prompt"].items() if text is not None}

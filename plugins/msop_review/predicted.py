@@ -1,72 +1,146 @@
 """Check the output of `predict`. What has been checked, and nothing else, becomes a labelled task."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from msop_harness.api import JSON, Context, InputError, Sample, parse_json, read_text
+from msop_harness.api import JSON, Context, InputError, Sample, read_text
+from msop_harness.schemas import compiled
 
-from .export import relative, write_rows, write_task
-from .predictions import read_predictions
+from .checked import CheckedFolder
+from .desk import Case
+from .export import relative
 from .task_desk import TaskDesk, load
 
 log = logging.getLogger("msop_harness.review")
 
 
 class PredictedDesk(TaskDesk):
-    """The predictions become the task unchecked.yaml, which is reviewed as any other."""
+    """The predictions become the task unchecked.yaml, which is reviewed as any other.
+
+    A decision is about a file's content, so those on another file of the same name are not in `history`.
+    """
 
     def __init__(self, file: Path, output: Path, model: str | None, context: Context) -> None:
-        like, folder = load(file, context), output.with_name(f"{output.stem}.checked")
-        self._data, unchecked = folder / "samples.jsonl", folder / "unchecked.yaml"
-        if folder.is_file() or (any(folder.glob("*")) and not (folder / "unchecked.jsonl").is_file()):
-            raise InputError(f"{folder}: it holds files that `review` did not write. Move it, or rename {output}.")
-        schema, instruction = _pattern(like)
-        common: dict[str, JSON] = {"instruction": instruction} if instruction else {}
-        if model:
-            common["labelled_by"] = [context.model(model).identity["name"]]
-        rows = [_row(line, output.parent, folder) | common for line in read_predictions(output, schema, context)]
-        if len({each["id"] for each in rows}) < len(rows):
-            raise InputError(f"--from {output}: an id stands more than once. Keep one row for each.")
-        self._rows = {each["id"]: each for each in rows} | _decided_rows(unchecked, context)
-        for each in self._rows.values() if model else ():
-            each.setdefault("labelled_by", common["labelled_by"])
-        if not all("labelled_by" in each for each in self._rows.values()):
-            log.warning("Give --labelled-by, and reports will warn when that model is scored on these labels.")
-        write_rows(folder / "unchecked.jsonl", self._rows.values())
-        resolved = {**like.resolved, "schema": schema}
-        write_task(unchecked, f"{output.stem}_unchecked", "unchecked.jsonl", resolved)
-        if not (folder / "task.yaml").exists():
-            write_task(folder / "task.yaml", output.stem, "samples.jsonl", resolved)
-        super().__init__(load(unchecked, context), context)
+        self.like, self.folder = load(file, context), CheckedFolder(output)
+        self.schema, instruction = _pattern(self.like)
+        self.rows = _by_id(self.like.output_file(output, self.schema).read(), output)
+        """Those of the output, by id."""
+        self.inputs = {name: row.inputs_now() or row.inputs for name, row in self.rows.items()}
+        self.other_files: dict[str, list[JSON]] = {}
+        """By id, the decisions on files that had this name before."""
+        named = context.model(model).identity["name"] if model else None
+        earlier = self.folder.predictions()
+        self._stored = {
+            name: _sample_row(row, self.folder.path, instruction, named, earlier.get(name, {}))
+            for name, row in self.rows.items()
+        }
+        if self.folder.unchecked.is_file():
+            decided = load(self.folder.unchecked, context).corrections.history()
+            self._stored |= {name: row for name, row in earlier.items() if name in decided and name not in self.rows}
+        self.folder.write_predictions(self._stored)
+        self.folder.write_tasks({**self.like.resolved, "schema": self.schema})
+        super().__init__(load(self.folder.unchecked, context), context)
         with self.opened():
+            self._keep_reviewed(earlier)
+            self.folder.write_predictions(self._stored)
             self._write_checked()
-        log.info("What you accept becomes the task %s.", folder / "task.yaml")
+        if not all("labelled_by" in each for each in self._stored.values()):
+            log.warning(
+                "%s does not name its model. Give --labelled-by, and reports will warn of its own labels.", output
+            )
+
+    def _keep_reviewed(self, earlier: JSON) -> None:
+        """A new answer of `predict` does not replace one that was reviewed. A person's edit of its cells does."""
+        for name, row in self.rows.items():
+            line = self.history.get(name, [{}])[-1]
+            if line.get("action", "unreviewed") == "unreviewed":
+                continue
+            if row.is_edited and row.line["answer"] not in line.get("targets", ()):
+                continue
+            if authors := earlier.get(name, {}).get("labelled_by"):
+                self._stored[name]["labelled_by"] = authors
+            self._stored[name]["target"] = line["original"][0]
+            self.samples[name] = replace(self.samples[name], targets=tuple(line["original"]))
+
+    def read_history(self) -> dict[str, list[JSON]]:
+        found, self.other_files = {}, {}
+        for name, lines in super().read_history().items():
+            now = self.inputs.get(name)
+            if own := [line for line in lines if now is None or line.get("inputs", now) == now]:
+                found[name] = own
+            if len(own) < len(lines):
+                self.other_files[name] = [line for line in lines if line not in own]
+        return found
 
     def doubt(self, sample: Sample) -> str:
-        return super().doubt(sample) or str(sample.metadata.get("doubt", ""))
+        if (outdated := super().doubt(sample)) or sample.id not in self.rows:
+            return outdated
+        row = self.rows[sample.id]
+        return self.fault(sample.id) or ("the model was not confident" if row.line.get("needs_review") else "")
+
+    def fault(self, name: str) -> str:
+        """Why the row's answer cannot go through unchecked, whatever its confidence."""
+        row = self.rows[name]
+        line = row.line
+        if row.inputs not in (None, self.inputs[name]):
+            return "its file has changed since `predict` read it, so these values may be another's"
+        if not row.inputs and name in self.other_files:
+            return "its file has changed since its review, so these values may be another's"
+        if row.doubt:
+            return str(row.doubt)
+        if line["answer"] is None:
+            return str(line.get("error") or "there is no answer")
+        if violations := compiled(self.schema).violations(line["answer"]):
+            return violations[0].message
+        if row.is_edited:
+            return "its values have been changed since they were written"
+        if line["status"] != "ok":
+            return f"the answer is {line['status']}"
+        return str(line.get("error") or "it is marked as not valid") if line.get("valid") is False else ""
+
+    def case(self, name: str) -> Case:
+        case = replace(super().case(name), inputs=self.inputs.get(name) or "")
+        return case if case.state in ("unreviewed", "rejected") else replace(case, why="")
+
+    def basis(self, name: str) -> JSON:
+        inputs = self.inputs.get(name)
+        return super().basis(name) | ({"inputs": inputs} if inputs else {})
 
     def excused(self, sample: Sample) -> Sequence[JSON]:
         return ()
 
     def add(self, line: JSON) -> None:
         super().add(line)
-        self._write_checked()
+        self._write_checked(line["id"])
 
-    def _write_checked(self) -> None:
-        rows = []
+    def _write_checked(self, decided: str | None = None) -> None:
+        rows = {}
         for name in (name for name in self.samples if name in self.history):
             if (line := self.standing(name)[0]).get("action") in ("accepted", "corrected"):
                 targets = line.get("targets", line["original"])
-                rows.append(
-                    {key: value for key, value in self._rows[name].items() if key not in ("target", "doubt")}
-                    | ({"targets": targets} if targets[1:] else {"target": targets[0]})
+                rows[name] = (
+                    {key: value for key, value in self._stored[name].items() if key not in ("target", "doubt")}
+                    | ({"targets": targets} if len(targets) > 1 else {"target": targets[0]})
                     | {"labelling": "reviewed", "review": line["action"]}
                 )
-        write_rows(self._data, rows)
+                if "image" in rows[name] and "inputs" in line:
+                    rows[name]["reviewed_inputs"] = line["inputs"]
+        self.folder.write_checked(rows, decided)
+
+
+def _by_id(rows: Sequence[Any], output: Path) -> dict[str, Any]:
+    if not rows:
+        raise InputError(f"--from {output}: `predict` did not write this. Name its --output, or the folder of a run.")
+    name, count = Counter(row.line["id"] for row in rows).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"--from {output}: the id {name!r} stands more than once. Keep one row for it.")
+    return {row.line["id"]: row for row in rows}
 
 
 def _pattern(task: Any) -> tuple[JSON, str | None]:
@@ -80,24 +154,18 @@ def _pattern(task: Any) -> tuple[JSON, str | None]:
     return schema, seen[0].instruction if len({each.instruction for each in seen}) == 1 else None
 
 
-def _row(line: dict[str, JSON], beside: Path, folder: Path) -> dict[str, JSON]:
-    file, answer = beside / line["file"], line.get("answer")
-    shown = {"text": read_text(file)} if file.suffix.lower() in (".txt", ".md") else {"image": relative(file, folder)}
-    doubts = {
-        str(line.get("error") or "the answer does not fit the schema"): answer is None or line.get("valid") is False,
-        f"the answer is {line['status']}": line["status"] != "ok",
-        "the model was not confident": line.get("needs_review"),
-    }
-    doubt = next((why for why, holds in doubts.items() if holds), None)
-    row = {"id": line["id"], **shown, "target": {} if answer is None else answer, "labelling": "model-labelled"}
-    return row | ({"doubt": doubt} if doubt else {})
-
-
-def _decided_rows(unchecked: Path, context: Context) -> dict[str, JSON]:
-    """They stay as they were reviewed, whatever `predict` has written since."""
-    if not unchecked.is_file():
-        return {}
-    history, data = load(unchecked, context).corrections.history(), unchecked.with_suffix(".jsonl")
-    rows = (parse_json(text, str(data)) for text in read_text(data).split("\n") if text.strip())
-    decided = {name for name, lines in history.items() if lines[-1]["action"] != "unreviewed"}
-    return {row["id"]: row for row in rows if isinstance(row, dict) and row.get("id") in decided}
+def _sample_row(row: Any, folder: Path, instruction: str | None, model: str | None, earlier: JSON) -> dict[str, JSON]:
+    """A line of unchecked.jsonl. `earlier` is the one that it replaces."""
+    answer, shown = row.line["answer"], {"image": relative(row.file, folder)}
+    if row.file.suffix.lower() in (".txt", ".md"):
+        if row.file.is_file():
+            shown = {"text": read_text(row.file)}
+        elif "text" in earlier:
+            shown = {"text": earlier["text"]}
+    sample = {"id": row.line["id"], **shown, "target": {} if answer is None else answer, "labelling": "model-labelled"}
+    if instruction:
+        sample["instruction"] = instruction
+    author = row.line.get("labelled_by") or model
+    if authors := [author] if author else earlier.get("labelled_by"):
+        sample["labelled_by"] = authors
+    return sample

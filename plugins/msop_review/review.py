@@ -9,6 +9,7 @@ from msop_harness.api import JSON, HarnessError, InputError, field_path, parse_j
 
 from .answers import Answers
 from .desk import Case, Desk, Edit
+from .faults import faults_in
 
 
 class Stale(Exception):
@@ -40,6 +41,7 @@ class Review:
         return asdict(case) | {
             "id": name,
             "version": _version(case),
+            "faults": [faults_in(text, case.schema) for text in case.targets],
             "pages": [image.page for image in images],
             "image_fault": fault,
             "answers": self.answers.shown(name, images),

@@ -52,20 +52,19 @@ class TaskDesk:
     def opened(self) -> Iterator[None]:
         with self._lock:
             if (now := stamp(self.path)) != self._stamp:
-                self.history, self._stamp = self.corrections.history(), now
+                self.history, self._stamp = self.read_history(), now
             yield
+
+    def read_history(self) -> dict[str, list[JSON]]:
+        return dict(self.corrections.history())
 
     def standing(self, name: str) -> tuple[JSON, JSON]:
         """Its decision if that holds, and its decision if that is outdated."""
         line = self.history.get(name, [None])[-1]
         if not line or line["action"] == "unreviewed":
             return {}, {}
-        holding = self.holding(line, name)
+        holding = self.corrections.standing(line, self.samples[name])
         return (holding, {}) if holding else ({}, line)
-
-    def holding(self, line: JSON, name: str) -> JSON:
-        """The decision as it holds for the sample now, or `None`."""
-        return self.corrections.standing(line, self.samples[name])
 
     def last_correction(self, name: str, decisions: int | None = None) -> JSON:
         """The correction that stood after that many decisions, or now. A rejection leaves it as it was."""
@@ -85,7 +84,7 @@ class TaskDesk:
 
     def case(self, name: str) -> Case:
         sample, correction = self.samples[name], self.last_correction(name)
-        line = correction and self.holding(correction, name)
+        line = correction and self.corrections.standing(correction, sample)
         facts = [Fact("Instruction", sample.instruction, folded=False)] if sample.instruction else []
         if line is None:
             earlier, line = "\n".join(map(pretty, correction["targets"])), {}
@@ -123,7 +122,10 @@ class TaskDesk:
         return self.add(line | {"id": name})
 
     def _decide(self, name: str, action: str, more: dict[str, JSON]) -> None:
-        self.add({"id": name, "action": action} | self.corrections.basis(self.samples[name]) | more)
+        self.add({"id": name, "action": action} | self.basis(name) | more)
+
+    def basis(self, name: str) -> JSON:
+        return self.corrections.basis(self.samples[name])
 
     def add(self, line: JSON) -> None:
         added = self.corrections.add(line)

@@ -76,9 +76,6 @@ def test_model_text_stays_text_in_a_spreadsheet(work, mock, task):
 def test_no_file_of_the_user_s_is_lost(work, mock, task):
     Path("answers.csv").write_text("file,total\na.png,1\n")
     assert (predicted(work, mock.model, "answers.csv").status, mock.calls) == (2, [])
-    assert [predicted(work, mock.model, "p.csv").err.count("kept") for _ in range(2)] == [0, 0]
-    Path("p.csv").write_text(edited := Path("p.csv").read_text().replace("9.5", "10"))
-    assert Path(predicted(work, mock.model, "p.csv").err.split()[-1].rstrip(".")).read_text() == edited
 
 
 def test_batches_the_cap_and_the_dry_run_apply(work, task):

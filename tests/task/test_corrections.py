@@ -80,7 +80,7 @@ def test_a_sample_whose_correction_is_outdated_is_left_out_counted_and_named(wor
     result = work.score(task, {"s0": "{}", "s1": '{"n": 10}'})
     assert [line["id"] for line in result.lines] == ["s0"]
     assert result.rows[0]["data"]["corrections"]["outdated_ids"] == ["s1"]
-    assert "since their correction are left out: 1 (s1)." in result.words
+    assert "since their review are left out: 1 (s1)." in result.words
     decide(task, "s1", "accepted")
     assert list(numbers(task)) == ["s0", "s1"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, InputError, parse_json
 from msop_harness.data.columns import ROLES, SHOWN
-from msop_harness.data.outputs import OWN_COLUMNS
+from msop_harness.data.output_columns import LATER_COLUMNS, OWN_COLUMNS, is_exact
 from msop_harness.data.targets import listing
 
 from .choice import Choice, is_named_as_answers, one_or_all
@@ -18,9 +18,10 @@ _LABEL_STUDIO = ("annotator", "annotation_id", "created_at", "updated_at", "lead
 
 def bookkeeping(columns: Collection[str]) -> Collection[str]:
     """The columns that Label Studio adds to its flat exports, or `predict` to its answers."""
+    exact = list(filter(is_exact, columns))
     if set(columns) >= set(OWN_COLUMNS) - {"needs_review"}:
-        return OWN_COLUMNS[2:]
-    return _LABEL_STUDIO if "annotation_id" in columns else ()
+        return [*OWN_COLUMNS[2:], *(LATER_COLUMNS if "row_digest" in columns else ()), *exact]
+    return _LABEL_STUDIO if "annotation_id" in columns else exact
 
 
 def refuse_unanswered(related: Related) -> None:

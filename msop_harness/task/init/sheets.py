@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, InputError
 from msop_harness.data.columns import ROLES, SHOWN, listed
-from msop_harness.data.outputs import PREFIX
+from msop_harness.data.output_columns import PREFIX
 from msop_harness.data.spreadsheet import HEADER_WITHIN, fold, unnamed
 from msop_harness.data.targets import listing, place_in
 from msop_harness.schemas.fields import Field

@@ -67,8 +67,8 @@ function single(place, editor) {
   const refresh = () => {
     const respelt = node.type === "number" && node.typed && node.typed.trim() !== node.text && `Read as ${node.text}.`;
     const changed = before && meaning(before) !== meaning(node);
-    hint.textContent = node.fault || [respelt, changed && `Was: ${summary(before)}`].filter(Boolean).join(" ");
-    box.ariaInvalid = String(Boolean(node.fault));
+    hint.textContent = node.fault || node.misfit || [respelt, changed && `Was: ${summary(before)}`].filter(Boolean).join(" ");
+    box.ariaInvalid = String(Boolean(node.fault || node.misfit));
     box.classList.toggle("changed", Boolean(changed));
     beside.replaceChildren(...offers(place, editor));
   };
@@ -100,9 +100,10 @@ function labelled(key, place, editor) {
   const title = html("span", { className: "key", title: place.shape.description }, key);
   if (!nests(place)) return html("div", { className: "field" }, title, single(place, editor));
   const clear = () => editor.change(() => become(place.node, nothing(place)), { focus: `add ${nameOf(place)}`, said: `${key} is removed.` });
-  const removable = place.node.type === "object" && (!place.required || place.shape.types.has("null"));
+  const misfit = place.node.misfit && html("small", { className: "fault" }, ` ${place.node.misfit}`);
+  const removable = (place.node.type === "object" || (misfit && isNested(place.node))) && (!place.required || place.shape.types.has("null"));
   const remove = removable && button("×", clear, { className: "remove", ariaLabel: `Remove ${nameOf(place)}` });
-  return html("div", { className: isEmpty(place.node) ? "nested empty" : "nested" }, html("div", {}, title, remove), field(place, editor));
+  return html("div", { className: isEmpty(place.node) ? "nested empty" : "nested" }, html("div", {}, title, remove, misfit), field(place, editor));
 }
 
 function list(place, editor) {

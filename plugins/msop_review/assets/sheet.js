@@ -82,6 +82,7 @@ export function show(sample) {
   drawQueue(sample.id);
   if (!same || inConflict()) byId("sheet").scrollTo(0, 0);
   if (!same && !inConflict() && sample.suspects.length) byId("targets").querySelector(".agreed")?.scrollIntoView({ block: "nearest" });
+  if (!same && !inConflict()) byId("targets").querySelector("[aria-invalid=true]")?.scrollIntoView({ block: "center" });
 }
 
 // This tab has decided on the sample. The work stays on the screen, and the box that is being typed into stays too.

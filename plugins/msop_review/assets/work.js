@@ -1,6 +1,6 @@
 // The work on one sample: its targets, each a {tree} or {raw} text, its setup, and what was taken from models.
 import { blank, shapeOf } from "./shape.js";
-import { leaves, parse, pathOf, write } from "./tree.js";
+import { absent, child, leaves, parse, pathOf, write } from "./tree.js";
 import { rawFault } from "./typed.js";
 
 export function rootShape(sample, work) {
@@ -9,9 +9,20 @@ export function rootShape(sample, work) {
   return shapeOf([schema], schema);
 }
 
+// A value that breaks the schema gets a `misfit`, which ends when something else is typed there.
+function mark(tree, steps, message) {
+  const beneath = (node, step) => {
+    if (node?.type === "object" && !child(node, step)) node.entries.push([step, absent()]);
+    return node?.type === "array" ? node.items[step] : child(node, step);
+  };
+  const node = steps.reduce(beneath, tree);
+  if (node) node.misfit = message;
+}
+
 export function workOn(sample) {
-  const target = (text) => {
+  const target = (text, number) => {
     const tree = text.trim() ? parse(text) : blank(shapeOf([sample.schema], sample.schema));
+    for (const [steps, message] of sample.faults[number]) mark(tree, steps, message);
     return tree && tree.type !== "absent" ? { tree } : { raw: text };
   };
   return { targets: sample.targets.map(target), setup: structuredClone(sample.setup), taken: [...sample.taken] };

@@ -1,16 +1,27 @@
-"""`review` without a browser: its guards, its export, and the output of `predict`."""
+"""`review` without a browser: its guards, its decisions and its export."""
 
 import json
 from pathlib import Path
 
-import pytest
 from PIL import Image
 
 import msop_harness
-from msop_harness.model.context import PluginContext
-from msop_review.predicted import PredictedDesk
 from support.reviewing import Client, decisions, served
-from support.workspace import write_lines
+
+WORDED = """
+from msop_harness.api import Prompt, Sample
+
+class Worded:
+    def __init__(self, dataset, context):
+        pass
+
+    def samples(self):
+        yield Sample(id="a", text="x", targets=({"n": 1},), prompt=Prompt("Count the cups.", "Be brief."))
+
+@hookimpl
+def msop_sources():
+    return {"worded": Worded}
+"""
 
 
 def test_only_the_page_can_read_and_write(work):
@@ -100,34 +111,10 @@ def test_the_export_scores_as_the_corrected_task_does_and_keeps_the_warning(work
     assert "this model wrote the labels of 1 of 2" in exported.err
 
 
-@pytest.mark.parametrize("kind", ["jsonl", "csv", "xlsx"])
-def test_predictions_become_labelled_data_once_they_are_checked(work, kind):
-    line = {"type": "object", "properties": {"price": {"type": "number"}}}
-    fields = {"status": {"type": "string"}, "lines": {"type": "array", "items": line}}
-    task = work.task(schema={"type": "object", "properties": fields, "required": ["status"]})
-    Path("new").mkdir()
-    for name in "abc":
-        Image.new("RGB", (8, 8)).save(f"new/{name}.png")
-    answer = {"status": "paid", "lines": [{"price": 1.5}, {"price": 2}]}
-    Path("m.py").write_text(f"def read(request): return 'no' if request.images[0].file.stem == 'c' else {answer}")
-    model, output = "python:m.py:read", Path(f"out.{kind}")
-    msop_harness.predict(task, model, inputs="new", output=output)
-    with served(PredictedDesk(Path(task), output, model, PluginContext())) as url:
-        client = Client(url)
-        assert client.queue()[0] == ["c", "unreviewed", True, False] and client.decide("c")[0] == 422
-        assert client.decide("a")[1]["state"] == "accepted" and client.correct("c", {"status": "due"}) == "corrected"
-    Path("m.py").write_text("def read(request): return {'status': 'other'}")
-    msop_harness.predict(task, model, inputs="new", output=output)
-    with served(PredictedDesk(Path(task), output, model, PluginContext())) as url:
-        assert "other" in Client(url).sample("b")["targets"][0]
-    samples = list(msop_harness.load_task("out.checked/task.yaml").samples())
-    assert {each.id: each.targets[0] for each in samples} == {"a": answer, "c": {"status": "due"}}
-    assert "this model wrote the labels of 2 of 2" in work.run("out.checked/task.yaml", model).err
-
-
-def test_a_folder_of_the_users_is_not_taken_for_the_checked_data(work):
-    Path("out.checked").mkdir()
-    Path("out.checked/samples.jsonl").write_text("mine")
-    write_lines("out.jsonl", [{"id": "a", "file": "a.png", "status": "ok", "answer": {"n": 1}}])
-    assert "did not write" in work.cli("review", work.task(), "--from", "out.jsonl").err
-    assert Path("out.checked/samples.jsonl").read_text() == "mine"
+def test_the_export_keeps_the_wordings_that_samples_bring(work, mock, install):
+    install("worded", WORDED)
+    task = work.task([], dataset={"source": "worded"})
+    assert work.cli("review", task, "--export", "clean").status == 0
+    work.run("clean/task.yaml", mock.model)
+    assert "Count the cups." in str(mock.calls)
+    assert "Be brief." in str(mock.calls)

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from support.browser import CHROMIUM, HOSTILE, needs_browser
+from support.predicting import desk_of, exported, predict
 from support.providers import number_in
 from support.reviewing import decisions, served
 from support.workspace import wait_until
@@ -294,3 +295,19 @@ def test_undo_filters_zoom_and_the_way_through_by_tab(tab):
         page.keyboard.press("Tab")
         reached.append(page.evaluate("document.activeElement.id || document.activeElement.name"))
     assert {"shop", "lines[1].price", "add lines", "add"} <= set(reached)
+
+
+def test_one_bad_cell_of_a_long_table_is_marked_and_its_row_is_kept(work, profile):
+    work.task([], schema=SCHEMA)
+    lines = [{"name": f"dish {n}", "price": n} for n in range(50)]
+    predict("p.xlsx", {"a": {"lines": [*lines[:49], lines[49] | {"price": "38,755 EUR x"}]}})
+    with served(desk_of("p.xlsx")) as url:
+        tab = Tab(profile(), url)
+        marked = tab.page.locator("[aria-invalid=true]")
+        assert marked.input_value() == "38,755 EUR x"
+        assert 0 < marked.bounding_box()["y"] < tab.page.viewport_size["height"]
+        tab.click("Accept", said="Not saved")
+        marked.fill("49")
+        assert marked.count() == 0
+        tab.click("Save", said="Saved")
+    assert exported(work, "p.xlsx")["a"]["answer"] == {"lines": lines}

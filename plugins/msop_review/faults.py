@@ -1,0 +1,40 @@
+"""Where a target breaks its schema, so that the page can mark those values and no others."""
+
+import re
+from collections.abc import Iterator
+
+from msop_harness.api import JSON, InputError, parse_json
+from msop_harness.schemas import Violation, compiled
+
+Steps = list[str | int]
+
+
+def faults_in(text: str, schema: JSON) -> list[tuple[Steps, str]]:
+    """The way to each faulty or missing value, and what is wrong with it."""
+    try:
+        target = parse_json(text, "")
+    except InputError:
+        return []
+    violations = () if schema is None else compiled(schema).violations(target)
+    return [fault for each in violations for fault in _placed(each, target)]
+
+
+def _placed(violation: Violation, target: JSON) -> Iterator[tuple[Steps, str]]:
+    """A message starts with its place, as in `at lines/49/price: `."""
+    steps: Steps = []
+    value, message = target, violation.message
+    rest = message.removeprefix("at ") if message.startswith("at ") else None
+    while rest is not None and isinstance(value, dict | list):
+        members = value if isinstance(value, dict) else range(len(value))
+        found = [step for step in members if rest.startswith((f"{step}/", f"{step}: "))]
+        if not found:
+            break
+        steps.append(step := max(found, key=lambda each: len(str(each))))
+        value, rest = value[step], rest.removeprefix(str(step))
+        message, rest = (rest.removeprefix(": "), None) if rest.startswith(": ") else (message, rest[1:])
+    if violation.keyword == "required" and (key := re.match(r'"(.*)" is a required', message)):
+        yield [*steps, key[1]], "This needs a value."
+    elif violation.keyword == "additionalProperties" and (extra := [key for key in value if f"'{key}'" in message]):
+        yield from (([*steps, key], "The schema does not allow this key. Remove its value.") for key in extra)
+    else:
+        yield steps, message

@@ -1,0 +1,5 @@
+format: 1
+task: "p_unchecked"
+dataset: {"source": "file", "path": "unchecked.jsonl"}
+schema: "schema.json"
+version: 1
