@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +146,7 @@ def _pattern(task: Any) -> tuple[JSON, str | None]:
     """The schema and the instruction that `predict` asked with."""
     seen: list[Sample] = []
     with suppress(InputError):
-        seen += islice(task.samples(), 100)
+        seen += task.samples()
     schema = seen[0].schema if seen and all(each.schema == seen[0].schema for each in seen) else task.schema
     if schema is None:
         raise InputError(f"The task {task.name} has no one schema for all files. Give `schema` in its file.")
