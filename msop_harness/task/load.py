@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -115,7 +116,7 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
         train_data=None
         if keys.train is None
         else Dataset(_dataset("train", keys.train, document), columns, schema, file.parent),
-        train_corrections=_corrections_files(document, "train"),
+        train_corrections=([], []) if keys.train is None else _train_corrections(document, registry),
         metrics=_metrics(metrics, registry),
         prompt=prompt,
         strategy=_spec(keys.strategy or "zero_shot", "strategy", "strategy", document),
@@ -129,6 +130,17 @@ def _corrections(source: Source, schema: JSON, document: Document) -> Correction
     if own not in applied and own.is_file():
         log.warning("%s: not applied, since --set names other data.", own)
     return Corrections(source, own, applied, schema)
+
+
+def _train_corrections(document: Document, registry: Registry) -> tuple[list[Path], list[Path]]:
+    """Train data is reviewed through a task that has it as its `dataset`, so those in the same folder count too."""
+    applied, others = _corrections_files(document, "train")
+    for file in sorted(document.file.parent.glob("*.y*ml")):
+        if file_beside(file).is_file() and file_beside(file) not in applied:
+            with suppress(InputError):  # Another task's fault does not stop this one.
+                if read_with_includes(file, Catalog(registry).file_of).data() == document.data("train"):
+                    applied.append(file_beside(file))
+    return applied, others
 
 
 def _corrections_files(document: Document, key: str) -> tuple[list[Path], list[Path]]:

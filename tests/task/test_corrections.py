@@ -154,6 +154,15 @@ def test_examples_are_corrected_and_none_is_a_rejected_sample(work, mock, path):
     assert "bill 1" not in str(mock.calls)
 
 
+def test_train_data_is_reviewed_through_a_task_beside_the_one_that_uses_it(work):
+    reviewed = work.task(name="solved")
+    decide(reviewed, "s0", targets=[{"n": 10}])
+    decide(reviewed, "s1", "rejected")
+    task = msop_harness.load_task(work.task(train={"path": "solved.jsonl"}))
+    assert [each.targets[0]["n"] for each in task.train.samples()] == [10, 2]
+    assert [each.targets[0]["n"] for each in task.samples()] == [0, 1, 2]
+
+
 def test_another_sample_of_the_same_id_in_train_is_not_corrected(work):
     other = write_lines("train.jsonl", [{"id": "s0", "text": "another", "target": {"n": 0}}])
     decide(task := work.task(train={"path": other}), "s0", "rejected")

@@ -56,7 +56,7 @@ function textBox(place) {
   const was = node.was ?? node.type;
   // A stray Enter would add a line break that nobody sees.
   box.onkeydown = (event) => { if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(); };
-  const mistyped = first.type === "string" && shape.types.size && !shape.types.has("string");
+  const mistyped = first.misfit || (first.type === "string" && shape.types.size && !shape.types.has("string"));
   return [box, () => (box.value === start && !mistyped ? first : { ...valueOf(box.value, shape, required, was), typed: box.value, was })];
 }
 

@@ -300,7 +300,7 @@ def test_undo_filters_zoom_and_the_way_through_by_tab(tab):
 def test_one_bad_cell_of_a_long_table_is_marked_and_its_row_is_kept(work, profile):
     work.task([], schema=SCHEMA)
     lines = [{"name": f"dish {n}", "price": n} for n in range(50)]
-    predict("p.xlsx", {"a": {"lines": [*lines[:49], lines[49] | {"price": "38,755 EUR x"}]}})
+    predict("p.xlsx", {"a": {"lines": [*lines[:49], lines[49] | {"price": "38,755 EUR x"}]}, "b": {"shop": None}})
     with served(desk_of("p.xlsx")) as url:
         tab = Tab(profile(), url)
         marked = tab.page.locator("[aria-invalid=true]")
@@ -309,5 +309,8 @@ def test_one_bad_cell_of_a_long_table_is_marked_and_its_row_is_kept(work, profil
         tab.click("Accept", said="Not saved")
         marked.fill("49")
         assert marked.count() == 0
-        tab.click("Save", said="Saved")
-    assert exported(work, "p.xlsx")["a"]["answer"] == {"lines": lines}
+        tab.click("Save", said="Saved: a")
+        tab.box("shop").fill("x")
+        tab.box("shop").fill("")
+        tab.click("Save", said="Saved: b")
+    assert [line["answer"] for line in exported(work, "p.xlsx").values()] == [{"lines": lines}, {}]
