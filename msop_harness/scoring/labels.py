@@ -15,7 +15,7 @@ LABELS = ("exact", "fuzzy", "ignore", "strict", "judge")
 RULES_KEY = "$rules"
 """At the root of a sample's labels, its own rules by path."""
 RULES = (
-    "exact, strict, fuzzy, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, {date: MDY} "
+    "exact, strict, fuzzy, excerpt, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, {date: MDY} "
     "or {weight: 2} (from 0.001 to 1000)"
 )
 WrittenRules = dict[str, ExtractionRule | list[ExtractionRule]]

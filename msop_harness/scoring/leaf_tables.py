@@ -14,6 +14,7 @@ from msop_harness.api import JSON
 from . import leaves
 from .amounts import NUMBERS, amount, decimal
 from .assignment import grouped
+from .excerpts import letters_of, parts_of
 from .rules import Comparison
 from .similarity import LONG, is_similar
 from .text import normal_form, numbers_in
@@ -50,6 +51,11 @@ def close_table(targets: Sequence[JSON], answers: Sequence[JSON], rule: Comparis
     if (tolerance := rule.tolerance) is not None:
         near = _near(targets, answers, partial(leaves.within, tolerance=tolerance), lambda size: tolerance)
         found |= near & _same(targets, answers, lambda value: (read := amount(value)) and read.unit)
+    if rule.excerpt:
+        excerpts = [letters_of(answer) if isinstance(answer, str) else "" for answer in answers]
+        for row, target in enumerate(targets):
+            if isinstance(target, str):
+                found[row] |= np.fromiter(map(parts_of(target).has, excerpts), bool)
     if rule.fuzzy:
         numbers = [[value if type(value) in NUMBERS else None for value in side] for side in (targets, answers)]
         found |= _near(numbers[0], numbers[1], leaves.fuzzy, lambda size: size / 20)

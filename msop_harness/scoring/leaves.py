@@ -7,6 +7,7 @@ from msop_harness.api import JSON
 from msop_harness.dates import parse_date
 
 from .amounts import NUMBERS, amount, decimal
+from .excerpts import letters_of, parts_of
 from .rules import Comparison
 from .similarity import is_similar
 from .text import normal_form, numbers_in, visible
@@ -31,6 +32,7 @@ def close(target: JSON, answer: JSON, rule: Comparison) -> bool:
         or any((day := day_of(target, order)) and day == day_of(answer, order) for order in rule.dates)
         or (rule.fuzzy and fuzzy(target, answer))
         or (rule.typos and _has_typos(target, answer))
+        or (rule.excerpt and _is_excerpt(target, answer))
     )
 
 
@@ -49,6 +51,10 @@ def _has_typos(target: JSON, answer: JSON) -> bool:
         return False
     a, b = normal_form(target), normal_form(answer)
     return is_similar(a, b) and numbers_in(a) == numbers_in(b)
+
+
+def _is_excerpt(target: JSON, answer: JSON) -> bool:
+    return isinstance(target, str) and isinstance(answer, str) and parts_of(target).has(letters_of(answer))
 
 
 def within(target: JSON, answer: JSON, tolerance: float) -> bool:

@@ -34,7 +34,7 @@ class Weight:
 
 
 Rule = Literal["exact", "fuzzy", "ignore", "unordered"] | Tolerance | Date
-ExtractionRule = Rule | Literal["ordered", "strict", "judge"] | Weight
+ExtractionRule = Rule | Literal["ordered", "strict", "excerpt", "judge"] | Weight
 
 
 class Comparison(NamedTuple):
@@ -48,6 +48,7 @@ class Comparison(NamedTuple):
     """`fuzzy` as `extraction` means it."""
     tolerance: float | None = None
     dates: tuple[str, ...] = ()
+    excerpt: bool = False
     judge: bool = False
 
 
@@ -68,6 +69,7 @@ def field_rule(written: ExtractionRule | Sequence[ExtractionRule]) -> FieldRule:
         fuzzy="fuzzy" in rules,
         tolerance=max((rule.tolerance for rule in rules if isinstance(rule, Tolerance)), default=None),
         dates=tuple(rule.date for rule in rules if isinstance(rule, Date)),
+        excerpt="excerpt" in rules,
         judge="judge" in rules,
     )
     weights = [rule.weight for rule in rules if isinstance(rule, Weight)]

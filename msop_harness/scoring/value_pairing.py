@@ -73,7 +73,7 @@ class _Worth:
     def _values(self, targets: Sequence[Node], answers: Sequence[Node], rule: Comparison) -> Matrix:
         ours, theirs = [target.value for target in targets], [answer.value for answer in answers]
         matches = exact_table(ours, theirs, strict=rule.strict)
-        if rule.typos or rule.dates or rule.tolerance is not None:
+        if rule.typos or rule.excerpt or rule.dates or rule.tolerance is not None:
             matches |= close_table(ours, theirs, rule)
         return np.where(matches, self._value[targets[0].weight], 0.0)
 

@@ -11,7 +11,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import IO
 
-from msop_harness.api import JSON, Fatal, InputError, atomic_path, parse_json, read_text, to_json
+from msop_harness.api import JSON, Fatal, InputError, atomic_path, parse_json, read_text, set_aside, to_json
 
 from .release import ARCHIVE, COMMIT, RECORD, REPOSITORY
 
@@ -66,7 +66,9 @@ def _unpack(spool: IO[bytes], folder: Path, url: str) -> dict[str, int]:
                 if is_safe and steps[:1] == ["dataset"] and steps[1:] and (file := archive.extractfile(member)):
                     if (data := file.read()).startswith(b"version https://git-lfs"):
                         raise Fatal(f"{url} holds only a pointer to {member.name}. {_by_hand(folder)}")
-                    with atomic_path(folder.joinpath(*steps[1:])) as partial:
+                    if (path := folder.joinpath(*steps[1:])).is_file() and path.read_bytes() != data:
+                        set_aside(path, "differs from the benchmark's")
+                    with atomic_path(path) as partial:
                         sizes["/".join(steps[1:])] = partial.write_bytes(data)
     except tarfile.TarError as error:
         raise Fatal(f"{url} is no archive ({error}). {_by_hand(folder)}") from None

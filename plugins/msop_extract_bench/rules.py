@@ -33,6 +33,13 @@ def shown(schema: JSON) -> JSON:
     return {key: shown(each) for key, each in schema.items() if key != CONFIG} if isinstance(schema, dict) else schema
 
 
+def referred(root: JSON, reference: str) -> JSON:
+    node = root
+    for key in reference.split("/")[1:]:
+        node = node.get(key, {})
+    return node
+
+
 def rules_of(schema: JSON) -> dict[str, list[JSON]]:
     """By path. Raises `ValueError` for a name that is unknown."""
     found: dict[str, list[JSON]] = {}
@@ -52,12 +59,11 @@ def _rules(
     yield from ((steps, rule) for rule in own)
     if "ignore" in own:
         return
+    if own and "YYYY-MM-DD" in node.get("description", ""):  # Some targets have the date as it is printed.
+        yield steps, {"date": "MDY"}
     configured = configured or (CONFIG in node and bool(own))
     if isinstance(reference := node.get("$ref"), str) and reference not in within:
-        referred = root
-        for key in reference.split("/")[1:]:
-            referred = referred.get(key, {})
-        yield from _rules(referred, root, steps, (*within, reference), configured)
+        yield from _rules(referred(root, reference), root, steps, (*within, reference), configured)
     for branch in (branch for word in ("anyOf", "oneOf", "allOf") for branch in node.get(word, ())):
         yield from _rules(branch, root, steps, within, configured)
     for key, each in node.get("properties", {}).items():

@@ -10,6 +10,7 @@ from msop_harness.schemas import load_schema
 from .prepare import recorded
 from .release import COMMAND, DOMAINS
 from .rules import CONFIG, rules_of, shown
+from .targets import Answerable
 
 _OWN = ("domain", "path")
 log = logging.getLogger("msop_harness.extract_bench")
@@ -30,7 +31,7 @@ class Documents:
             raise InputError(f"{folder} lacks ExtractBench's schema or its documents. Run `{COMMAND}`.")
         written = load_schema(schema)
         try:
-            self.schema, self.labels = shown(written), {"$rules": rules_of(written)}
+            self.schema, self.rules = shown(written), rules_of(written)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             why = error if isinstance(error, ValueError) else f"its {CONFIG} cannot be read ({error!r})"
             raise InputError(f"{schema}: {why}. Delete it, and run `{COMMAND}`.") from None
@@ -42,14 +43,15 @@ class Documents:
         self.folder = context.source(replace(dataset, spec=inner))
         self.found: set[str] = set()
         self.unwrapped: set[str] = set()
-        self.plain_citations: set[str] = set()
+        self.unscored: dict[str, list[str]] = {}
 
     @property
     def provenance(self) -> dict[str, JSON]:
         own = {"revision": recorded(self.root).get("revision"), "documents": len(self.found)}
         own |= {"documents_in_release": DOMAINS[self.name].documents}
         unwrapped = {"unwrapped_events": sorted(self.unwrapped)} if self.unwrapped else {}
-        return {**getattr(self.folder, "provenance", {}), **own, **unwrapped}
+        unscored = {"unscored_paths": self.unscored} if self.unscored else {}
+        return {**getattr(self.folder, "provenance", {}), **own, **unwrapped, **unscored}
 
     def samples(self) -> Iterator[Sample | InputError]:
         first = not self.found
@@ -59,11 +61,6 @@ class Documents:
             log.info(
                 "ExtractBench, %s: %d targets hold their event in a one-item list `events`, which the schema lacks. "
                 "They are scored without that wrapper.", self.name, len(self.unwrapped),
-            )  # fmt: skip
-        if first and self.plain_citations and self.own_schema:
-            log.warning(
-                "ExtractBench, %s: %d targets have each citation as one string, where the schema asks for an object. "
-                "An answer that follows the schema matches none of those.", self.name, len(self.plain_citations),
             )  # fmt: skip
         if first and len(self.found) != (whole := DOMAINS[self.name].documents):
             log.warning(
@@ -80,8 +77,10 @@ class Documents:
         if isinstance(events, list) and len(events) == 1 and isinstance(events[0], dict):
             target = {key: value for key, value in target.items() if key != "events"} | events[0]
             self.unwrapped.add(name)
-        asked = self.schema.get("properties", {}).get("citations", {}).get("items", {}).get("type")
-        if asked == "object" and any(isinstance(each, str) for each in target.get("citations") or ()):
-            self.plain_citations.add(name)
-        schema = self.schema if self.own_schema else None
-        return replace(sample, id=name, targets=(target,), schema=schema, labels=self.labels)
+        if not self.own_schema:
+            return replace(sample, id=name, targets=(target,), schema=None, labels={"$rules": self.rules})
+        answerable = Answerable(target, self.schema)
+        if answerable.unscored:
+            self.unscored[name] = sorted(answerable.unscored)
+        labels = {"$rules": self.rules | answerable.rules}
+        return replace(sample, id=name, targets=(answerable.target,), schema=self.schema, labels=labels)

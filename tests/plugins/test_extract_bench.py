@@ -171,14 +171,69 @@ def test_the_real_resume_schema_has_rules_for_its_map_of_skills():
     assert (rules["skills"], rules["personalInfo.contact.emails[]"]) == (["judge"], ["exact"])
 
 
+PAPER = {
+    "properties": {
+        "date": {"type": "string", "description": "As YYYY-MM-DD."},
+        "keywords": {"type": "array", "items": {"type": "string"}},
+        "authors": {"type": "array", "items": {"properties": {"name": {"type": "string"}, "unit": {"type": "string"}}}},
+        "citations": {
+            "type": "array",
+            "items": {"type": "object", "properties": {"title": {"type": "string"}, "year": {"type": "integer"}}},
+        },
+    }
+}
+
+
+def paper_scores(target, answer):
+    files = {"research-schema.json": PAPER, "pdf+gold/a.gold.json": target}
+    lay_out(DATA / "academic/research", {name: json.dumps(each).encode() for name, each in files.items()})
+    (DATA / "academic/research/pdf+gold/a.pdf").write_bytes(pdf_of("x"))
+    task = msop_harness.load_task("extract_bench_research")
+    return task.score(next(task.samples()), json.dumps(answer))
+
+
+@pytest.mark.parametrize(
+    ("reference", "title", "is_right"),
+    [
+        ("Ann Lee and Bo Ray. Tea: a survey of leaves. In Proc. Kettles, 2021.", "Tea: A Survey of Leaves", True),
+        ("A. Lee, “On boil- ing water,” J. Kettles, vol. 3, 2003.", "On boiling water", True),
+        ("Lee, A. (1989). Pots, cups and saucers. Steam Press.", "Pots, Cups and Saucers.", True),
+        ("Ann Lee. 2023. Is it tea yet? arXiv preprint (2023).", "Is it tea yet?", True),
+        ("Ann Lee. Teapots: a survey of leaves. 2021.", "Teapots", False),
+        ("Ann Lee. Tea: a survey of leaves. 2021.", "survey of leaves", False),
+        ("Ann Lee. Tea: a survey of leaves. 2021.", "2021", False),
+        ("Ann Lee. Tea: a survey of leaves. 2021.", "Coffee: a survey of beans", False),
+    ],
+)
+def test_a_citation_is_right_if_its_title_is_that_of_the_reference(work, reference, title, is_right):
+    target = {"citations": [reference, "Cy Dunn. Milk first. 1999."]}
+    answer = {"citations": [{"title": "Milk first", "year": 1999}, {"title": title, "year": 2000}]}
+    scores = paper_scores(target, answer)
+    assert scores["value_recall"] == scores["value_precision"] == (1 + is_right, 2)
+
+
+def test_what_the_schema_does_not_let_an_answer_say_is_not_held_against_it(work):
+    target = {"date": "6 Apr 2025", "keywords": ["NA"], "authors": [{"name": "Ann Lee", "array_index": 0, "unit": 1}]}
+    answer = {"date": "2025-04-06", "authors": [{"name": "Ann Lee", "unit": "shares"}]}
+    assert paper_scores(target, answer)["value_f1"] == (4, 4)
+    assert paper_scores(target, answer | {"date": "2025-06-04"})["value_f1"] == (2, 4)
+
+
 @needs_shared
-def test_citations_that_no_valid_answer_can_match_are_named_and_can_be_left_out(work):
-    flags = (
-        "extract_bench_research",
-        {"shah24--flashattention-3": "{}"},
-        "--set",
-        f"dataset.path={SHARED}/extract-bench",
-    )
-    whole, less = work.score(*flags), work.score(*flags, "--set", "metrics.0.extraction.rules.citations=ignore")
-    assert "each citation as one string" in whole.err
-    assert [each.lines[0]["counts"]["value_recall"] for each in (whole, less)] == [[0, 96], [0, 32]]
+def test_the_real_paper_can_be_answered_within_its_schema(work):
+    name = "shah24--flashattention-3"
+    gold = json.loads((SHARED / f"extract-bench/academic/research/pdf+gold/{name}.gold.json").read_bytes())
+    answer = gold | {"publication_date": "2024-07-16", "keywords": []}
+    answer["citations"] = [{"title": each, "year": 2000} for each in gold["citations"]]
+    result = work.score("extract_bench_research", {name: answer}, "--set", f"dataset.path={SHARED}/extract-bench")
+    assert result.value("schema_valid") == result.value("document_match") == 1
+    assert result.rows[0]["data"]["unscored_paths"] == {name: ["authors[].array_index"]}
+
+
+def test_prepare_keeps_a_target_that_was_edited(work):
+    with Hosts({ARCHIVE: archive(miniature())}) as hosts:
+        prepare(work, hosts)
+        next(DATA.rglob("*.gold.json")).write_text("edited")
+        next(DATA.rglob("*.pdf")).unlink()
+        prepare(work, hosts)
+    assert [path.read_text() for path in DATA.rglob("*.previous-*")] == ["edited"]
