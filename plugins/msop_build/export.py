@@ -2,10 +2,9 @@
 
 import json
 import logging
-import time
 from dataclasses import dataclass
 
-from msop_harness.api import JSON
+from msop_harness.api import JSON, set_aside
 
 from .card import data_card
 from .folder import DraftSample, Folder, as_lines, digest, is_sound, replace_file, revived
@@ -17,7 +16,7 @@ task: {name}
 version: 1
 description: Model-labelled, except where a sample says that it was reviewed. README.md is its data card.
 dataset: {{source: file, path: samples.jsonl}}
-metrics: [structure]
+metrics: [extraction, structure]
 """
 _TRAIN = "train: {source: file, path: train.jsonl}\n"
 log = logging.getLogger("msop_harness.build")
@@ -48,8 +47,8 @@ def current(folder: Folder) -> list[DraftSample]:
     return [as_reviewed(drafts.get(name, {"id": name}), reviews.get(name)) for name in drafts | reviews]
 
 
-def export(folder: Folder) -> Counts:
-    """Call it with the folder's lock held."""
+def export(folder: Folder, *, after_build: bool = False) -> Counts:
+    """Call it with the folder's lock held. A review keeps what it replaces in its own file, and a build does not."""
     drafts, record = current(folder), folder.record()
     sides: dict[str, list[JSON]] = {"test": [], "train": []}
     for draft in drafts:
@@ -68,6 +67,7 @@ def export(folder: Folder) -> Counts:
     old = {name: digest(path.read_bytes().hex()) for name in files if (path := folder.path / name).is_file()}
     edited = {name for name in old if old[name] not in (*ours.get(name, ()), new[name])}
     folder.note({"written": {name: [new[name], *([] if name in edited else [old.get(name)])] for name in files}})
+    rows = {*files["samples.jsonl"].splitlines(), *files["train.jsonl"].splitlines()}
     for name, content in files.items():
         path = folder.path / name
         if name in edited and name == "task.yaml":
@@ -75,8 +75,9 @@ def export(folder: Folder) -> Counts:
                 log.warning("%s was edited, so it is left as it is. Add to it: %s", path, _TRAIN.strip())
             continue
         if name in edited:
-            aside = path.rename(path.with_stem(f"{path.stem}.edited-{time.time_ns()}"))
-            log.warning("%s was edited, and is kept as %s. Correct samples with `build review`.", path, aside.name)
+            set_aside(path, "was edited outside `build review`")
+        elif after_build and name in old and path.suffix == ".jsonl" and set(path.read_bytes().splitlines()) - rows:
+            set_aside(path, "has samples that this build changes or leaves out")
         if content or name == "samples.jsonl":
             replace_file(path, content)
         else:

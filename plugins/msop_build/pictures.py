@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msop_harness.api import Context, Dataset, Image, InputError, Sample, SampleFailed, Spec, atomic_path, read_text
 
-from .folder import DraftSample, Folder, as_lines
+from .folder import DraftSample, Folder, as_lines, digest, read_lines
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
 _CONVERTED = {".heic": ".jpg", ".heif": ".jpg", ".gif": ".png", ".bmp": ".png"}
@@ -36,6 +36,20 @@ def find(root: Path, output: Path) -> dict[str, Path]:
     stems = Counter(path.with_suffix("") for path in files)
     names = (path if stems[path.with_suffix("")] > 1 else path.with_suffix("") for path in files)
     return {name.relative_to(root).as_posix(): path for name, path in zip(names, files, strict=True)}
+
+
+def drawn(files: dict[str, Path], limit: int | None, seed: int, folder: Folder) -> dict[str, Path]:
+    """All that an earlier build ended with. Up to `limit`, then, those that one has paid for, and others at random.
+
+    The order is by digest, so a larger limit keeps the images of a smaller one.
+    """
+    if limit is None:
+        return files
+    ended = files.keys() & {draft["id"] for draft in folder.drafts()}
+    begun = {line["id"] for line in read_lines(folder.stages / "captions.jsonl", "id")}
+    order = sorted(files, key=lambda name: (name not in ended, name not in begun, digest(["limit", seed, name])))
+    chosen = set(order[: max(limit, len(ended))])
+    return {name: path for name, path in files.items() if name in chosen}
 
 
 def take_in(name: str, path: Path, pages: Sequence[Image], folder: Folder) -> DraftSample:

@@ -63,7 +63,7 @@ class Build:
         self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
         self.folder = Folder(flags.output)
         self.folder.require_ours()
-        self.files = dict(list(pictures.find(flags.images, flags.output).items())[: flags.limit])
+        self.files = pictures.drawn(pictures.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
         self.offered = choosing.read_offered(flags.schemas) if flags.schemas else []
         self.ocr = flags.ocr or ("rapidocr" if importlib.util.find_spec("rapidocr") else "none")
         self.read_text = None if self.ocr == "none" else context.ocr(self.ocr)
@@ -266,7 +266,7 @@ class Build:
             if self.reading is not self.seeing:
                 used["text embedder"] = dict(self.reading.embedder.identity)
             folder.note({"split": rule, "models": used, "version": msop_harness.__version__})
-            self.counts = export(folder)
+            self.counts = export(folder, after_build=True)
         task = shlex.quote(str(folder.path / "task.yaml"))
         print(f"{self.counts}. {folder.path / 'README.md'} is the data card.")
         if self.counts.test:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from msop_harness.api import JSON, InputError, atomic_path
+from msop_harness.api import JSON, InputError, atomic_path, set_aside
 from msop_transformers.weights import TRAINING
 
 FORMAT = 1
@@ -52,6 +52,9 @@ class Output:
         """config.json goes first and comes last, so that a folder which is half written never loads."""
         shutil.rmtree(draft := self.folder / ".draft", ignore_errors=True)
         save(draft)
+        for new in (*draft.glob("*config.json"), *draft.glob("*.jinja")):
+            if (old := self.folder / new.name).is_file() and old.read_bytes() != new.read_bytes():
+                set_aside(old, "differs from what training writes")
         (self.folder / "config.json").unlink(missing_ok=True)
         self.note(self.folder, steps)
         for path in sorted(draft.iterdir(), key=lambda path: path.name == "config.json"):

@@ -11,10 +11,8 @@ from .plan import make_plan
 def train(flags: Flags, context: Context) -> str:
     plan = make_plan(flags, context)
     output, latest = plan.output, plan.output.latest()
-    if latest and latest[0] > plan.steps:
-        raise InputError(
-            f"{flags.output}: it is at step {latest[0]} already. Raise --steps, or choose another --output."
-        )
+    if (reached := max(output.steps, latest[0] if latest else 0)) > plan.steps:
+        raise InputError(f"{flags.output}: it is at step {reached} already. Raise --steps, or choose another --output.")
     if output.steps != plan.steps:
         from . import rlvr, sft
 

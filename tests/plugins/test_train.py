@@ -61,6 +61,29 @@ def test_an_export_holds_the_messages_that_run_sends_and_the_answer(work, mock):
     assert "no earlier export" in work.cli("train", "export", "--tasks", name, "--output", "t-train.jsonl").err
 
 
+def test_an_export_that_differs_is_kept(work):
+    for _ in range(2):
+        exported(work, "--tasks", task(work))
+    assert not list(Path().glob("ft.previous-*"))
+    before = Path("ft.jsonl").read_bytes()
+    exported(work, "--tasks", "t.yaml", "--limit", 1)
+    assert [path.read_bytes() for path in Path().glob("ft.previous-*")] == [before]
+
+
+def test_training_on_keeps_a_configuration_that_was_edited(work):
+    from msop_train.output import Output
+
+    def save(folder):
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text("{}")
+
+    output = Output(Path("out"), {})
+    output.publish(save, 1)
+    Path("out/config.json").write_text("edited")
+    output.publish(save, 2)
+    assert [path.read_text() for path in Path("out").glob("*.previous-*")] == ["edited"]
+
+
 def test_a_subset_follows_its_seed_and_several_tasks_join(work):
     a, b = task(work, range(1, 9)), task(work, [9], name="u")
 

@@ -197,7 +197,7 @@ def test_a_later_build_keeps_what_was_edited_by_hand(labeller):
     Path("built/samples.jsonl").write_text("edited\n")
     labeller.build()
     assert Path("built/task.yaml").read_text() == own and list(by_id()) == ["s0"]
-    assert [path.read_text() for path in Path("built").glob("samples.edited-*")] == ["edited\n"]
+    assert [path.read_text() for path in Path("built").glob("samples.previous-*")] == ["edited\n"]
 
 
 @pytest.mark.parametrize(
@@ -250,3 +250,34 @@ def test_a_build_s_copies_have_the_pixels_and_no_metadata(labeller):
     assert list(pages) == ["a", "b", "c", "d"]
     assert pages["a"][0].open().tobytes() == ImageOps.exif_transpose(Image.open("scans/a.jpg")).tobytes()
     assert [page.open().tobytes() for page in pages["c"]] == [scene(2).tobytes(), scene(3).tobytes()]
+
+
+def test_a_limit_is_a_draw_and_a_stored_build_keeps_its_images(labeller):
+    def built(*flags, anew=False):
+        if anew:
+            shutil.rmtree("built")
+        labeller.build(*flags)
+        return set(by_id())
+
+    labeller.scans(*range(8))
+    two = built("--limit", 2)
+    assert two != {"s0", "s1"}
+    assert two < built("--limit", 4, anew=True)
+    other = built("--limit", 2, "--seed", 1, anew=True)
+    assert other != two
+    assert built("--limit", 1) == other
+    assert other < built("--limit", 3)
+    assert len(by_id()) == 3
+
+
+def test_samples_that_a_later_build_leaves_out_are_kept(labeller):
+    labeller.scans(0)
+    labeller.build()
+    labeller.scans(1)
+    labeller.build()
+    assert "metrics: [extraction, structure]" in Path("built/task.yaml").read_text()
+    assert not list(Path("built").glob("*.previous-*"))
+    before = Path("built/samples.jsonl").read_bytes()
+    Path("scans/s0.png").unlink()
+    labeller.build()
+    assert [path.read_bytes() for path in Path("built").glob("*.previous-*")] == [before]
