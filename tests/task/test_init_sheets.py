@@ -287,3 +287,11 @@ def test_a_first_row_whose_image_is_missing_is_not_taken_for_the_header(work):
 )  # fmt: skip
 def test_only_a_table_in_our_own_format_has_roles_by_name(work, table, target, text):
     assert answers(work, {"t.csv": table})[0] == {"a.png": target} and samples()[0].text == text
+
+
+def test_a_row_that_was_rejected_in_review_is_no_right_answer(work):
+    header = "id,file,status,total,valid,confidence,error,review_status,labelled_by,row_digest\n"
+    rows = "a,a.png,ok,1,true,,,reviewed,m,x\nb,b.png,ok,2,true,,,rejected,m,y\n"
+    result = init(work, {"final.csv": header + rows}, ("a.png", "b.png"))
+    assert result.status == 2
+    assert "'b' were rejected in review" in result.err

@@ -25,7 +25,7 @@ def bookkeeping(columns: Collection[str]) -> Collection[str]:
 
 
 def refuse_unanswered(related: Related) -> None:
-    """The cells of a file for which `predict` got no valid answer would pass for right answers."""
+    """The cells of a file for which `predict` got no valid answer, or a rejected one, would pass for right answers."""
     if "valid" not in bookkeeping(related.parts[0].values):
         return
     rows = zip(related.texts("id"), related.texts("valid"), strict=True)
@@ -33,6 +33,11 @@ def refuse_unanswered(related: Related) -> None:
         raise InputError(
             f"{related.parts[0]}: `predict` had no valid answer for {listing(ids)}. "
             "Correct each of those rows and set its `valid` to true, or delete it."
+        )
+    rows = zip(related.texts("id"), related.texts("review_status"), strict=True)
+    if ids := [name for name, status in rows if status == "rejected"]:
+        raise InputError(
+            f"{related.parts[0]}: the answers for {listing(ids)} were rejected in review. Delete those rows."
         )
 
 
