@@ -160,9 +160,9 @@ class OpenAIBackend:
         if cuts.prompt_was_cut(request, response) or (suspect and cuts.prompt_may_be_cut(request, response)):
             raise Retry(_cut_prompt(response))
         if cuts.answer_was_cut(request, response):
-            raise Retry(
+            raise SampleFailed(  # It may be a paid gateway's limit, at which every later run would be billed again.
                 f"the server cut the answer off after {response.usage.output_tokens:,} tokens, before max_tokens. "
-                f"{cuts.CURE}"
+                f"{cuts.CURE}, and run with --refresh, or lower max_tokens."
             )
 
     async def generate(self, request: Request) -> Response:
@@ -277,7 +277,7 @@ class OpenAIBackend:
 
 
 def _cut_prompt(response: Response) -> str:
-    return f"the server cut the prompt to {response.usage.input_tokens:,} tokens. {cuts.CURE}"
+    return f"the server cut the prompt to {response.usage.input_tokens:,} tokens. {cuts.CURE}, and run again."
 
 
 def _read(body: JSON, request: Request | None) -> Response:

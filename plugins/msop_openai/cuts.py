@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from msop_harness.api import Message, Request, Response
 
-CURE = "Raise the server's context (for Ollama, OLLAMA_CONTEXT_LENGTH), and run again."
+CURE = "Raise the server's context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 _SMALLEST_CONTEXT = 500
 _WORD = re.compile(r"[^\W_][^\s!-&(-/:-@\[-`{-~]*")
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")

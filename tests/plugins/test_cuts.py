@@ -44,12 +44,10 @@ def first_release(prompt_tokens, written):
         (WORDS, (4096,)),
         (WORDS, (3100,)),
         ("发票金额合计" * 3000, (2050,)),
-        ("x", (4000, 96, '{"n', "length")),
-        ("x", (3100, 50, '{"n', "length")),
     ],
-    ids=["words", "an odd context", "Chinese", "the answer", "the answer in an odd context"],
+    ids=["words", "an odd context", "Chinese"],
 )
-def test_what_the_server_cut_fails_and_a_later_run_asks_again(work, mock, text, reply, batch):
+def test_a_prompt_that_the_server_cut_fails_and_a_later_run_asks_again(work, mock, text, reply, batch):
     task, model = task_of(work, text), f"{mock.model},batch={batch}"
     asked = []
     mock.script = lambda body: asked.append(body) or counted(mock, *reply)
@@ -58,6 +56,15 @@ def test_what_the_server_cut_fails_and_a_later_run_asks_again(work, mock, text, 
     assert "OLLAMA_CONTEXT_LENGTH" in first.lines[0]["error"]
     mock.script = lambda body: counted(mock, 15_111)
     assert work.run(task, model).value("full_match") == 1
+
+
+@pytest.mark.parametrize("counts", [(4000, 96), (3100, 50)])
+def test_an_answer_that_the_server_cut_fails_and_is_not_paid_for_again(work, mock, counts):
+    mock.script = lambda body: counted(mock, *counts, '{"n', "length")
+    results = [work.run(task_of(work, "x"), mock.model) for _ in range(2)]
+    assert [each.lines[0]["status"] for each in results] == ["failed", "failed"]
+    assert "--refresh" in results[1].lines[0]["error"]
+    assert len(mock.calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -92,7 +99,6 @@ def test_ollama_is_asked_whether_a_prompt_as_long_as_a_context_was_cut(work, moc
         (WORDS, {"text": "{}", "usage": first_release(2048, 9)}, 1),
         ("word " * 1800, {"text": "{}", "usage": {"input_tokens": 2048}, "details": {"warning": WARNING}}, 1),
         ("a" * 90_000, {"text": RIGHT, "usage": {"input_tokens": 5111}, "details": {"warning": WARNING}}, 0),
-        ("x", {"text": '{"n', "status": "truncated", "usage": first_release(4000, 96)}, 1),
         ("x", {"text": "", "usage": first_release(100, 20)}, 1),
         ("x", {"text": "", "usage": first_release(100, 20) | {"cached_tokens": 0, "reasoning_tokens": 20}}, 1),
         ("x", {"text": '{"n": ', "usage": first_release(100, 20)}, 1),
@@ -102,7 +108,7 @@ def test_ollama_is_asked_whether_a_prompt_as_long_as_a_context_was_cut(work, moc
         ("x", {"text": '{"n": ', "usage": first_release(100, 4096)}, 0),
         ("x", {"text": '{"n": ', "usage": {"input_tokens": 100, "output_tokens": 20}}, 0),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_an_earlier_release_s_answer_is_asked_again_once_and_only_if_it_is_unsound(work, mock, text, entry, requests):
     mock.script = lambda body: mock.message('{"n": ')
