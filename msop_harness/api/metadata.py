@@ -58,7 +58,7 @@ def _jpeg(data: bytes, exif: bytes) -> Iterator[bytes | memoryview]:
             yield _JPEG_END
             return
         end = start + 2 + int.from_bytes(data[start + 2 : start + 4])
-        content = view[start + 4 : end]
+        content = data[start + 4 : min(end, start + 16)]  # Its first 12 bytes.
         found = _MARKER.search(data, end)
         if exif and marker in _TABLES_AND_FRAMES:
             yield _segment(_EXIF, exif)
@@ -66,12 +66,12 @@ def _jpeg(data: bytes, exif: bytes) -> Iterator[bytes | memoryview]:
         if marker == _SCAN and found:
             has_scan = True
             yield view[start : found.start()]
-        elif marker in _TABLES_AND_FRAMES or (marker == _PROFILE and content[:12] == b"ICC_PROFILE\0"):
+        elif marker in _TABLES_AND_FRAMES or (marker == _PROFILE and content == b"ICC_PROFILE\0"):
             yield view[start:end]
         elif marker == _JFIF and content[:5] == b"JFIF\0":  # The two zeros are the size of its thumbnail.
-            yield _segment(marker, bytes(content[:12]) + b"\0\0")
+            yield _segment(marker, content + b"\0\0")
         elif marker == _ADOBE and content[:5] == b"Adobe":  # It says how the colours are encoded.
-            yield _segment(marker, bytes(content[:12]))
+            yield _segment(marker, content)
         elif marker not in _APPLICATIONS and marker != _COMMENT:
             break
     raise _Irregular

@@ -67,6 +67,8 @@ class Answers:
         self.weights: Counter[str] = Counter()
         self.changes: Counter[str] = Counter()
         self.unenforced: Counter[str] = Counter()
+        self._own_statuses: set[str] = set()
+        """Of the calls under the row's decoding, which a strategy may have done without."""
         self.fits: Counter[bool] = Counter()
         """The finished constrained answers, by whether they fit the schema as it was sent."""
         self.members: list[Answers] = []
@@ -165,6 +167,7 @@ class Answers:
                     seen.add(fact)
             if "served_models" in details:
                 self.facts.setdefault("served_model", set()).update(details["served_models"])
+        self._own_statuses.update(call.status for call in record.calls if call.decoding == self.row.decoding)
         if record.fits_constraint is not None:
             self.fits[record.fits_constraint] += 1
 
@@ -218,7 +221,7 @@ class Answers:
                 f"its answers came from different models: {', '.join(served)}. "
                 "Name one version of the model, or ask them all again with --refresh."
             )
-        if self.took_nothing:
+        if self.took_nothing or self._own_statuses - {"failed"} == {"unsupported"}:
             found.append(
                 "the backend took none of its requests. Choose another --decoding or model, or change the schema."
             )

@@ -183,6 +183,14 @@ def test_draft_keeps_a_draft_that_is_better_and_says_so(work, mock, rewrite):
     assert "free drafts" in result.words + result.err
 
 
+def test_a_row_of_drafts_none_of_whose_rewrites_was_taken_is_incomplete(work, mock):
+    model = scripted(mock, '{"n": 0}', "unsupported")
+    result = work.run(work.task(1), model, "--strategy", "draft", "--decoding", "constrained")
+    assert result.value("full_match") == 1
+    assert result.rows[0]["incomplete"]
+    assert "took none of its requests" in result.rows[0]["faults"][0]
+
+
 def test_a_draft_without_json_does_not_hide_that_its_rewrite_is_unsupported(work, mock):
     model = scripted(mock, "It is a number.", "unsupported")
     result = work.run(work.task(1), model, "--strategy", "draft", "--decoding", "constrained")
