@@ -40,7 +40,7 @@ def data(work):
     ],
 )  # fmt: skip
 def test_each_target_s_rule(work, data, change, wrong):
-    result = work.score("msop_765k", {"10000/0.jpg": json.dumps(RIGHT | change)}, "--limit", "1")
+    result = work.score("msop_765k", {"10000/0.jpg": json.dumps(RIGHT | change)}, "--limit", "1", "--seed", "first")
     assert [name for name in (*TARGETS, "product_category", "GTINs") if not result.value(name)] == wrong
     first_wrong = min((TARGETS.index(name) for name in wrong if name in TARGETS), default=7)
     assert [result.value(f"cumulative_{n}") for n in range(1, 8)] == [n <= first_wrong for n in range(1, 8)]
@@ -48,7 +48,10 @@ def test_each_target_s_rule(work, data, change, wrong):
 
 
 def test_no_json_is_wrong_even_where_the_target_is_missing(work, data):
-    assert work.score("msop_765k", {"10000/0.jpg": "sorry"}, "--limit", "1").value("absolute_discount") == 0
+    assert (
+        work.score("msop_765k", {"10000/0.jpg": "sorry"}, "--limit", "1", "--seed", "first").value("absolute_discount")
+        == 0
+    )
 
 
 @pytest.mark.parametrize("task", ["msop_765k", "msop_765k_256"])
@@ -93,9 +96,11 @@ def test_a_limited_run_fetches_only_its_labels_archives_and_only_once(work, mock
         assert ended(work.at_hub(hosts, "data", "prepare", "msop_765k", "--no-images")).status == 0
         for fetches in (True, False):
             hosts.taken()
-            result = ended(work.at_hub(hosts, "run", "--tasks", "msop_765k", "--model", mock.model, "--limit", "4"))
+            result = ended(work.at_hub(hosts, "run", "--tasks", "msop_765k", "--model", mock.model, "--limit", "2"))
             assert (result.status, bool(hosts.calls)) == (0, fetches), result.err
-    assert sorted(path.name for path in DATA.rglob("*.gz")) == ["10000.tar.gz", "10001.tar.gz"]
+    samples = next(Path("runs").glob("*/samples.jsonl")).read_text()
+    labels = {json.loads(line)["metadata"]["label"] for line in samples.splitlines()}
+    assert {path.name for path in DATA.rglob("*.gz")} == {f"{label}.tar.gz" for label in labels}
 
 
 def test_prepare_killed_half_way_gives_the_same_bytes(work):
