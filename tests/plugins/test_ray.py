@@ -85,7 +85,7 @@ def own_cluster(work, monkeypatch):
 def test_replicas_share_the_inner_model_s_cache_and_a_cached_run_starts_no_ray(work, mock):
     mock.script = lambda text: mock.error(400, "too odd") if number_in(text) == 5 else right_answer(text)
     task = work.task(8)
-    work.run(task, mock.model, "--limit", 2)
+    work.run(task, mock.model, "--limit", 2, "--seed", "first")
     flags = ("run", "--tasks", task, "--model", f"ray:{mock.model},replicas=2", "--output", "out")
     result = ended(work.spawn(*flags))
     result.folder = Path("out")
