@@ -92,9 +92,9 @@ def test_replicas_share_the_inner_model_s_cache_and_a_cached_run_starts_no_ray(w
     assert result.status == 1 and "Traceback" not in result.err, result.err
     assert [line["cached"] for line in result.lines] == [True] * 2 + [False] * 6 and len(mock.taken()) == 8
     assert "too odd" in result.lines[5]["error"] and result.value("full_match") == 1
-    cached = work.run(task, f"ray:{mock.model},replicas=5", "--limit", 5)
+    cached = work.run(task, f"ray:{mock.model},replicas=5", "--limit", 5, "--seed", "first")
     assert cached.status == 0 and "Ray" not in cached.err
-    assert work.run(task, mock.model, "--limit", 5).status == 0 and not mock.calls
+    assert work.run(task, mock.model, "--limit", 5, "--seed", "first").status == 0 and not mock.calls
 
 
 @pytest.mark.usefixtures("own_cluster")
