@@ -45,7 +45,7 @@ def main(folder: Path, flags: Namespace) -> None:
         return print(json.dumps({"texts": plain(folder, flags)}))
     model = f"transformers:{flags.model},device={flags.device},dtype={flags.dtype},image_size={flags.image_size}"
     run = ("run", "--tasks", write_task(folder, flags), "--model", model, "--decoding", "free,constrained")
-    ours = measured(folder, *HARNESS, *run, "--limit", flags.limit, "--output", "out")
+    ours = measured(folder, *HARNESS, *run, "--limit", flags.limit, "--seed", "first", "--output", "out")
     assert ours.status == 0, ours.output
     lines = [json.loads(line) for line in (folder / "out/samples.jsonl").read_bytes().splitlines()]
     texts = [line["generation"] for line in sorted(lines, key=lambda line: line["position"])]

@@ -1,4 +1,5 @@
 # The whole ablation on two real sets, sized for 2 cores: msop-harness run --config benchmarks/study/study.yaml
+format: 2
 tasks: [receipts.yaml, charts.yaml]
 models: ["transformers:smolvlm,logprobs=true"]
 decoding: [free, json, tool, constrained]

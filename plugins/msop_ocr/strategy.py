@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
-from msop_harness.api import Context, Image, Message, Prompter, Request, Sample, SampleFailed, Spec
+from msop_harness.api import Context, Image, Prompter, Request, Sample, SampleFailed, Spec
 
 _LINE_SECONDS = 30
 _PAPER = 240
@@ -57,14 +57,7 @@ class Ocr:
             self._require_text(sample, text)
         block = f"The text in the image, as OCR read it:\n{text or '(none was found)'}"
         sample = sample if self.settings.image else replace(sample, images=())
-        request = self.prompter(replace(sample, text="\n\n".join(filter(None, (sample.text, block)))))
-        if request != self.prompter(sample):
-            return request
-        # This prompt has no place for text, so the text goes before it.
-        *earlier, last = request.messages
-        first = next(place for place, part in enumerate(last.parts) if isinstance(part, str))
-        parts = (*last.parts[:first], f"{block}\n\n{last.parts[first]}", *last.parts[first + 1 :])
-        return Request((*earlier, Message(last.role, parts)))
+        return self.prompter(replace(sample, text="\n\n".join(filter(None, (sample.text, block)))))
 
 
 def _is_blank(page: Image) -> bool:

@@ -97,7 +97,20 @@ def test_a_hub_data_set_is_streamed_pinned_and_then_needs_no_network(work, mock)
         for first in (True, False):
             hosts.taken()
             result = ended(
-                work.at_hub(hosts, "run", "--tasks", task, "--model", mock.model, "--limit", "2", "--output", "o")
+                work.at_hub(
+                    hosts,
+                    "run",
+                    "--tasks",
+                    task,
+                    "--model",
+                    mock.model,
+                    "--limit",
+                    "2",
+                    "--seed",
+                    "first",
+                    "--output",
+                    "o",
+                )
             )
             assert (result.status, bool(hosts.calls)) == (0, first), result.err
             hosts.commit = "d" * 40

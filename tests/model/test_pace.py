@@ -90,7 +90,7 @@ def test_a_wait_of_hours_stops_the_model():
 def test_samples_that_are_always_denied_never_keep_the_rest_from_being_asked(work, mock, status):
     mock.script = lambda text: mock.error(status, "Request blocked") if number_in(text) % 2 else right_answer(text)
     model = mock.model + ",retries=0"
-    assert work.run(work.task(240), model, "--limit", 200).rows[0]["failed"] == 100
+    assert work.run(work.task(240), model, "--limit", 200, "--seed", "first").rows[0]["failed"] == 100
     result = work.run("t.yaml", model)
     assert result.rows[0]["failed"] == 120 and "stopped" not in result.err
 

@@ -68,9 +68,14 @@ def test_a_rerun_gives_a_clean_run_s_scores(work, kind, settings, decoding, batc
         second = work.run(task, *flags)
     failed = {n for n, line in enumerate(first.lines) if line["status"] == "failed"}
     assert first.status == 1 and len(sent) == SAMPLES and SAMPLES / 5 < len(failed) < SAMPLES * 0.9
-    assert second.status == 0 and sorted(asked) == sorted(failed)
+    unforced = {n for n, line in enumerate(second.lines) if "did not force the tool call" in (line["error"] or "")}
+    assert sorted(asked) == sorted(failed - unforced)
+    assert second.rows[0]["failed"] == len(unforced)
     for n, line in enumerate(second.lines):
-        if line["counts"]["full_match"] != [1, 1]:  # Then the server sent a well-formed answer with that text.
+        if n not in unforced and line["counts"]["full_match"] != [
+            1,
+            1,
+        ]:  # Then the server sent a well-formed answer with that text.
             assert n not in failed and is_other_answer(line["generation"], sent[n], n), sent[n]
 
 

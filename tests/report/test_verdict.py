@@ -180,7 +180,7 @@ def test_depth_is_binned_and_the_plots_are_written_as_files(work, monkeypatch):
     monkeypatch.setattr("msop_harness.report.plot_files.find_spec", find_spec)
 
     def nested(depth):
-        return {"type": "object", "properties": {"a": nested(depth - 1)} if depth > 1 else {}}
+        return {"type": "object", "properties": {"n": {}} | ({"a": nested(depth - 1)} if depth > 1 else {})}
 
     depths = [1] * 20 + [2] * 12 + [3] * 8 + [7]
     task = work.task(

@@ -79,8 +79,8 @@ def test_a_data_set_s_own_prompt_is_varied_too_and_keeps_its_system_prompt(work,
     for setting in ("show_schema=false", "key_order=reversed", "prompt=p.txt"):
         work.run(task, mock.model, "--strategy", f"zero_shot,{setting}")
     hidden, turned, reworded = ([each["content"] for each in call.body["messages"]] for call in mock.calls)
-    assert (hidden, reworded) == (["Be exact.", "Fit (not shown) now."], ["Be exact.", "Go."])
-    assert list(json.loads(turned[1][4:-5])["properties"]) == ["enum", "name"]
+    assert (hidden, reworded) == (["Be exact.", "-\n\nFit (not shown) now."], ["Be exact.", "-\n\nGo."])
+    assert list(json.loads(turned[1][7:-5])["properties"]) == ["enum", "name"]
 
 
 def test_a_stranger_s_own_setting_called_schema_stays_its_own(work, mock, task, install):
