@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from msop_harness.report.statistics import difference, estimate, paired_p
+from msop_harness.analysis.statistics.ratios import difference, estimate, paired_p
 
 TRIALS = 2000
 Floats = NDArray[np.float64]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import msop_harness
-from msop_harness.report.confidence import acceptance
+from msop_harness.analysis.thresholds import acceptance
 
 FIELDS = [f"f{n}" for n in range(20)]
 

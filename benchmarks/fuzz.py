@@ -15,16 +15,16 @@ import atheris
 
 with atheris.instrument_imports(include=["msop_harness"]):
     from msop_harness.api import Dataset, InputError, Sample, Spec, Unsupported, to_json
-    from msop_harness.api.extract import extract
-    from msop_harness.data.cells import CellFormats
-    from msop_harness.data.columns import Columns
-    from msop_harness.data.files import Files
-    from msop_harness.data.pages import PageSettings
-    from msop_harness.data.spreadsheet import parse_csv, with_header
-    from msop_harness.data.table import Table
-    from msop_harness.model.settings import divide
+    from msop_harness.core.parsing import extract
+    from msop_harness.data.rows.columns import Columns
+    from msop_harness.data.rows.named_files import Files
+    from msop_harness.data.sheets.cell_types import CellFormats
+    from msop_harness.data.sheets.spreadsheet import parse_csv, with_header
+    from msop_harness.data.sources.sheet_rows import Table
+    from msop_harness.images.pages import PageSettings
+    from msop_harness.models.settings import divide
     from msop_harness.schemas import DIALECTS, adapt, compiled
-    from msop_harness.scoring.structure import Structure
+    from msop_harness.scoring.metrics.structure import Structure
 
 FIELDS = {"n": {"type": "number"}, "i": {"type": "integer"}, "s": {"type": "string"}, "b": {"type": "boolean"}}
 SCHEMA = {"properties": FIELDS | {"d": {"type": "string", "format": "date"}, "l": {"type": "array"}}}

@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from msop_harness.runner.contest import Contest, round_ends
+from msop_harness.analysis.statistics.stopping import Contest, round_ends
 
 SAMPLES = 36_571
 

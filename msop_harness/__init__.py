@@ -6,7 +6,7 @@ The public modules are this one, `msop_harness.api` and `msop_harness.schemas`. 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .functions import load_results, load_task, open_model, predict, run, score
+    from msop_harness.commands.python_api import load_results, load_task, open_model, predict, run, score
 
 __version__ = "0.1.0"
 __all__ = ["load_results", "load_task", "open_model", "predict", "run", "score"]
@@ -15,7 +15,7 @@ __all__ = ["load_results", "load_task", "open_model", "predict", "run", "score"]
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and plugins do not wait for the runner."""
     if name in __all__:
-        from . import functions
+        from msop_harness.commands import python_api
 
-        return getattr(functions, name)
+        return getattr(python_api, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -21,42 +21,42 @@ from msop_harness.api import (
 
 def file(dataset: Dataset, context: Context) -> Source:
     """Samples from a JSONL, JSON, CSV, TSV, XLSX or Parquet file."""
-    from msop_harness.data.file import FileSource
+    from msop_harness.data.sources.file import FileSource
 
     return FileSource(dataset)
 
 
 def folder(dataset: Dataset, context: Context) -> Source:
     """Images or PDFs, each with a JSON file of the same name."""
-    from msop_harness.data.folder import FolderSource
+    from msop_harness.data.sources.folder import FolderSource
 
     return FolderSource(dataset)
 
 
 def hub(dataset: Dataset, context: Context) -> Source:
     """A hub data set in Parquet, streamed at a pinned revision."""
-    from msop_harness.data.hub import HubSource
+    from msop_harness.data.sources.hub import HubSource
 
     return HubSource(dataset, context.folder("hub"))
 
 
 def structure(spec: Spec, context: Context) -> Metric:
     """Schema validity, field match and full match, by the SO-Bench paper's formulas."""
-    from msop_harness.scoring.structure import Structure
+    from msop_harness.scoring.metrics.structure import Structure
 
     return Structure(spec)
 
 
 def extraction(spec: Spec, context: Context) -> Metric:
     """Which values and rows an answer got, whatever their order: recall, precision and F1."""
-    from msop_harness.scoring.extraction import Extraction, JudgedExtraction
+    from msop_harness.scoring.metrics.extraction import Extraction, JudgedExtraction
 
     return Extraction(spec) if spec.settings.get("judge") is None else JudgedExtraction(spec, context)
 
 
 def anls_star(spec: Spec, context: Context) -> Metric:
     """ANLS*, the mean likeness of an answer's leaves to the target's (arXiv 2402.03848)."""
-    from msop_harness.scoring.anls import AnlsStar
+    from msop_harness.scoring.metrics.anls import AnlsStar
 
     return AnlsStar(spec)
 

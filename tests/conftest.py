@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from msop_harness.model import pace
+from msop_harness.models.limits import pace
 from support.providers import Chat
 from support.workspace import Workspace
 
@@ -27,7 +27,7 @@ def work(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("MSOP_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("MSOP_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setattr(pace, "FIRST_WAIT", 0.005)
-    monkeypatch.setattr("msop_harness.report.plot_files.find_spec", lambda name: None)  # Plot files take seconds.
+    monkeypatch.setattr("msop_harness.report.plots.files.find_spec", lambda name: None)  # Plot files take seconds.
     return Workspace(tmp_path, capsys)
 
 

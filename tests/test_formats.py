@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 from msop_train.output import Output
 from support import ROOT
 from support.labeller import EMBEDDER, by_id

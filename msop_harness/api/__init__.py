@@ -1,30 +1,54 @@
-"""What a plugin author needs: data types, protocols, errors, hooks and plumbing. The submodules are private."""
+"""What a plugin author needs: data types, protocols, errors, hooks and plumbing. This module only re-exports."""
 
-from .backend import Backend, Capabilities
-from .codec import JSON, parse_json, to_json
-from .endpoint import Endpoint, http_error
-from .errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported, require_extra, suggestion
-from .extract import extract as parse_answer
-from .extract import without_reasoning
-from .files import atomic_path, read_text, set_aside
-from .hooks import hookimpl, takes_variants
-from .image import Image
-from .likeness import Likeness
-from .note import Note
-from .paths import field_path
-from .protocols import Ask, Context, Dataset, Embedder, Metric, Model, OcrEngine, Prompter, Solver, Source, Strategy
-from .released import Retrieved
-from .reply import Reply
-from .request import Generation, Message, Request, Response, Token, Usage
-from .sample import Prompt, Sample
-from .score import Answer, Figure, Score, Verdict
-from .spec import Spec
+from msop_harness.base.codec import JSON, parse_json, to_json
+from msop_harness.base.errors import (
+    Fatal,
+    HarnessError,
+    InputError,
+    Retry,
+    SampleFailed,
+    Unsupported,
+    require_extra,
+    suggestion,
+)
+from msop_harness.base.files import atomic_path, read_text, set_aside
+from msop_harness.base.paths import field_path
+from msop_harness.base.usage import Usage
+from msop_harness.core.backend import Backend, Capabilities
+from msop_harness.core.hooks import hookimpl, takes_variants
+from msop_harness.core.note import Note
+from msop_harness.core.parsing import extract as parse_answer
+from msop_harness.core.parsing import without_reasoning
+from msop_harness.core.protocols import (
+    Ask,
+    Context,
+    Dataset,
+    Embedder,
+    Metric,
+    Model,
+    OcrEngine,
+    Prompter,
+    Solver,
+    Source,
+    Strategy,
+)
+from msop_harness.core.released import Retrieved
+from msop_harness.core.reply import Reply
+from msop_harness.core.request import Generation, Message, Request, Response, Token
+from msop_harness.core.sample import Prompt, Sample
+from msop_harness.core.score import Answer, Figure, Score, Verdict
+from msop_harness.core.spec import Spec
+from msop_harness.data.likeness import Likeness
+from msop_harness.images.image import Image
+from msop_harness.models.http.endings import ended_response
+from msop_harness.models.http.endpoint import Endpoint, http_error
 
 __all__ = [
     "JSON", "Answer", "Ask", "Backend", "Capabilities", "Context", "Dataset", "Embedder", "Endpoint", "Fatal", "Figure",
     "Generation", "HarnessError", "Image", "InputError", "Likeness", "Message", "Metric", "Model", "Note", "OcrEngine",
     "Prompt", "Prompter", "Reply", "Request", "Response", "Retrieved", "Retry", "Sample", "SampleFailed", "Score",
-    "Solver", "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "field_path",
+    "Solver", "Source", "Spec", "Strategy", "Token", "Unsupported", "Usage", "Verdict", "atomic_path", "ended_response",
+    "field_path",
     "hookimpl", "http_error", "parse_answer", "parse_json", "read_text", "require_extra", "set_aside", "suggestion",
     "takes_variants", "to_json", "without_reasoning",
 ]  # fmt: skip

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import click
 
-from msop_harness.api import Spec
-from msop_harness.registry import Registry
-from msop_harness.report.escape import printable
+from msop_harness.base.escape import printable
+from msop_harness.core.spec import Spec
+from msop_harness.registry.registry import Registry
 
 cache = click.Group("cache", help="Show or delete cached answers.")
 _model = click.option("--model", "models", multiple=True, metavar="BACKEND:NAME", help="Only this model's.")
@@ -30,7 +30,7 @@ def clear(context: Registry, models: tuple[str, ...]) -> None:
 
 
 def _show(registry: Registry, models: tuple[str, ...], *, delete: bool) -> None:
-    from msop_harness.model.cache import Cache
+    from msop_harness.models.cache.database import Cache
 
     specs = [Spec.parse(text, "model") for text in models]
     for spec in specs:

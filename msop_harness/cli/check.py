@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from msop_harness.api import JSON
-from msop_harness.model.context import PluginContext
-from msop_harness.report.escape import printable
+from msop_harness.base.codec import JSON
+from msop_harness.base.escape import printable
+from msop_harness.models.context import PluginContext
 
 from . import options
 
@@ -26,8 +26,8 @@ def check(
     include_path: tuple[Path, ...] | None,
 ) -> int:
     """Find every fault in a task and its data. No model is called."""
-    from msop_harness.runner.check import findings, model_support
-    from msop_harness.runner.experiment import names
+    from msop_harness.commands.check import findings, model_support
+    from msop_harness.experiment.experiment import names
     from msop_harness.task.load import load_tasks
 
     status, context.task_folders = 0, list(include_path or ())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from msop_harness.report.escape import printable
+from msop_harness.base.escape import printable
 
 _PATH = click.Path(path_type=Path)
 
@@ -19,7 +19,7 @@ _PATH = click.Path(path_type=Path)
 )
 def init(folder: Path, answers: tuple[Path, ...], images: tuple[Path, ...], filtered_rows: str | None) -> None:
     """Write a task and a draft schema for a folder of images and right answers."""
-    from msop_harness.task.init.write import write_task
+    from msop_harness.commands.init import write_task
 
     notes, task = write_task(folder, answers, images, filtered_rows), folder / "task.yaml"
     advice = f"Wrote {task}. Read it and its schema, which the model is shown. Then:"

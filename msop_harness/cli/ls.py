@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from msop_harness.registry import Registry
-from msop_harness.report.escape import one_line
+from msop_harness.base.escape import one_line
+from msop_harness.registry.registry import Registry
 
 from . import options
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import click
 
-from msop_harness import __version__
-from msop_harness.api import HarnessError, InputError, released
-from msop_harness.model.context import PluginContext
-from msop_harness.report.escape import printable
+from msop_harness.base.errors import HarnessError, InputError
+from msop_harness.base.escape import printable
+from msop_harness.core import released
+from msop_harness.models.context import PluginContext
 
 from . import cache, check, init, lm_eval, ls, predict, run
 from .tree import Group
@@ -83,7 +83,7 @@ def _commands(context: PluginContext) -> Group:
         epilog="Exit status: 0 done; 1 incomplete, run it again; 2 bad input; 3 a gate failed; 130 interrupted.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
-    click.version_option(__version__, message="msop-harness %(version)s")(root)
+    click.version_option(package_name="msop-harness", message="msop-harness %(version)s")(root)
     root.merge([run.run, run.score, run.report, predict.predict, ls.ls, init.init, check.check, cache.cache])
     root.merge(command for commands in context.call("cli") for command in commands)
     root.merge(released.click_command(words, claims[0]) for words, claims in context.offers("commands").items())

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from msop_harness.api import JSON, InputError
-from msop_harness.documents import parse_yaml
+from msop_harness.base.codec import JSON
+from msop_harness.base.config_files import parse_yaml
+from msop_harness.base.errors import InputError
 
 log = logging.getLogger(__name__)
 

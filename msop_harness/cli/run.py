@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 
 from . import options
 from .options import option
 
 if TYPE_CHECKING:
-    from msop_harness.report.results import Results
+    from msop_harness.commands.results import Results
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +64,9 @@ def report(
     context: Registry, /, folders: tuple[Path, ...], output: Path | None, form: str, suspects: bool, **flags: Any
 ) -> int:
     """Join run folders, and print or write their report."""
-    from msop_harness.report.summary import Analyses
-    from msop_harness.report.view import View
-    from msop_harness.runner.reopen import reopen
+    from msop_harness.analysis.summarise import Analyses
+    from msop_harness.analysis.view import View
+    from msop_harness.commands.report import reopen
 
     view = View.of(**{name: flags.pop(name) for name in ("figures", "layout", "published", "details")})
     if view.paper and form in ("csv", "json"):
@@ -77,8 +77,8 @@ def report(
 
 
 def _execute(flags: dict[str, Any]) -> int:
-    from msop_harness.runner.execute import execute
-    from msop_harness.runner.study import experiment_of
+    from msop_harness.commands.run import execute
+    from msop_harness.experiment.study import experiment_of
 
     experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}))
     results = execute(experiment)
@@ -88,8 +88,8 @@ def _execute(flags: dict[str, Any]) -> int:
 
 def _conclude(results: Results, again: str, form: str = "table", *, written: bool = True) -> int:
     """Print the results, and give the exit status that they call for."""
-    from msop_harness.report.formats import render
-    from msop_harness.report.sentences import advice, warnings
+    from msop_harness.report.formats.render import render
+    from msop_harness.report.words.notes import advice, warnings
 
     print(render(results.summary, form, results.view, warn=form != "table"), flush=True)
     if results.gate:

@@ -1,1 +1,1 @@
-"""The statistics, tables and page that are made from a run's records alone. Private."""
+"""What is said of the results, and the formats that say it."""

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from msop_harness.runs.summary import Summary
+from msop_harness.analysis.view import Rows, View, tasks_of
+from msop_harness.store.results import Summary
 
-from . import sentences, tables, trust
-from .overview import overviews
-from .paper import paper_tables
-from .table import Paragraph, Rows, Table, tasks_of
-from .verdict import verdict
-from .view import View
+from .parts import Paragraph, Table
+from .tables import confidence, details
+from .tables.overview import overviews
+from .tables.paper import paper_tables
+from .words import notes
+from .words.verdict import verdict
 
 
 def contents(summary: Summary, view: View, *, captioned: bool) -> Iterator[Table | Paragraph]:
@@ -23,31 +24,31 @@ def contents(summary: Summary, view: View, *, captioned: bool) -> Iterator[Table
     for task, rows in tasks.items():
         if said := list(verdict(rows, summary)):
             yield Paragraph([f"{task}: {said[0]}" if len(tasks) > 1 else said[0], *said[1:]])
-    yield from (Paragraph([note]) for note in sentences.notes(summary, details=view.details))
+    yield from (Paragraph([note]) for note in notes.notes(summary, details=view.details))
     for task, rows in tasks.items():
         if any(row.trace for row in rows.values()):
-            yield tables.traces(task, rows)
+            yield details.traces(task, rows)
         if view.details:
-            yield tables.prices(task, rows)
-            yield tables.differences(task, rows, summary)
-            yield from (Paragraph([each]) for each in tables.ablations(rows, summary))
-            yield tables.all_figures(task, rows)
+            yield details.prices(task, rows)
+            yield details.differences(task, rows, summary)
+            yield from (Paragraph([each]) for each in details.ablations(rows, summary))
+            yield details.all_figures(task, rows)
         yield from _asked_for(task, rows, summary, view)
     if summary.suspects is not None:
-        table = trust.suspect_labels(summary.suspects)
+        table = confidence.suspect_labels(summary.suspects)
         yield table if table.rows else Paragraph(table.notes)
     if summary.correlations:
-        yield tables.correlations(summary.correlations)
+        yield details.correlations(summary.correlations)
 
 
 def _asked_for(task: str, rows: Rows, summary: Summary, view: View) -> Iterator[Table]:
     if not (found := summary.breakdown):
         return
     if found.by == "path":
-        yield tables.paths(task, rows)
+        yield details.paths(task, rows)
     elif found.by == "error":
-        yield tables.errors(task, rows)
+        yield details.errors(task, rows)
     elif found.parts:
-        yield tables.breakdown(task, rows, found, view.columns(rows.values()))
+        yield details.breakdown(task, rows, found, view.columns(rows.values()))
     else:
-        yield trust.acceptance(task, rows)
+        yield confidence.acceptance(task, rows)

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from msop_harness.runs.comparisons import Difference
-from msop_harness.runs.summary import Interval, Result
+from msop_harness.store.comparisons import Difference
+from msop_harness.store.results import Interval, Result
 
 
 @dataclass(frozen=True)

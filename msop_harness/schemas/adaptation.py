@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
-from msop_harness.api import JSON, InputError, Unsupported
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError, Unsupported
 
 from .dialects import Dialect
 from .drafts import draft_of, map_subschemas

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from msop_harness.api import JSON
+from msop_harness.base.codec import JSON
 
 _ONE_OR_LIST = frozenset(
     "items additionalItems prefixItems unevaluatedItems contains additionalProperties unevaluatedProperties "

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from msop_harness.api import JSON
+from msop_harness.base.codec import JSON
 
 from .drafts import map_subschemas
 from .merge import ASSERTING

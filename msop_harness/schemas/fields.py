@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from msop_harness.api import JSON, InputError, Unsupported
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError, Unsupported
 
 from .drafts import draft_of
 from .merge import Merger, Node

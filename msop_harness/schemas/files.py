@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msop_harness.api import JSON, InputError
-from msop_harness.documents import read_document
+from msop_harness.base.codec import JSON
+from msop_harness.base.config_files import read_document
+from msop_harness.base.errors import InputError
 
 from .envelopes import unwrapped
 from .references import flatten

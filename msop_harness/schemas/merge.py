@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from msop_harness.api import JSON, Unsupported
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import Unsupported
 
 from .drafts import modernised
 

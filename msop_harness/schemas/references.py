@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from msop_harness.api import JSON, InputError
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError
 
 from .drafts import draft_of, from_draft_3, map_subschemas
 

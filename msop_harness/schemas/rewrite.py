@@ -2,7 +2,7 @@
 
 import re
 
-from msop_harness.api import JSON
+from msop_harness.base.codec import JSON
 
 from .dialects import Dialect
 from .merge import ASSERTING, Merger, Node, type_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from msop_harness.api import JSON
+from msop_harness.base.codec import JSON
 
 from .validate import compiled
 

@@ -12,7 +12,8 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from msop_harness.api import JSON, InputError
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError
 
 from .drafts import draft_of, map_subschemas
 from .references import flatten

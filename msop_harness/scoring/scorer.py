@@ -6,7 +6,12 @@ import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from msop_harness.api import JSON, Answer, Figure, HarnessError, Metric, Sample, SampleFailed, Score, Spec, Verdict
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import HarnessError, SampleFailed
+from msop_harness.core.protocols import Metric
+from msop_harness.core.sample import Sample
+from msop_harness.core.score import Answer, Figure, Score, Verdict
+from msop_harness.core.spec import Spec
 from msop_harness.schemas import compiled
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from msop_harness.api import InputError
-from msop_harness.registry import Registry
+from msop_harness.base.errors import InputError
+from msop_harness.registry.registry import Registry
 
 from .document import read_with_includes
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from msop_harness.api import JSON, Sample
-from msop_harness.api.paths import ROOT, child_path, item_path
+from msop_harness.base.codec import JSON
+from msop_harness.base.paths import ROOT, child_path, item_path
+from msop_harness.core.sample import Sample
 from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import Field, root_field
-from msop_harness.scoring.labels import RULES_KEY, label_beneath
+from msop_harness.scoring.values.labels import RULES_KEY, label_beneath
 
 _MOST_KEYS = 5
 _FEW_SHARE, _FEW_SAMPLES = 0.1, 2

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msop_harness.api import JSON, InputError, read_text
-from msop_harness.documents import parse_yaml
+from msop_harness.base.codec import JSON
+from msop_harness.base.config_files import parse_yaml
+from msop_harness.base.errors import InputError
+from msop_harness.base.files import read_text
 
 FORMAT = 1
 _MERGED = ("dataset", "train", "generation", "columns", "report")

@@ -2,10 +2,10 @@
 
 from pydantic import TypeAdapter
 
-from msop_harness.api import JSON
-from msop_harness.data import file, folder, hub
-from msop_harness.data.columns import ROLES
-from msop_harness.scoring import extraction, structure
+from msop_harness.base.codec import JSON
+from msop_harness.data.rows.columns import ROLES
+from msop_harness.data.sources import file, folder, hub
+from msop_harness.scoring.metrics import extraction, structure
 
 from .document import FORMAT
 from .keys import TaskKeys

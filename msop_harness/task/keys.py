@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from msop_harness.api import InputError, suggestion
-from msop_harness.data.columns import ROLES
-from msop_harness.model.settings import GenerationKeys
-from msop_harness.runs.layout import Layout
+from msop_harness.base.errors import InputError, suggestion
+from msop_harness.data.rows.columns import ROLES
+from msop_harness.models.settings import GenerationKeys
+from msop_harness.store.layout import Layout
 
 from .document import Document
 

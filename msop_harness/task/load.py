@@ -7,15 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msop_harness.api import JSON, Dataset, Generation, InputError, Source, Spec
-from msop_harness.registry import PathLike, Registry
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError
+from msop_harness.core.protocols import Dataset, Source
+from msop_harness.core.request import Generation
+from msop_harness.core.spec import Spec
+from msop_harness.data.corrections.apply import Corrections, file_beside
+from msop_harness.models.redaction import public_settings, without_keys
+from msop_harness.registry.registry import PathLike, Registry
 from msop_harness.schemas import compiled, load_schema
 from msop_harness.schemas.envelopes import emptiness, misspellings
 from msop_harness.scoring.scorer import TaskMetric, together
-from msop_harness.specs import public_settings, without_keys
 
 from .catalog import Catalog
-from .corrections import Corrections, file_beside
 from .document import Document, read_with_includes
 from .keys import checked_keys
 from .prompt import PromptTemplate, read_prompt

@@ -11,8 +11,12 @@ from typing import Any
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from msop_harness.api import JSON, InputError, Message, Request, Sample, read_text, suggestion
-from msop_harness.documents import read_document
+from msop_harness.base.codec import JSON
+from msop_harness.base.config_files import read_document
+from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.files import read_text
+from msop_harness.core.request import Message, Request
+from msop_harness.core.sample import Sample
 from msop_harness.schemas import compiled
 
 DEFAULT = """\

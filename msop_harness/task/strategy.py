@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from msop_harness.api import JSON, Generation, Sample, Solver, Spec
-from msop_harness.api.released import OneCall
-from msop_harness.registry import Registry
+from msop_harness.base.codec import JSON
+from msop_harness.core.protocols import Solver
+from msop_harness.core.released import OneCall
+from msop_harness.core.request import Generation
+from msop_harness.core.sample import Sample
+from msop_harness.core.spec import Spec
+from msop_harness.models.redaction import public_settings, spec_text, split
+from msop_harness.registry.registry import Registry
 from msop_harness.schemas import compiled
-from msop_harness.specs import public_settings, spec_text, split
 
 from .prompt import PromptTemplate, prompt_file
 from .variant import KEYS, Variant

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from msop_harness.api import JSON, Image, InputError, Prompt, Sample, SampleFailed, to_json
-from msop_harness.api.codec import digest
+from msop_harness.base.codec import JSON, digest, to_json
+from msop_harness.base.errors import InputError, SampleFailed
+from msop_harness.core.sample import Prompt, Sample
+from msop_harness.images.image import Image
 from msop_harness.schemas import compiled
 from msop_harness.schemas.envelopes import emptiness
-from msop_harness.scoring.labels import label_faults
+from msop_harness.scoring.values.labels import label_faults
 
 from .cautions import Cautions, ignored_by
 from .task import Task

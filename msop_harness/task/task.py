@@ -5,15 +5,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from msop_harness.api import JSON, Dataset, Generation, InputError, Request, Sample, SampleFailed, Source, Spec
-from msop_harness.api.extract import extract
-from msop_harness.data.outputs import Output
-from msop_harness.loops import at_once, in_background
-from msop_harness.model.calls import Calls
-from msop_harness.registry import Registry
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError, SampleFailed
+from msop_harness.base.event_loops import at_once, in_background
+from msop_harness.core.parsing import extract
+from msop_harness.core.protocols import Dataset, Source
+from msop_harness.core.request import Generation, Request
+from msop_harness.core.sample import Sample
+from msop_harness.core.spec import Spec
+from msop_harness.data.corrections.apply import Corrections
+from msop_harness.data.predict_files.output import Output
+from msop_harness.models.calls import Calls
+from msop_harness.registry.registry import Registry
 from msop_harness.scoring.scorer import TaskMetric, score
 
-from .corrections import Corrections
 from .prompt import PromptTemplate
 from .strategy import Samples, TaskStrategy, build_strategy
 

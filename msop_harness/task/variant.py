@@ -7,7 +7,11 @@ from functools import lru_cache
 from itertools import product
 from typing import Literal
 
-from msop_harness.api import JSON, Answer, InputError, Prompt, Sample, Spec, to_json
+from msop_harness.base.codec import JSON, to_json
+from msop_harness.base.errors import InputError
+from msop_harness.core.sample import Prompt, Sample
+from msop_harness.core.score import Answer
+from msop_harness.core.spec import Spec
 from msop_harness.schemas import compiled, load_schema
 
 KEYS = ("show_schema", "key_order", "schema")

@@ -2,7 +2,7 @@
 
 import json
 
-from msop_harness.api import JSON, Image, Message, Request, Response, Unsupported, Usage
+from msop_harness.api import JSON, Image, Message, Request, Response, Unsupported, Usage, ended_response
 
 _NAME = "answer"
 _COUNTS = {
@@ -54,4 +54,4 @@ def read(body: JSON, request: Request | None = None) -> Response:
         details["tool_call"] = "missing"
     if end == "refusal":
         details["refusal"] = (body.get("stop_details") or {}).get("category")
-    return Response.ended([end], text, usage, details)
+    return ended_response([end], text, usage, details)

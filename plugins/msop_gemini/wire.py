@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Token, Usage
+from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Token, Usage, ended_response
 
 _NAME = "answer"
 _COUNTS = {
@@ -52,7 +52,7 @@ def read(body: JSON, request: Request | None = None) -> Response:
         raise Fatal(f"Google has restricted this account ({end}).")
     if request and request.decoding == "tool" and not calls and end == "STOP":
         details["tool_call"] = "missing"
-    response = Response.ended([end], text, usage, details, _tokens(candidate))
+    response = ended_response([end], text, usage, details, _tokens(candidate))
     if response.status == "truncated" or end in ("STOP", None):
         return response
     return replace(response, details=details | {"refusal" if response.status == "refused" else "finish_reason": end})

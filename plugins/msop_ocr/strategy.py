@@ -12,7 +12,7 @@ from msop_harness.api import Context, Image, Prompter, Request, Sample, SampleFa
 _LINE_SECONDS = 30
 _PAPER = 240
 """Of 255. A pixel that is darker is ink."""
-log = logging.getLogger("msop_harness.ocr")
+log = logging.getLogger("msop_harness.registry.ocr_reader")
 
 
 @dataclass(frozen=True)

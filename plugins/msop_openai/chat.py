@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Usage
+from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Usage, ended_response
 
 from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
@@ -88,7 +88,7 @@ def read(body: JSON, request: Request | None) -> Response:
         details["server"] = "vllm"
     logprobs = choice.get("logprobs")
     tokens = tokens_of(logprobs.get("content")) if isinstance(logprobs, dict) else ()
-    return Response.ended(reasons, text, usage, details, tokens)
+    return ended_response(reasons, text, usage, details, tokens)
 
 
 def _misplaced(reasoning: JSON, request: Request | None, usage: Usage) -> str:

@@ -1,6 +1,6 @@
 """The Responses API's requests and answers, as JSON."""
 
-from msop_harness.api import JSON, Image, Message, Request, Response, SampleFailed, Usage
+from msop_harness.api import JSON, Image, Message, Request, Response, SampleFailed, Usage, ended_response
 
 from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
@@ -68,4 +68,4 @@ def read(body: JSON, request: Request | None) -> Response:
         details["server"] = "vllm"
     reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     tokens = [token for part in parts for token in tokens_of(part.get("logprobs"))]
-    return Response.ended([reason], text, usage, details, tokens)
+    return ended_response([reason], text, usage, details, tokens)

@@ -10,7 +10,7 @@ import pydantic
 from PIL import Image
 
 import msop_harness
-from msop_harness.documents import read_document
+from msop_harness.base.config_files import read_document
 from msop_harness.schemas import compiled
 from msop_harness.task.editor import task_file_schema
 from support import ROOT

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import msop_harness
 from msop_harness.api import InputError
-from msop_harness.data import display
+from msop_harness.data.sheets import number_formats
 from support.workbooks import book_of, edited
 
 MOMENT = dt.datetime(2026, 2, 1, 14, 16, 5)
@@ -78,10 +78,16 @@ def test_a_display_that_cannot_be_known_is_refused(work, cell, kind, words):
 def test_any_format_gives_text_or_a_refusal(pieces, value):
     with suppress(ValueError):
         if isinstance(value, float):
-            assert isinstance(display.shown_number(value, "".join(pieces), "."), str)
-            assert abs(display.shown_amount(value, "".join(pieces).replace("%", ""))[0] - display.exact(value)) <= 0.5
+            assert isinstance(number_formats.shown_number(value, "".join(pieces), "."), str)
+            assert (
+                abs(
+                    number_formats.shown_amount(value, "".join(pieces).replace("%", ""))[0]
+                    - number_formats.exact(value)
+                )
+                <= 0.5
+            )
         else:
-            assert isinstance(display.shown_moment(value, "".join(pieces)), str)
+            assert isinstance(number_formats.shown_moment(value, "".join(pieces)), str)
 
 
 @pytest.mark.parametrize("shared", [True, False])

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from msop_harness.api import Generation, Request, Response, Retry, Token, Usage
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 
 RIGHT = '{"n": 1}'
 WORDS = "word " * 5000

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from msop_harness.data import pdf
-from msop_harness.runner import execute
+from msop_harness.commands import run as execute
+from msop_harness.images import render_pdf as pdf
 from support.pdfs import pdf_of, stream
 from support.providers import Anthropic, Gemini, OpenAI
 

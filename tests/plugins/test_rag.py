@@ -8,7 +8,7 @@ from PIL import Image
 
 from msop_harness.api import Image as Reference
 from msop_harness.api import Unsupported
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 from msop_rag import index
 from support import SHARED, needs_shared
 from support.browser import needs_browser, page_at

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from msop_harness.api import Token
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 from msop_transformers.engines import SchemaCompiler
 from msop_transformers.tokens import with_texts
 from support.local import ENGINES, TEXT, answers, ask, load, scripted

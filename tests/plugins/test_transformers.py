@@ -199,7 +199,7 @@ def test_other_weights_are_another_model_to_the_cache(work):
     (work.path / "m").mkdir()
 
     def identity(model):
-        from msop_harness.registry import Registry
+        from msop_harness.registry.registry import Registry
 
         return Registry().backend(model).identity
 

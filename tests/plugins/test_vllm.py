@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from msop_harness.api import SampleFailed, Unsupported
-from msop_harness.registry import Registry
+from msop_harness.registry.registry import Registry
 from support.hosts import SO_BENCH_IMAGES, lay_out, picture, so_bench_label
 from support.local import TEXT, TOOL_TEMPLATE, VISION, answers, ask, load
 from support.workspace import SCHEMA, Outcome, wait_until

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import msop_harness
-from msop_harness.report import showcase
+from msop_harness.app import showcase
 from support.simulated import Simulated
 from support.workspace import Outcome, write_lines
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from msop_harness.report.statistics import difference, estimate, holm, paired_p
+from msop_harness.analysis.statistics.ratios import difference, estimate, holm, paired_p
 
 
 def counts(right, total=1):

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import msop_harness
-from msop_harness.report.confidence import GRID, acceptance, auroc
+from msop_harness.analysis.thresholds import GRID, acceptance, auroc
 from support.workspace import write_lines
 
 

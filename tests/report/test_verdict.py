@@ -12,8 +12,8 @@ import pytest
 from scipy import stats
 
 import msop_harness
-from msop_harness.report.plots import Plots
-from msop_harness.report.statistics import holm
+from msop_harness.analysis.statistics.ratios import holm
+from msop_harness.report.plots.layout import Plots
 from support.hosts import lay_out, msop_row, parquet_of, tar_of
 from support.workspace import write_lines
 
@@ -177,7 +177,7 @@ def test_one_model_s_strategies_are_plotted_by_their_own_names(work, mock):
 
 
 def test_depth_is_binned_and_the_plots_are_written_as_files(work, monkeypatch):
-    monkeypatch.setattr("msop_harness.report.plot_files.find_spec", find_spec)
+    monkeypatch.setattr("msop_harness.report.plots.files.find_spec", find_spec)
 
     def nested(depth):
         return {"type": "object", "properties": {"n": {}} | ({"a": nested(depth - 1)} if depth > 1 else {})}

@@ -3,7 +3,7 @@ import warnings
 
 import pytest
 
-from msop_harness.scoring import anls
+from msop_harness.scoring.metrics import anls
 from support.scoring import scorer
 
 theirs = pytest.importorskip("anls_star").anls_score

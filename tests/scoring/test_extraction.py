@@ -4,8 +4,8 @@ import pickle
 import pytest
 
 from msop_harness.api import InputError, Sample, Spec, Verdict
-from msop_harness.scoring.extraction import Extraction
-from msop_harness.scoring.structure import Structure
+from msop_harness.scoring.metrics.extraction import Extraction
+from msop_harness.scoring.metrics.structure import Structure
 from support.scoring import extraction as score
 
 LINES = [{"name": f"item {n}", "price": n + 0.5} for n in range(10)]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
-from msop_harness.scoring import similarity
+from msop_harness.scoring.values import similarity
 from support.scoring import structure
 
 DIFFERENT = [

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from msop_harness.scoring import assignment, leaves
-from msop_harness.scoring.leaf_tables import close_table, exact_table
-from msop_harness.scoring.rules import Comparison
+from msop_harness.scoring.pairing import assignment
+from msop_harness.scoring.pairing.leaf_tables import close_table, exact_table
+from msop_harness.scoring.values import leaves
+from msop_harness.scoring.values.rules import Comparison
 from support.scoring import extraction, structure
 
 LEAVES = [1, 2, 3, "corner cafe", "korner cafe", "korner cave", True, None]

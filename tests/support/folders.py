@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 import msop_harness
-from msop_harness.documents import read_document
+from msop_harness.base.config_files import read_document
 from msop_harness.schemas import compiled
 from msop_harness.task.editor import task_file_schema
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from openpyxl import load_workbook
 
 import msop_harness
-from msop_harness.model.context import PluginContext
+from msop_harness.models.context import PluginContext
 from msop_review.predicted import PredictedDesk
 
 MODEL = "python:echo.py:read"

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msop_harness.model.context import PluginContext
+from msop_harness.models.context import PluginContext
 from msop_review.answers import Answers
 from msop_review.memory import Memory
 from msop_review.review import Review

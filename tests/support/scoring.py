@@ -3,9 +3,9 @@
 import json
 
 from msop_harness.api import Sample, Spec
-from msop_harness.api.extract import extract
-from msop_harness.scoring.extraction import Extraction
-from msop_harness.scoring.structure import Structure
+from msop_harness.core.parsing import extract
+from msop_harness.scoring.metrics.extraction import Extraction
+from msop_harness.scoring.metrics.structure import Structure
 
 
 def scorer(metric):

@@ -7,7 +7,7 @@ import pytest
 
 import msop_harness
 from msop_harness.api import InputError
-from msop_harness.documents import parse_yaml
+from msop_harness.base.config_files import parse_yaml
 from support.workspace import SCHEMA
 
 FIELDS = {"n": {"type": "integer"}, "description": {"type": "string"}}

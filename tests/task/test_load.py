@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import msop_harness
 from msop_harness.api import InputError, Spec
-from msop_harness.documents import parse_yaml
+from msop_harness.base.config_files import parse_yaml
 
 HEAD = "task: t\ndataset: {source: file, path: t.jsonl}\nschema: {}\n"
 ROW = {"id": "a", "text": "sample 1", "target": {"n": 1}}
@@ -125,7 +125,7 @@ def test_yaml_has_no_surprises():
 
 
 def test_aliases_cannot_expand_without_end(monkeypatch):
-    monkeypatch.setattr("msop_harness.documents.MAX_YAML_NODES", 10_000)
+    monkeypatch.setattr("msop_harness.base.config_files.MAX_YAML_NODES", 10_000)
     text = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
     with pytest.raises(InputError, match="aliases expand"):
         parse_yaml(text, "f")

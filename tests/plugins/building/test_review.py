@@ -7,7 +7,7 @@ import pytest
 
 from msop_build import review
 from msop_build.folder import Folder
-from msop_harness.model.context import PluginContext
+from msop_harness.models.context import PluginContext
 from support import ROOT
 from support.browser import HOSTILE, needs_browser, page_at
 from support.labeller import by_id

@@ -1,0 +1,1 @@
+"""Figures, intervals, comparisons, thresholds and the gate, from records alone. It has numbers, and no wording."""

@@ -1,0 +1,187 @@
+"""Paired differences between rows, and what the constraint did."""
+
+import operator
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msop_harness.store.comparisons import Ablation, Comparison, Difference, Unpaired
+from msop_harness.store.naming import label
+from msop_harness.store.results import Row
+
+from .answers import Answers, Floats, Indices
+from .statistics import bootstrap, sequences
+from .statistics.ratios import difference, holm, paired_p
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two rows, and the answers that they both have, in step."""
+
+    a: Answers
+    b: Answers
+    in_a: Indices
+    in_b: Indices
+
+    def where(self, kept: NDArray[np.bool_]) -> "Pair":
+        return Pair(self.a, self.b, self.in_a[kept], self.in_b[kept])
+
+    def both(self, *statuses: str) -> "Pair":
+        return self.where(self.a.having(*statuses)[self.in_a] & self.b.having(*statuses)[self.in_b])
+
+    @property
+    def is_sequential(self) -> bool:
+        return bool(self.a.row.until or self.b.row.until)
+
+    def _sequence(self, figure: str) -> sequences.Sequence:
+        (a, b), share = self.counts(figure), self.a.row.is_share(figure)
+        bounded = share and all(sequences.is_bounded(each, self.a.row.repeats) for each in (a, b))
+        return sequences.Sequence(b, a, bounded=bounded, share=share)
+
+    def delta(self, figure: str) -> Difference:
+        if reduce := self.a.reducers.get(figure):
+            delta, low, high = bootstrap.difference(reduce, *self._values(figure))
+            low, high = (None, None) if self.is_sequential else (low, high)
+        elif self.is_sequential:
+            delta, low, high = self._sequence(figure).estimate()
+        else:
+            delta, low, high = difference(*self.counts(figure), share=self.a.row.scale(figure).unit == "%")
+        return Difference(metric=figure, delta=delta, low=low, high=high, n=len(np.unique(self.a.owners[self.in_a])))
+
+    def p(self, figure: str) -> float:
+        reduce = self.a.reducers.get(figure)
+        if self.is_sequential:
+            return 1 if reduce else self._sequence(figure).p()
+        return bootstrap.paired_p(reduce, *self._values(figure)) if reduce else paired_p(*self.counts(figure))
+
+    def counts(self, figure: str) -> tuple[Floats, Floats]:
+        return self.a.by_sample(figure, self.in_a), self.b.by_sample(figure, self.in_b, self.a.owners[self.in_a])
+
+    def reduced(self, figure: str) -> tuple[float, float]:
+        a, b = (self.a.reducers[figure]([each for own in side for each in own]) for side in self._values(figure))
+        return a, b
+
+    def _values(self, figure: str) -> tuple[bootstrap.Samples, bootstrap.Samples]:
+        owners = self.a.owners[self.in_a]
+        return self.a.values_by_sample(figure, self.in_a), self.b.values_by_sample(figure, self.in_b, owners)
+
+
+def compare(
+    rows: Sequence[Answers], ranked: Mapping[str, Sequence[str]]
+) -> tuple[list[Comparison], list[Ablation], list[Unpaired]]:
+    """Every two rows of a task on its `ranked` figures, and related rows on their other headline figures too."""
+    comparisons, ablations, unpaired = [], [], []
+    related = set(_related(rows))
+    for i, j in combinations(range(len(rows)), 2):
+        if rows[i].row.task != rows[j].row.task:
+            continue
+        pair = pair_up(rows[i], rows[j])
+        if isinstance(pair, str):
+            unpaired.append(Unpaired(a=i, b=j, reason=pair))
+            continue
+        row = rows[i].row
+        everywhere = [*ranked[row.task], *(each.until.figure for each in (row, rows[j].row) if each.until)]
+        for figure in dict.fromkeys([*row.headline, *everywhere]):
+            if figure not in row.figures or not (figure in everywhere or (i, j) in related):
+                continue
+            if (found := pair.delta(figure)).delta is not None:
+                comparisons.append(Comparison(a=i, b=j, p=pair.p(figure), **dict(found)))
+        if is_ablation(rows[i], rows[j]):
+            free_first = rows[i].row.decoding == "free"
+            ablations.append(
+                _ablation(pair, i, j) if free_first else _ablation(Pair(pair.b, pair.a, pair.in_b, pair.in_a), j, i)
+            )
+    families: dict[tuple[str, str], list[Comparison]] = {}
+    for each in comparisons:
+        families.setdefault((rows[each.a].row.task, each.metric), []).append(each)
+    for family in families.values():
+        for each, adjusted in zip(family, holm([each.p for each in family]), strict=True):
+            each.p_adjusted = adjusted
+    return comparisons, ablations, unpaired
+
+
+def values_figure(row: Row) -> str | None:
+    """The figure that tells how right a valid answer is, if the row has that and `schema_valid`."""
+    figure = next((each for each in row.figures if each in ("value_f1", "field_match")), None)
+    return figure if "schema_valid" in row.figures else None
+
+
+def is_ablation(a: Answers, b: Answers) -> bool:
+    same = label(a.row)[:3] == label(b.row)[:3]
+    return same and {a.row.decoding, b.row.decoding} == {"free", "constrained"}
+
+
+def _related(rows: Sequence[Answers]) -> Iterator[tuple[int, int]]:
+    """A task's rows that differ in one factor; and all rows of two models that were never asked in the same way."""
+    ways: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    for each in rows:
+        ways.setdefault((each.row.task, each.row.model), set()).add((each.row.strategy, each.row.decoding))
+    for i, j in combinations(range(len(rows)), 2):
+        a, b = rows[i].row, rows[j].row
+        if a.task == b.task:
+            apart = ways[a.task, a.model].isdisjoint(ways[b.task, b.model])
+            if apart or (a.until and b.until) or sum(map(operator.ne, label(a), label(b))) == 1:
+                yield i, j
+
+
+def incomparable(a: Row, b: Row) -> str | None:
+    """Why the two do not measure the same thing, if so."""
+    if a.task_version != b.task_version:
+        return f"their task versions differ ({a.task_version} and {b.task_version})"
+    if a.data.digest != b.data.digest:
+        return "their data differ: a sample, target or schema was added, removed or changed"
+    for ours, theirs in zip(a.scoring, b.scoring, strict=False):
+        if ours.name == theirs.name and ours.revision != theirs.revision:
+            older, newer = (a, b) if ours.revision < theirs.revision else (b, a)
+            command = ["msop-harness", "score", "--tasks", newer.task_origin or newer.task, "--predictions"]
+            return (
+                f"different revisions of {ours.name} scored them ({ours.revision} and {theirs.revision}). "
+                f"Score the older answers again: {shlex.join([*command, older.folder or 'RUN_DIR'])}"
+            )
+    if a.scoring != b.scoring:
+        return "their metrics, or the settings of those, differ"
+    return None
+
+
+def pair_up(a: Answers, b: Answers) -> Pair | str:
+    """The pair, or why there can be none."""
+    if reason := incomparable(a.row, b.row):
+        return reason
+    if a.faults or b.faults:
+        return "the figures of one of them are not the model's"
+    in_b = {(item.sample, item.repeat): index for index, item in enumerate(b.items) if item.status != "failed"}
+    shared = []
+    for index, item in enumerate(a.items):
+        if item.status != "failed" and (other := in_b.get((item.sample, item.repeat))) is not None:
+            if item.images and (images := b.items[other].images) and item.images != images:
+                return f"their data differ: sample {item.sample[1]} has another image"
+            shared.append((index, other))
+    return Pair(a, b, *np.array(shared, dtype=np.intp).T) if shared else "no sample was answered in both"
+
+
+def _ablation(pair: Pair, free: int, constrained: int) -> Ablation:
+    """`pair.a` is free. An answer that a backend refused to make is counted apart, not as broken."""
+    asked = pair.both("ok", "truncated", "refused")
+    answers = len(asked.in_a)
+    found = Ablation(free=free, constrained=constrained, answers=answers, unsupported=len(pair.in_a) - answers)
+    if not answers:
+        return found
+    if found.unsupported:
+        found.supported = [asked.delta(figure) for figure in pair.a.row.headline]
+    if figure := values_figure(pair.a.row):
+        before = pair.a.counts("schema_valid")[asked.in_a, 0] > 0
+        after = pair.b.counts("schema_valid")[asked.in_b, 0] > 0
+        found.repaired, found.broken = int((~before & after).sum()), int((before & ~after).sum())
+        found.both_valid = asked.where(before & after).delta(figure) if (before & after).any() else None
+
+    def totals(name: str) -> dict[Literal["free", "constrained"], float] | None:
+        a, b = pair.a.amounts(name)[asked.in_a].sum(), pair.b.amounts(name)[asked.in_b].sum()
+        return None if np.isnan(a + b) else {"free": float(a), "constrained": float(b)}
+
+    found.output_tokens, found.seconds, found.cost = totals("output_tokens"), totals("seconds"), totals("cost")
+    return found

@@ -1,0 +1,1 @@
+"""The page `report.html`, with its samples and pictures."""

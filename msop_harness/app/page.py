@@ -1,0 +1,179 @@
+"""report.html: one file that needs no network. Its script draws it from the data that is gathered here."""
+
+import base64
+import hashlib
+from dataclasses import asdict, replace
+from pathlib import Path
+from string import Template
+
+from msop_harness.analysis.ranking import between, rankings_of, standings
+from msop_harness.analysis.view import Rows, View, layout_of, tasks_of
+from msop_harness.base.codec import JSON, to_json
+from msop_harness.base.escape import printable
+from msop_harness.report.numbers import Shown, amount, change, titled, unit_of
+from msop_harness.report.parts import Cell, Table, labels_of, names_of, way
+from msop_harness.report.plots.layout import Plots, looks
+from msop_harness.report.tables import confidence, details
+from msop_harness.report.tables.overview import LATENCY, column, is_uneven, price_columns, samples_of, size_of
+from msop_harness.report.tables.paper import paper_tables
+from msop_harness.report.words import notes
+from msop_harness.report.words.verdict import cheapest, deciding, verdict
+from msop_harness.store.results import Summary
+
+from .samples import Samples, bytes_of
+
+MAX_BYTES = 26_000_000
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("dom", "tables", "plots", "counts", "pictures", "diff", "samples", "page")
+
+
+def render_page(summary: Summary, view: View, samples: Samples) -> bytes:
+    tasks = tasks_of(summary)
+    rows = {index: row for own in tasks.values() for index, row in _rows(own, summary).items()}
+    analyses = [
+        *([details.correlations(summary.correlations)] if summary.correlations else ()),
+        *([confidence.suspect_labels(summary.suspects)] if summary.suspects is not None else ()),
+    ]
+    shown = [_task(task, own, summary, view) for task, own in tasks.items()]
+    data = _printable({
+        "tasks": sorted(shown, key=lambda task: not task["members"]),
+        "rows": [rows[index] for index in sorted(rows)],
+        "warnings": notes.warnings(summary),
+        "notes": list(notes.notes(summary, details=True)),
+        "analyses": list(map(_table, analyses)),
+    })  # fmt: skip
+    data |= samples.data(MAX_BYTES - bytes_of(data))
+    script = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
+        style=(_ASSETS / "page.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=to_json(data).decode().replace("<", "\\u003c"),
+    )
+    return page.encode()
+
+
+def _printable(value: JSON) -> JSON:
+    if isinstance(value, dict):
+        return {key: _printable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_printable, value))
+    return printable(value) if isinstance(value, str) else value
+
+
+def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
+    ranking, names, look = deciding(rows, summary), names_of(rows), looks(summary)
+    places, thrift = standings(ranking, rows), cheapest(ranking, rows) if ranking else None
+    partners = {
+        a: b for each in summary.ablations for a, b in ((each.free, each.constrained), (each.constrained, each.free))
+    }
+    return {
+        index: {
+            "task": rows[index].task, "name": names[index], "model": model, "way": way(strategy, decoding),
+            "decoding": decoding, "colour": look[index][0], "shape": look[index][1], "totals": rows[index].totals,
+            "cost": rows[index].cost_per_1000, "seconds": rows[index].per_sample.get("seconds"),
+            "answered": rows[index].answers - rows[index].failed - rows[index].unsupported,
+            "standing": places.get(index, ""), "partner": partners.get(index),
+            "state": "incomplete" if rows[index].incomplete else "stopped early" * rows[index].stopped_early,
+            "thrift": ("cheapest" if thrift[2] else "quickest") if thrift and thrift[0] == index else "",
+        }
+        for index, (model, strategy, decoding) in labels_of(rows).items()
+    }  # fmt: skip
+
+
+def _task(task: str, rows: Rows, summary: Summary, view: View) -> dict[str, JSON]:
+    first, figures, ranking = next(iter(rows.values())), view.columns(rows.values()), deciding(rows, summary)
+    own = (
+        paper_tables(task, rows, summary, replace(view, paper=True, details=True)) if layout_of([first]).tables else ()
+    )
+    tables = [
+        *(replace(each, legend="") for each in own if isinstance(each, Table)),
+        details.prices(task, rows),
+        details.traces(task, rows),
+        confidence.acceptance(task, rows),
+        details.differences(task, rows, summary),
+        details.paths(task, rows),
+        details.all_figures(task, rows),
+        *(
+            [details.breakdown(task, rows, summary.breakdown, figures)]
+            if summary.breakdown and summary.breakdown.parts
+            else ()
+        ),
+    ]
+    return {
+        "name": task,
+        "members": first.members,
+        "size": "" if is_uneven(rows) else samples_of(first),
+        "rows": list(rows),
+        "figure": "".join(figures[:1]),
+        "higher": all(first.scale(figure).higher_is_better for figure in figures[:1]),
+        "best": ranking and ranking.best,
+        "verdict": list(verdict(rows, summary)),
+        "board": _table(_board(task, rows, summary, figures)),
+        "ablations": [
+            (each.constrained, " ".join(list(notes.ablation(each, rows[each.free]))[each.repaired is not None :]))
+            for each in summary.ablations
+            if each.free in rows
+        ],
+        "plots": list(map(asdict, Plots(rows, summary, view.ranked(rows.values())))),
+        "tables": [_table(table) for table in tables if table.rows],
+    }
+
+
+def _board(task: str, rows: Rows, summary: Summary, figures: list[str]) -> Table:
+    """The script fills in the second column, with each row's standing."""
+    rankings, ranking = rankings_of(summary, rows), deciding(rows, summary)
+    columns: list[tuple[str, dict[int, Shown]]] = [
+        (titled(figure, rows.values()), column(rows, figure, rankings.get(figure))) for figure in figures
+    ]
+    notes = ["Shares are in percent, with 95% intervals."]
+    if ranking:
+        unit = unit_of(ranking.figure, rows.values())
+        own = [each for each in summary.comparisons if ranking.best in (each.a, each.b)]
+        tests = {index: test for index in rows if (test := between(own, ranking.best, index, ranking.figure))}
+        columns[1:1] = [
+            ("against the best", {index: change(test, unit) for index, test in tests.items()}),
+            ("p", {index: details.p_value(test.p_adjusted) for index, test in tests.items()}),
+        ]
+        notes[0] += (
+            " Each interval stands alone, while p is corrected for all the pairs of rows (Holm) and decides the"
+            " standing. A row that cannot be told from the best may still be worse."
+        )
+    columns += price_columns(rows).items()
+    if LATENCY in dict(columns):
+        columns.append(
+            ("p95 s", {index: amount(row.seconds.p95 if row.seconds else None, ".2f") for index, row in rows.items()})
+        )
+    if is_uneven(rows):
+        columns.append(("n", {index: Shown(size_of(row)) for index, row in rows.items()}))
+    left = ["row", *["standing"] * bool(ranking)]
+    body: list[list[Cell]] = [
+        [name, *[""] * bool(ranking), *(cells.get(index, "") for _, cells in columns)]
+        for index, name in names_of(rows).items()
+    ]
+    return Table(task, [*left, *(name for name, _ in columns)], body, len(left), notes)
+
+
+def _table(table: Table) -> dict[str, JSON]:
+    """A section's heading becomes a column, so that the rows can be sorted."""
+
+    def cell(content: Cell) -> JSON:
+        if isinstance(content, str):
+            return content
+        return {"text": content.value} | {key: each for key, each in vars(content).items() if each and key != "value"}
+
+    header = [
+        f"{span} {name}".strip()
+        for span, name in zip(table.spans or [""] * len(table.header), table.header, strict=True)
+    ]
+    rows, heading = [], ""
+    for place, row in enumerate(table.rows):
+        heading = table.sections.get(place, heading).removesuffix(":")
+        rows.append([*[heading] * bool(table.sections), *map(cell, row)])
+    return {
+        "title": table.title,
+        "header": [""] * bool(table.sections) + header,
+        "rows": rows,
+        "labels": table.labels + bool(table.sections),
+        "notes": list(filter(None, [table.legend, *table.notes])),
+    }

@@ -1,0 +1,1 @@
+"""What every other part stands on: errors, JSON and its paths, files, and text that must stay text."""

@@ -1,0 +1,141 @@
+"""`--accept-from`: a run's threshold, which holds only for what it was measured on."""
+
+import logging
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msop_harness.analysis.summarise import Analyses
+from msop_harness.base.codec import digest
+from msop_harness.base.errors import InputError
+from msop_harness.core.request import Request
+from msop_harness.core.sample import Sample
+from msop_harness.engine.attempt import Attempt
+from msop_harness.engine.describe import scoring_of
+from msop_harness.experiment.pins import page_settings
+from msop_harness.registry.registry import Registry
+from msop_harness.schemas import compiled
+from msop_harness.store.folder import RunFolder
+from msop_harness.store.records import Record
+from msop_harness.store.results import Result, Row
+from msop_harness.task.survey import content_digest, inputs_digest
+from msop_harness.task.task import Task
+
+from .report import reopen
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Threshold:
+    folder: Path
+    least: float | None
+    """The lowest confidence that is accepted. `None` accepts nothing."""
+    served_models: list[str]
+    kinds: set[str]
+    """Whether the samples that it was measured on had images, text or both."""
+
+    def __post_init__(self) -> None:
+        self._told: set[str] = set()
+
+    def accepts(self, attempt: Attempt) -> bool:
+        if self.least is None or (confidence := attempt.document_confidence) is None:
+            return False
+        if attempt.served_models != self.served_models:
+            then, now = (", ".join(each) or "no named model" for each in (self.served_models, attempt.served_models))
+            self._tell(f"answers from {then}, so those from {now} need review. Measure again with `run --refresh`.")
+            return False
+        if (kind := _kind(attempt.job.sample)) not in self.kinds:
+            self._tell(f"samples with {' or '.join(sorted(self.kinds))}, so files with {kind} need review.")
+            return False
+        return confidence >= self.least
+
+    def _tell(self, reason: str) -> None:
+        if reason not in self._told:
+            self._told.add(reason)
+            log.warning("The threshold of %s was measured on %s", self.folder, reason)
+
+
+def threshold_of(
+    folder: Path, max_error: float, task: Task, row: Row, like: Sample, prompt: Callable[[Sample], Request],
+    registry: Registry,
+) -> Threshold:  # fmt: skip
+    """That of the folder's row which was asked as `row` will be. New files get the schema and instruction of `like`."""
+    place = f"--accept-from {folder}"
+    results = reopen([folder], Analyses(max_error=max_error), registry).summary.results
+    nearest = _nearest([each for each in results if not each.members], row, place)
+    if not nearest.confidence:
+        raise InputError(f"{place}: its answers have no confidence. Use logprobs=true or --strategy vote.")
+    if nearest.incomplete:
+        raise InputError(f"{place}: it is incomplete. Finish that run first.")
+    command = shlex.join(["msop-harness", "score", "--tasks", task.origin, "--predictions", str(folder)])
+    cure = f"Score its answers again, and accept from the new folder: {command}"
+    if nearest.scoring != list(map(scoring_of, task.metrics)):
+        raise InputError(f"{place}: the task's metrics have changed since. {cure}")
+    measured, kinds = _records(RunFolder(folder), nearest), set()
+    for sample in task.samples():
+        if record := measured.pop(sample.id, None):
+            if not _is_asked_alike(record, sample, like, prompt):
+                raise InputError(
+                    f"{place}: its threshold does not hold here, as its sample {sample.id!r} has another instruction, "
+                    "schema or text than new files would get. Run the task again, with one wording for all samples."
+                )
+            if content_digest(sample) != record.content:
+                raise InputError(f"{place}: the sample {sample.id!r} has changed since. {cure}")
+            kinds.add(_kind(sample))
+    if measured:
+        raise InputError(f"{place}: its sample {min(measured)!r} has left the task. {cure}")
+    if nearest.confidence.threshold is None:
+        log.warning("%s shows no threshold, so every file needs review. `report --by confidence` says why.", folder)
+    return Threshold(folder, nearest.confidence.threshold, nearest.details.get("served_model", []), kinds)
+
+
+def _nearest(measured: list[Result], row: Row, place: str) -> Result:
+    nearest = min(measured, key=lambda each: (len(_differences(each, row)), each.task != row.task))
+    if differences := _differences(nearest, row):
+        raise InputError(
+            f"{place}: its threshold does not hold here, as its nearest row ({nearest.model}, {nearest.strategy}, "
+            f"{nearest.decoding}) has another {' and '.join(differences)}. Ask in the same way as it did."
+        )
+    return nearest
+
+
+def _differences(a: Row, b: Row) -> list[str]:
+    def facts(row: Row) -> dict[str, object]:
+        """A file that a strategy names counts by its content, which its identity and its prompt hold."""
+        settings = {key: value for key, value in row.strategy_settings.items() if key not in ("prompt", "schema")}
+        return {
+            "model": (row.model_identity, row.generation),
+            "strategy": (settings, row.strategy_identity),
+            "decoding": row.decoding,
+            "prompt": row.prompt,
+            "schema": row.resolved_task.get("schema"),
+            "choice of pages": page_settings(row.resolved_task),
+        }
+
+    return [name for name, fact in facts(a).items() if digest(fact) != digest(facts(b)[name])]
+
+
+def _records(folder: RunFolder, row: Row) -> dict[str, Record]:
+    """By id, those that the threshold was measured on."""
+    labels = (row.task, row.model, row.strategy, row.decoding)
+    return {
+        record.id: record.model_copy(update={"fields": {}, "other_fields": {}})  # They take the most room.
+        for record, _ in folder.records()
+        if (record.task, record.model, record.strategy, record.decoding) == labels and not record.repeat
+    }
+
+
+def _is_asked_alike(record: Record, sample: Sample, like: Sample, prompt: Callable[[Sample], Request]) -> bool:
+    """Whether the sample's images and text, as a new file, would get the request that the record answers."""
+    as_new_file = replace(like, id=sample.id, images=sample.images, text=sample.text)
+    if record.asked_schema or record.schema_digest != compiled(like.schema).digest:
+        return False
+    return record.inputs in (None, inputs_digest(sample)) and prompt(as_new_file) == prompt(sample)
+
+
+def _kind(sample: Sample) -> str:
+    if sample.images and sample.text:
+        return "images and text"
+    return "images alone" if sample.images else "text alone"

@@ -1,0 +1,59 @@
+"""`--fail-under`: the worst that a figure or a field may be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.paths import general_path, leaves
+from msop_harness.core.score import Figure
+from msop_harness.engine.plan import TaskPlan
+from msop_harness.store.results import Result
+
+FIELD = "field:"
+
+
+class Gates:
+    def __init__(self, bounds: Mapping[str, float], plans: Sequence[TaskPlan]) -> None:
+        self.bounds = bounds
+        self.paths = [name.removeprefix(FIELD) for name in bounds if name.startswith(FIELD)]
+        self._fields = {plan.task.name: _fields(plan) if self.paths else set() for plan in plans}
+        figures = {
+            name: each for plan in plans for metric in plan.task.metrics for name, each in metric.figures.items()
+        }
+        known = {*figures, *(FIELD + path for paths in self._fields.values() for path in paths)}
+        for name, bound in bounds.items():
+            if name not in known:
+                what = "no target has the field" if name.startswith(FIELD) else "no task has the figure"
+                raise InputError(f"--fail-under: {what} {name.removeprefix(FIELD)!r}. {suggestion(name, known)}")
+            if bound > 1 and (name not in figures or figures[name].unit == "%") and not name.startswith("num_"):
+                raise InputError(f"--fail-under: figures are shares from 0 to 1. Write {name}={bound / 100:g}")
+            if _holds_always(figures.get(name, Figure(name)), bound):
+                raise InputError(
+                    f"--fail-under: {name}={bound:g} would pass even if every answer were wrong. Tighten it."
+                )
+
+    def failures(self, rows: Sequence[Result]) -> Iterator[str]:
+        """Where lower is better, a figure fails by being over its bound."""
+        for row in rows:
+            place = f"{row.task}, {row.model}, {row.strategy}, {row.decoding}".replace(", zero_shot,", ",")
+            for name, bound in self.bounds.items():
+                found, higher = row.metrics.get(name), row.scale(name).higher_is_better
+                if (path := name.removeprefix(FIELD)) != name and path in self._fields.get(row.task, ()):
+                    found = row.paths.get(path)
+                    if not found:
+                        yield f"{place}: {name} is not known, as the metric gave no verdict on that field."
+                if not found:
+                    continue
+                if row.incomplete or (found.value is None and not higher):
+                    yield f"{place}: {name} is not known, as answers are missing."
+                elif (found.value or 0) < bound if higher else (found.value or 0) > bound:
+                    yield f"{place}: {name} is {found.value or 0:.4g}, {'under' if higher else 'over'} {bound:g}."
+
+
+def _holds_always(figure: Figure, bound: float) -> bool:
+    if figure.unit != "%":
+        return False
+    return bound <= 0 if figure.higher_is_better else bound >= 1 and not figure.name.startswith("num_")
+
+
+def _fields(plan: TaskPlan) -> set[str]:
+    return {general_path(path) for sample in plan.samples() for path, _ in leaves(sample.targets[0])}

@@ -1,0 +1,196 @@
+"""The Python API. Each function does what its command does, and raises `InputError` where that exits with 2."""
+
+import os
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+from msop_harness.analysis.summarise import Analyses
+from msop_harness.analysis.view import View
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError
+from msop_harness.core.spec import Spec
+from msop_harness.experiment.experiment import Experiment
+from msop_harness.experiment.study import experiment_of
+from msop_harness.models.cache.database import Cache
+from msop_harness.models.context import PluginContext
+from msop_harness.models.limits.cost import capped
+from msop_harness.models.model import Model, Terms
+from msop_harness.models.pool import RUN
+from msop_harness.registry.registry import PathLike
+from msop_harness.task.load import load_tasks
+from msop_harness.task.task import Task
+
+from .predict import Batch, predict_files
+from .report import reopen
+from .results import Results
+from .run import execute
+
+Tasks = PathLike | Task | Sequence[PathLike | Task]
+
+
+def run(
+    tasks: Tasks | None = None,
+    models: str | Sequence[str] | None = None,
+    *,
+    config: PathLike | None = None,
+    include_path: PathLike | Sequence[PathLike] | None = None,
+    decoding: str | Sequence[str] | None = None,
+    strategies: str | Sequence[str] | None = None,
+    repeats: int | None = None,
+    trace: bool | None = None,
+    until: str | None = None,
+    limit: int | None = None,
+    seed: int | str | None = None,
+    ids: Sequence[str] | None = None,
+    shard: tuple[int, int] | str | None = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    refresh: bool | None = None,
+    dry_run: bool | None = None,
+    overrides: Mapping[str, JSON] | None = None,
+    fail_under: Mapping[str, float] | None = None,
+    baseline: PathLike | None = None,
+    max_regressions: int | None = None,
+    output: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+    data_dir: PathLike | None = None,
+    plugins: Iterable[object] | None = None,
+    progress: bool | None = None,
+) -> Results:
+    """Ask each model each task's samples, and write a run folder.
+
+    A keyword that is `None` has the value in the study file `config`, or else its default. Models and strategies are
+    written as on the command line, and `overrides` is `--set`. `plugins` are modules or objects with hooks, for those
+    that are not installed. Failed answers and gates raise nothing: look at `Results.complete` and `.failed_gates`.
+    """
+    return execute(experiment_of(locals()))
+
+
+def score(
+    tasks: Tasks | None = None,
+    predictions: PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None = None,
+    *,
+    config: PathLike | None = None,
+    include_path: PathLike | Sequence[PathLike] | None = None,
+    limit: int | None = None,
+    seed: int | str | None = None,
+    ids: Sequence[str] | None = None,
+    shard: tuple[int, int] | str | None = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    refresh: bool | None = None,
+    dry_run: bool | None = None,
+    overrides: Mapping[str, JSON] | None = None,
+    fail_under: Mapping[str, float] | None = None,
+    baseline: PathLike | None = None,
+    max_regressions: int | None = None,
+    output: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+    data_dir: PathLike | None = None,
+    plugins: Iterable[object] | None = None,
+    progress: bool | None = None,
+) -> Results:
+    """Score JSONL files of `{"id", "generation"}`, each as a row, or run folders with all their rows.
+
+    The keywords are those of `run`. The cache and the cap are for the judges that metrics ask.
+    """
+    return execute(experiment_of(locals()))
+
+
+def predict(
+    tasks: Tasks | None = None,
+    models: str | Sequence[str] | None = None,
+    *,
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    accept_from: PathLike | None = None,
+    max_error: float = 0.05,
+    **keywords: Any,
+) -> list[dict[str, JSON]]:
+    """Ask one model about files that have no labels, with one task's prompt, schema and strategy.
+
+    It gives a dict for each file, as a line of the JSONL output has it. The other keywords are those of `run`.
+    """
+    experiment = experiment_of({"tasks": tasks, "models": models} | keywords, measuring=False)
+    request = {"inputs": inputs, "output": output, "accept_from": accept_from, "max_error": max_error}
+    return [each.line() for each in predict_files(experiment, Batch.of(request))]
+
+
+def load_task(
+    task: PathLike,
+    *,
+    schema: JSON = None,
+    overrides: Mapping[str, JSON] | None = None,
+    cache_dir: PathLike | None = None,
+    data_dir: PathLike | None = None,
+    plugins: Iterable[object] = (),
+) -> Task:
+    """One task, by its name or its file. `run` and `score` take the result.
+
+    `schema` replaces the task's own: a JSON Schema, or a pydantic model.
+    """
+    given = Experiment.of({"overrides": overrides, "cache_dir": cache_dir, "data_dir": data_dir, "plugins": plugins})
+    overrides = given.overrides | ({} if schema is None else {"schema": schema})
+    context = PluginContext(given.cache_dir, given.data_dir, given.plugins)
+    first, *_ = loaded = load_tasks([_text(task, "task")], overrides, context)
+    if first.group:
+        raise InputError(f"{task} is a group. Load one of its tasks: {', '.join(each.name for each in loaded)}.")
+    return first
+
+
+@asynccontextmanager
+async def open_model(
+    model: str,
+    *,
+    concurrency: int | None = None,
+    max_cost: float | Model | None = None,
+    cache_dir: PathLike | None = None,
+    plugins: Iterable[object] = (),
+) -> AsyncIterator[Model]:
+    """A model behind the cache and retries: `async with open_model(...) as model: reply = await model.ask(request)`.
+
+    `max_cost` is in dollars, or another open model whose cap this one shares. Within a run, that run's cap and
+    dry run apply too.
+    """
+    cap = None if isinstance(max_cost, Model) else max_cost
+    given = Experiment.of({"concurrency": concurrency, "max_cost": cap, "cache_dir": cache_dir, "plugins": plugins})
+    context = PluginContext(given.cache_dir, None, given.plugins)
+    within = models.terms if (models := RUN.get()) else Terms()
+    own = max_cost.terms.budgets if isinstance(max_cost, Model) else capped(given.max_cost)
+    budgets = tuple(dict.fromkeys(own + within.budgets))
+    terms = Terms(concurrency=given.concurrency, budgets=budgets, dry_run=within.dry_run)
+    with closing(Cache(context.cache_dir)) as cache:
+        async with Model(Spec.parse(_text(model, "model"), "model"), context, cache, terms) as opened:
+            if opened.settings.batch:
+                raise InputError(f"model {opened.alias}: only `run` uses batches. Leave out batch=true.")
+            opened.preflight()
+            yield opened
+
+
+def load_results(
+    *folders: PathLike,
+    by: str | None = None,
+    max_error: float = 0.05,
+    suspects: bool = False,
+    figures: str | Sequence[str] | None = None,
+    layout: str | None = None,
+    published: bool = False,
+    details: bool = False,
+    plugins: Iterable[object] = (),
+) -> Results:
+    """The results of one run folder, or of several joined. The keywords are the flags of `report`.
+
+    `plugins` are needed only for a figure of the whole set whose metric is not installed.
+    """
+    context = PluginContext(plugins=Experiment.of({"plugins": plugins}).plugins)
+    view = View.of(figures, layout, published=published, details=details)
+    analyses = Analyses(None if by is None else _text(by, "by"), max_error=max_error, view=view)
+    return reopen([Path(_text(folder, "folder")) for folder in folders], analyses, context, suspects=suspects)
+
+
+def _text(value: object, name: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name}: expected text or a path, not {type(value).__name__}.")
+    return str(os.fspath(value))

@@ -1,0 +1,120 @@
+"""`report` and `load_results`: the results of run folders, made again from their records."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+
+from msop_harness.analysis.answers import Answers, empty_answers, tallied
+from msop_harness.analysis.statistics.bootstrap import Reduce
+from msop_harness.analysis.summarise import Analyses, summarise
+from msop_harness.analysis.suspects import suspects as find_suspects
+from msop_harness.app.thumbnails import BUDGET, cleaned
+from msop_harness.base.errors import InputError, described
+from msop_harness.core.spec import Spec
+from msop_harness.experiment.study import joined_study
+from msop_harness.registry.registry import Registry
+from msop_harness.scoring.scorer import TaskMetric
+from msop_harness.store.folder import KEPT, Picture
+from msop_harness.store.join import Joined
+from msop_harness.store.results import Row
+from msop_harness.store.writer import RunWriter
+from msop_harness.task.catalog import Catalog
+from msop_harness.task.document import read_with_includes
+
+from .publish import Publisher
+from .results import Results
+
+log = logging.getLogger(__name__)
+
+
+def reopen(
+    folders: Sequence[Path],
+    analyses: Analyses,
+    registry: Registry,
+    output: Path | None = None,
+    *,
+    suspects: bool = False,
+) -> Results:
+    if not 0 < analyses.max_error < 1:
+        raise InputError("--max-error is a share between 0 and 1, such as 0.05.")
+    if suspects:
+        analyses = replace(analyses, suspects=find_suspects((own := Joined(folders)).rows, own.records))
+    joined = Joined(folders)
+    _add_layouts(joined.rows, registry)
+    analyses.view.check(joined.rows)
+    reducers = _Reducers(registry)
+
+    def tallies() -> list[Answers]:
+        empty = empty_answers(joined.rows, reducers, analyses.by)
+        for each, stored in zip(empty, joined.stored, strict=True):
+            lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
+            each.stored = {name: stored.metrics[name] for name in lost} if stored else {}
+        return empty
+
+    if output is None:
+        summary = summarise(tallied(tallies(), joined.records()), analyses)
+        return Results(summary, None if joined.folders[1:] else joined.folders[0].path, analyses.view)
+    owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
+    large = {digest: folder.path / name for folder in joined.folders for digest, name in folder.pictures().items()}
+
+    def thumbnails(wanted: Mapping[tuple[str, str], Sequence[str]]) -> Iterator[Picture]:
+        room = BUDGET
+        for digest in sorted(owners.keys() & chain(*wanted.values())):
+            picture = Picture(digest, cleaned(owners[digest].thumbnail(digest) or b""))
+            if (path := large.get(digest)) and (size := path.stat().st_size) <= room:
+                room -= size
+                picture = picture._replace(large=cleaned(path.read_bytes()), suffix=path.suffix)
+            yield picture
+
+    with RunWriter(output, joined.rows) as writer:
+        publisher = Publisher(writer, tallies, analyses)
+        for record, line in joined.records():
+            publisher.add(record, line)
+        for folder in joined.folders:
+            for kind in KEPT:
+                for digest, value in folder.kept(kind):
+                    writer.keep(kind, value, digest)
+        study = joined_study([folder.study() for folder in joined.folders])
+        return publisher.publish(thumbnails, study, set(owners), plots=True)
+
+
+def _add_layouts(rows: Sequence[Row], registry: Registry) -> None:
+    """A row from before its task file had the key `report` takes that of the installed task of its name and source."""
+    catalog = cache(partial(Catalog, registry))
+    for row in rows:
+        source = row.resolved_task.get("dataset", {}).get("source")
+        with suppress(InputError):  # A report needs no task file, so it does not mind a faulty one.
+            if "report" not in row.resolved_task and source != "file" and (file := catalog().file_of(row.task)):
+                keys = read_with_includes(file, catalog().file_of).values
+                if keys.get("report") and keys.get("dataset", {}).get("source") == source:
+                    row.resolved_task = row.resolved_task | {"report": keys["report"]}
+
+
+class _Reducers:
+    """A figure of the whole set is the one thing for which a report needs a plugin."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._built: dict[str, Mapping[str, Reduce]] = {}
+
+    def __call__(self, row: Row) -> dict[str, Reduce]:
+        found: dict[str, Reduce] = {}
+        for metric in row.scoring:
+            if any(scale.whole_set for scale in metric.scales.values()):
+                if (key := str(metric)) not in self._built:
+                    self._built[key] = self._build(Spec(metric.name, settings=metric.settings))
+                found |= self._built[key]
+        return found
+
+    def _build(self, spec: Spec) -> Mapping[str, Reduce]:
+        try:
+            return TaskMetric(spec, self._registry.metric(spec)).reducers
+        except Exception as error:
+            log.warning(
+                "Figures of the whole set are neither joined nor compared without their metric. %s", described(error)
+            )
+            return {}

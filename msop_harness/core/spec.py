@@ -1,0 +1,88 @@
+"""A plugin's name and settings, as the user wrote them."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from msop_harness.base.errors import InputError, suggestion
+
+T = TypeVar("T")
+_KEY = re.compile(r",\s*([A-Za-z_][\w.-]*)=")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`openai:gpt-5.5,rpm=60` has the kind `openai`, the name `gpt-5.5` and one setting."""
+
+    kind: str
+    name: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """From a command line, values are text, except JSON lists, objects, quoted strings and `null`."""
+    place: str = ""
+    """Where it is written, for messages."""
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    """For each setting from a file, that file's folder."""
+    taken: tuple[str, ...] = field(default=(), repr=False)
+    """The settings that the harness reads itself, so that a misspelt one can be recognised."""
+
+    @classmethod
+    def parse(cls, text: str, what: str) -> Self:
+        """From `KIND[:NAME][,key=value...]`. `what` is a word such as `model`, for messages; none repeats a value."""
+        head = text.partition(",")[0]
+        kind, _, name = head.strip().partition(":")
+        if "=" in kind or not kind or (what == "model" and (not name or re.search(r"(key|url|token)=", name))):
+            form = "BACKEND:NAME, such as transformers:smolvlm or openai:gpt-5.5" if what == "model" else "a name"
+            raise InputError(f"A {what} starts with {form}. Settings follow it as ,key=value")
+        place = f"{what} {head.strip()}"
+        settings: dict[str, Any] = {}
+        position = len(head)
+        while position < len(text):
+            if not (found := _KEY.match(text, position)):
+                raise InputError(
+                    f"{place}: expected ,key=value at character {position + 1}. Give each {what} its own flag."
+                )
+            key, position = found[1], found.end()
+            if key in settings:
+                raise InputError(f"{place}: the setting {key!r} stands twice. Keep one.")
+            if text.startswith(("[", "{", '"'), position):
+                try:
+                    settings[key], position = json.JSONDecoder().raw_decode(text, position)
+                except (ValueError, RecursionError):
+                    raise InputError(
+                        f"{place}: the value of {key!r} is not JSON. Use double quotes inside it, "
+                        f"""and single quotes around the whole argument: 'NAME,{key}=["a"]'"""
+                    ) from None
+            else:
+                following = _KEY.search(text, position)
+                value = text[position : following.start() if following else len(text)]
+                settings[key], position = None if value == "null" else value, position + len(value)
+        return cls(kind, name, settings, place)
+
+    def error(self, message: str) -> InputError:
+        """An error whose message starts with the place."""
+        return InputError(f"{self.place or self.kind}: {message}")
+
+    def path(self, key: str) -> Path:
+        """The setting `key` as a path, relative to the file that names it."""
+        return self.folders.get(key, Path()) / Path(str(self.settings[key]).replace("\\", "/")).expanduser()
+
+    def read(self, settings: type[T]) -> T:
+        """The settings, converted into the dataclass `settings`. An unknown key or a bad value is an `InputError`."""
+        from pydantic import TypeAdapter, ValidationError
+
+        known = [item.name for item in dataclasses.fields(settings)]  # type: ignore[arg-type]
+        for key in self.settings:
+            if key not in known:
+                raise self.error(f"unknown setting {key!r}. {suggestion(key, [*known, *self.taken])}")
+        try:
+            return TypeAdapter(settings).validate_python(dict(self.settings))
+        except ValidationError as error:  # Its own text shows the values, and one of them may be a key.
+            first = error.errors()[0]
+            if not (where := ".".join(map(str, first["loc"][:2]))):
+                raise self.error(f"{first['msg'].removeprefix('Value error, ')}.") from None
+            cure = "is missing. Add it" if first["type"] == "missing" else f"is wrong. {first['msg']}"
+            raise self.error(f"the setting {where!r} {cure}.") from None

@@ -1,0 +1,1 @@
+"""The decisions of a review, and how they change a task's samples."""

@@ -1,0 +1,124 @@
+"""Decide which of a folder's files hold the answers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from msop_harness.base.errors import InputError
+from msop_harness.data.sheets.spreadsheet import fold
+
+from .choice import Choice, relative, rival_answers
+from .given_schemas import Schemas
+from .images import Images
+from .records import from_records, refuse_unanswered
+from .relations import Related, has_answers_name, relate
+from .sheets import from_sheets
+from .sidecars import Sidecars, find_sidecars, from_sidecars, namesakes
+from .tables import Table, tables_in
+
+TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
+UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".numbers")
+_SPLITS = {"test": "test", "testing": "test", "train": "train", "training": "train"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
+
+
+def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
+    """The files of `test`, `validation` and `train`, by their folders and their tables' names. The rest are in each."""
+    images = Images(root, files)
+
+    tables = {
+        path: re.findall(r"\b[a-z]+\b", path.stem.lower().replace("_", " ")) for path in possible_tables(files, images)
+    }
+    # `test.csv` and `train.csv` are splits of one thing, but `blood-test.csv` and `train-tickets.csv` are not.
+    rests = {path: tuple(word for word in words if word not in _SPLITS) for path, words in tables.items()}
+    named = Counter(rest for rest, _ in {(rests[path], tuple(words)) for path, words in tables.items()})
+
+    def split(path: Path) -> str | None:
+        words = [
+            *path.relative_to(root).parts[:-1],
+            *(tables[path] if path in tables and named[rests[path]] > 1 else ()),
+        ]
+        return next((_SPLITS[word.lower()] for word in words if word.lower() in _SPLITS), None)
+
+    found = {path: split(path) for path in files}
+    answered = {name for path, name in found.items() if path.suffix.lower() in TABLES}
+    names = [name for name in ("test", "validation", "train") if name in answered]
+    return {name: [path for path in files if found[path] in (name, None)] for name in names} if len(names) > 1 else {}
+
+
+def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, filtered_rows: str | None) -> Choice:
+    """`whole` tells that no file of the folder has been ruled out."""
+    images = Images(root, files)
+    others = [path for path in files if path not in schemas.within and path != schemas.own]
+    sidecars = find_sidecars(root, others, images)
+    tables: list[Table] = []
+    faults: dict[Path, InputError] = {}
+    for path in possible_tables(others, images):
+        try:
+            tables += tables_in(path, images, filtered_rows)
+        except InputError as error:
+            faults[path] = error
+    related = relate(tables)
+    if sidecars and not (related and _outweighs(related, sidecars)):
+        choice = from_sidecars(sidecars, whole=whole)
+    else:
+        # A table that cannot be read may be a part of the answers.
+        for path, fault in faults.items():
+            if not related or (path.suffix.lower() not in (".txt", ".json") and not related.parts[0].is_ours):
+                raise fault
+        if not related:
+            raise _nothing_found(root, others, images, tables)
+        refuse_unanswered(related)
+        choice = (from_sheets if related.parts[0].sheet else from_records)(related, root, schemas)
+        if filtered_rows and related.parts[0].sheet:
+            choice.dataset["filtered_rows"] = filtered_rows
+        places = [part.place.replace(str(part.path), relative(part.path, root)) for part in related.parts]
+        choice.notes.insert(0, f"The answers are in {'; '.join(places)}.")
+        choice.read |= {path for part in related.parts for naming in part.image_columns for path in naming.files}
+        used = {each.place for each in (*related.parts, *(link.table for link in related.links))}
+        unused = [each for each in tables if each.place not in used and each.path in choice.read]
+        choice.notes += [f"Left out: {each}." for each in unused]
+    return choice
+
+
+def possible_tables(files: Sequence[Path], images: Images) -> list[Path]:
+    """A text file that is named after an image, and has many like it, is about that image alone."""
+    tables = [path for path in files if path.suffix.lower() in TABLES]
+    named = {
+        path for path in tables if path.suffix.lower() in (".json", ".txt", ".csv") and any(namesakes(path, images))
+    }
+    alone = len([path for path in named if path.suffix.lower() == ".csv"]) == 1
+    return [path for path in tables if path not in named or (alone and path.suffix.lower() == ".csv")]
+
+
+def _outweighs(related: Related, sidecars: Sidecars) -> bool:
+    main = related.parts[0]
+    own = len({each for part in related.parts for each in part.subjects}) + sum(part.left_out for part in related.parts)
+    theirs = len(sidecars.files)
+    if not theirs < 2 * own < 4 * theirs:
+        return own > theirs
+    same_fields = main.is_ours or main.fields & set(map(fold, sidecars.keys))
+    if not same_fields and has_answers_name(main) != sidecars.is_named_as_answers:
+        return has_answers_name(main)
+    if same_fields or has_answers_name(main):
+        raise rival_answers(main, sidecars)
+    return False
+
+
+def _nothing_found(root: Path, files: Sequence[Path], images: Images, tables: Sequence[Table]) -> InputError:
+    if unread := [path for path in files if path.suffix.lower() in UNREAD_TABLES]:
+        return InputError(f"{unread[0]}: this kind of spreadsheet is not read. Save it as .xlsx.")
+    if named := [each for each in tables if each.namings]:
+        return InputError(f"{named[0]}: it names images, and has no column of answers. Add one.")
+    if images.paths and (found := [each for each in tables if each.path.suffix.lower() not in (".txt", ".json")]):
+        example = next(iter(images.paths)).name
+        if found[0].sheet and (
+            found[0].sheet.left_out or (found[0].spreadsheet and found[0].spreadsheet.hidden_columns)
+        ):
+            return InputError(f"{found[0]}: all that could name an image is hidden or struck out. Show it again.")
+        return InputError(f"{found[0]}: none of its rows names an image, such as {example}. Add a column that does.")
+    return InputError(
+        f"{root}: found {len(images.paths)} images and no answers for them. It needs images or PDFs, with their right "
+        "answers in a CSV, TSV, XLSX, JSON, JSONL or Parquet file, or in a JSON file for each."
+    )

@@ -1,0 +1,124 @@
+"""Find the column that names the images, and the folders that they lie in."""
+
+import filecmp
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msop_harness.data.rows.named_files import is_foreign, plain, tails
+from msop_harness.data.sources.sheet_rows import names_in
+from msop_harness.images.pages import SUFFIXES
+
+from .choice import rival_images
+
+NAMED_AS_IMAGES = re.compile("file|image|img|path|scan|photo|pic|pdf|datei|bild", re.IGNORECASE)
+Found = dict[Path, Path]
+"""The files that one name could mean, by the folder that it would be relative to."""
+
+
+class Images:
+    def __init__(self, root: Path, files: Iterable[Path]) -> None:
+        self.root = root
+        self.paths = {Path(os.path.normpath(path)): path for path in files if path.suffix.lower() in SUFFIXES}
+        self._by_tail: dict[str, list[Path]] = {}
+        self._by_place: dict[tuple[Path, str], list[Path]] = {}
+        for path in self.paths.values():
+            folders = path.relative_to(root).parts[:-1]
+            for name in (path.name, path.stem):
+                self._by_place.setdefault((path.parent, plain(name)), []).append(path)
+                for start in range(len(folders) + 1):
+                    self._by_tail.setdefault(plain("/".join((*folders[start:], name))), []).append(path)
+
+    def called(self, name: str, within: Path | None = None) -> list[Path]:
+        """Those whose path ends in `name`, with or without its suffix; or only those that lie directly `within`."""
+        return self._by_place.get((within, plain(name)), []) if within else self._by_tail.get(plain(name), [])
+
+    def names_in(self, text: str) -> list[str]:
+        if text.startswith('["'):
+            return re.findall(r'"([^"]+)"', text)
+        return [text] if self.called(text) else names_in(text)
+
+    def found(self, name: str, beside: Path) -> Found:
+        if len(name := name.replace("\\", "/")) > 1000:
+            return {}
+        if name.startswith(("/", "../")) and (path := self.paths.get(Path(os.path.normpath(beside / name)))):
+            return {beside: path}
+        return next(filter(None, map(self._ending_in, tails(name) if is_foreign(name) else [name])), {})
+
+    def _ending_in(self, name: str) -> Found:
+        steps = [step for step in name.split("/") if step not in ("", ".")]
+        return {path.parents[len(steps) - 1]: path for path in self.called("/".join(steps))}
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How one column names images."""
+
+    column: str
+    names: list[str]
+    found: dict[str, Found]
+    beside: Path
+    table: Mapping[str, Sequence[str]]
+
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """The last step of each cell of the table, as one of them may be the folder that a name belongs in."""
+        cells = (text.replace("\\", "/").rstrip("/") for texts in self.table.values() for text in texts)
+        return {plain(text.rpartition("/")[2]) for text in cells}
+
+    @property
+    def has_suffixes(self) -> bool:
+        return any(name.lower().endswith(SUFFIXES) for name in self.found)
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """A bare number may be a file's name by chance, so a name with its suffix counts double."""
+        return len(self.found) * (1 + self.has_suffixes), bool(NAMED_AS_IMAGES.search(self.column))
+
+    @property
+    def files(self) -> set[Path]:
+        return {found.get(self.beside) or next(iter(found.values())) for found in self.found.values()}
+
+
+def namings(columns: Mapping[str, Sequence[str]], images: Images, beside: Path) -> list[Naming]:
+    """The columns that name any image, the likeliest first."""
+    every = []
+    for column, texts in columns.items():
+        names = [name for text in texts for name in images.names_in(text)]
+        if found := {name: files for name in dict.fromkeys(names) if (files := images.found(name, beside))}:
+            every.append(Naming(column, names, found, beside, columns))
+    return sorted(every, key=lambda naming: naming.rank, reverse=True)
+
+
+def image_columns(every: Sequence[Naming]) -> list[Naming]:
+    """The likeliest, and any other that gives whole names of other files, as for a front and a back."""
+    chosen = list(every[:1])
+    for naming in every[1:]:
+        if naming.has_suffixes and not any(naming.files & each.files for each in chosen):
+            chosen.append(naming)
+    return chosen
+
+
+def image_folders(chosen: Sequence[Naming], root: Path) -> list[Path]:
+    """Nothing if the names are relative to their own table. A name that could mean different files is refused."""
+    names = [(naming, name, found) for naming in chosen for name, found in naming.found.items()]
+    as_written = all(naming.beside in found for naming, _, found in names)
+    from_root = all(root in found for _, _, found in names)
+    repeated = {name for naming in chosen for name, count in Counter(naming.names).items() if count > 1}
+    for naming, name, found in names:
+        first, *others = found.values()
+        elsewhere = (plain(each.name) in naming.mentioned for each in found if each not in (naming.beside, root))
+        if others and (name in repeated or any(elsewhere) or not (as_written or from_root)):
+            for other in (other for other in others if not filecmp.cmp(first, other, shallow=False)):
+                raise rival_images(f"The name {name!r}", first, other)
+    if as_written or from_root:
+        return [] if as_written else [root]
+    folders, left = [], [found for _, _, found in names]
+    while left:
+        folders.append(Counter(folder for found in left for folder in found).most_common(1)[0][0])
+        left = [found for found in left if folders[-1] not in found]
+    return sorted(folders)

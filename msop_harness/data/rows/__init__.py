@@ -1,0 +1,1 @@
+"""Make samples of rows, whatever kind of file the rows come from."""

@@ -1,0 +1,132 @@
+"""Find the images and schemas that a data file names."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from msop_harness.base.codec import JSON
+from msop_harness.images.image import Image
+from msop_harness.images.pages import SUFFIXES, PageSettings, images_of
+from msop_harness.schemas import load_schema
+from msop_harness.schemas.files import read_within
+
+from .omissions import Omissions
+
+_ELSEWHERE = re.compile(r"[A-Za-z]:/|/|[a-z][a-z0-9-]+://")
+_UPLOAD_MARK = re.compile("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-|^[0-9a-f]{8}-")
+log = logging.getLogger(__name__)
+
+
+class Files:
+    def __init__(
+        self, folder: Path, task_folder: Path, settings: PageSettings, *, images: Sequence[Path] = (),
+        omissions: Omissions | None = None,
+    ) -> None:  # fmt: skip
+        self.omissions = omissions or Omissions()
+        self.folder = folder
+        self.image_folders = list(images) or [folder]
+        self.settings = settings
+        self._has_pdf = False
+        self._within = (folder, task_folder)
+        self._moved: dict[Path, str] = {}
+        self._schema_file = lru_cache(maxsize=64)(self._read_schema)
+        self._listing = cache(_listing)
+
+    @property
+    def provenance(self) -> dict[str, JSON]:
+        found: dict[str, JSON] = {"dpi": self.settings.dpi} if self._has_pdf else {}
+        return found | ({} if self.settings.pages is None else {"pages": self.settings.pages})
+
+    def schema(self, cell: JSON) -> JSON:
+        """One whose references do not resolve comes back as it is: that is a warning for its sample, not a fault."""
+        return self._schema_file(cell) if isinstance(cell, str) else load_schema(cell, self.folder, within=self._within)
+
+    def _read_schema(self, name: str) -> JSON:
+        path = self.folder / name.replace("\\", "/")
+        return load_schema(read_within(path, self._within), path.parent, within=self._within)
+
+    def pages(self, path: Path) -> list[Image]:
+        self._has_pdf = self._has_pdf or path.suffix.lower() == ".pdf"
+        return images_of(path, self.settings)
+
+    def holds(self, name: str) -> bool:
+        return any(_is_file(folder / name) for folder in self.image_folders)
+
+    def find(self, name: str) -> Path:
+        """The file that `name` means, or where it would lie. Raises `ValueError` if it could mean several."""
+        name = name.replace("\\", "/")
+        if found := self._one(name, name):
+            return found
+        found = next(filter(None, (self._one(tail, name) for tail in tails(name))), None) if is_foreign(name) else None
+        if not found and name.startswith(("http://", "https://", "data:")):
+            raise ValueError("an image is a URL, and none is fetched. Save it as a file, and give its path.")
+        if not found:
+            return self.image_folders[0] / name
+        if not self._moved:
+            log.warning("%s is not on this computer, so %s is read; and so for other such paths.", name, found)
+        if plain(other := self._moved.setdefault(found, name)) != plain(name):
+            raise ValueError(
+                f"{name!r} and {other!r} would both be read from {found}. Write each path as it is on this computer."
+            )
+        return found
+
+    def _one(self, name: str, written: str) -> Path | None:
+        found = [path for folder in self.image_folders for path in self._within_one(folder, name)]
+        if others := [path for path in found[1:] if path != found[0]]:
+            raise ValueError(f"{written!r} could be {found[0]} or {others[0]}. Write its whole path.")
+        return found[0] if found else None
+
+    def _within_one(self, folder: Path, name: str) -> list[Path]:
+        if _is_file(path := folder / name):
+            return [path]
+        if is_foreign(name):
+            return []
+        # Windows and macOS take a name in any case, and macOS spells accents in its own way.
+        *steps, last = name.split("/")
+        for step in steps:
+            alike = self._listing(folder).get(plain(step), [])
+            folder = alike[0] if len(alike) == 1 else folder / step
+        names = [last] if last.lower().endswith(SUFFIXES) else [last + suffix for suffix in SUFFIXES]
+        found = [path for each in names for path in self._listing(folder).get(plain(each), ()) if _is_file(path)]
+        return [path for path in found if path.stem == last] or found
+
+
+def plain(name: str) -> str:
+    """What two spellings of one file's name have in common."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_foreign(name: str) -> bool:
+    """Whether it is a whole path or an address, as another computer or a labelling tool writes them."""
+    return bool(_ELSEWHERE.match(name))
+
+
+def tails(name: str) -> Iterator[str]:
+    """The ends of a foreign path, longest first. Label Studio puts a random mark before an uploaded file's name."""
+    if "://" in name or "?d=" in name:
+        name = unquote(name.partition("?d=")[2] or name.partition("?")[0].partition("://")[2])
+    steps = [step for step in name.split("/") if step and not step.endswith(":")]
+    yield from ("/".join(steps[start:]) for start in range(len(steps)))
+    if "upload" in steps[:-1] and (original := _UPLOAD_MARK.sub("", steps[-1])) != steps[-1]:
+        yield from (original, original.replace("_", " "))
+
+
+def _listing(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    try:
+        for path in sorted(folder.iterdir()):
+            found.setdefault(plain(path.name), []).append(path)
+    except (OSError, ValueError):
+        return {}
+    return found
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # Such as a name that is too long.
+        return False

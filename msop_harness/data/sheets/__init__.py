@@ -1,0 +1,1 @@
+"""Read CSV files and workbooks as their owners see them."""

@@ -1,0 +1,1 @@
+"""The sources `file`, `folder` and `hub`."""

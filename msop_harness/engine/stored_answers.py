@@ -1,0 +1,206 @@
+"""Answers that were made elsewhere: a file of predictions, or the rows of a run folder."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from msop_harness.base.codec import JSON, digest, to_json
+from msop_harness.base.errors import InputError, SampleFailed
+from msop_harness.core.reply import Reply
+from msop_harness.core.sample import Sample
+from msop_harness.data.rows.json_rows import json_rows
+from msop_harness.schemas import compiled
+from msop_harness.store.folder import RunFolder
+from msop_harness.store.records import Record
+from msop_harness.store.results import Row
+from msop_harness.task.survey import Survey, content_digest, image_digest, inputs_digest
+
+_STATUSES: dict[str, Any] = {name: name for name in ("ok", "truncated", "refused", "unsupported")}
+_STATUSES |= dict.fromkeys(("success", "succeeded", "completed", "complete", "done", "stop", "200", "true"), "ok")
+_CARRIED = "generation restored calls notes prompt usage seconds cost cached details trace fits_constraint".split()
+_Amount = Annotated[float, Field(ge=0)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Predictions:
+    """One row's answers, by their id and repeat."""
+
+    name: str
+    replies: dict[tuple[str, int], Reply] = field(default_factory=dict)
+    file_digest: str = ""
+    row: Row | None = None
+    """The row that it was, in `folder`."""
+    folder: RunFolder | None = None
+    records: dict[tuple[str, int], Record] = field(default_factory=dict)
+    """Where a run wrote the answers, what it recorded of them."""
+    prompts: dict[str, JSON] = field(default_factory=dict)
+    """That run's, by their digests."""
+
+    def covers(self, name: str) -> bool:
+        """A run of some samples stays one. Otherwise a sample without an answer is `failed`."""
+        if not (row := self.row) or (name, 0) in self.records:
+            return True
+        return row.selection.samples == row.data.samples and not (row.shards or row.stopped_early)
+
+    def reply(self, sample: Sample, repeat: int) -> Reply:
+        if (sample.id, repeat) not in self.replies:
+            raise SampleFailed("no prediction")
+        if changed := self._changed(sample, repeat):
+            raise SampleFailed(f"its {changed} is not the one that was answered. Get a new answer with `run`")
+        return self.replies[sample.id, repeat]
+
+    def carried(self, sample: Sample, repeat: int) -> dict[str, Any]:
+        """What stays of the run's record."""
+        record = self.records.get((sample.id, repeat))
+        if not (record and self.row) or self._changed(sample, repeat):
+            return {}
+        asked = record.asked_schema or record.schema_digest
+        own = {key: getattr(record, key) for key in _CARRIED}
+        return own | {"asked_schema": None if asked == compiled(sample.schema).digest else asked}
+
+    def _changed(self, sample: Sample, repeat: int) -> str | None:
+        if not (record := self.records.get((sample.id, repeat))) or record.status == "failed":
+            return None
+        if None not in record.images and record.images != list(map(image_digest, sample.images)):
+            return "image"
+        return None if self._has_words(record, sample) else "text or instruction"
+
+    def _has_words(self, record: Record, sample: Sample) -> bool:
+        if record.inputs:
+            return record.inputs == inputs_digest(sample)
+        # Formats 1 and 2 have a digest of the whole sample, which still shows the same if the labels are as they were.
+        for labels in (sample.labels, None):
+            before = replace(sample, targets=tuple(record.targets or [record.target]), labels=labels)
+            if content_digest(before, record.schema_digest) == record.content:
+                return True
+        if sample.labels is None:
+            return False
+        sent = [part for turn in self.prompts.get(record.prompt or "", ()) for part in turn["parts"]]
+        return all(any(words in part for part in sent) for words in (sample.text, sample.instruction) if words)
+
+    def digest(self, ids: Iterable[str]) -> str | None:
+        replies = [(name, each.status, each.text) for name in sorted(ids) if (each := self.replies.get((name, 0)))]
+        return digest(replies)[:16] if replies else None
+
+
+class _Line(BaseModel):
+    """A line's optional keys."""
+
+    model_config = ConfigDict(defer_build=True)
+    seconds: _Amount | None = None
+    cost: _Amount | None = None
+    confidence: _Share | dict[str, _Share] | None = None
+
+
+def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) -> dict[str, list[Predictions]]:
+    """The rows of each task."""
+    if path.is_dir():
+        return _from_folder(name, RunFolder(path), surveys)
+    rows = {survey.task.name: Predictions(name or path.stem) for survey in surveys}
+    repeated = []
+    for task, sample, line, reply in _lines(path, surveys):
+        if "content" in line:
+            with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
+                rows[task].records[sample, 0] = Record.model_validate(line)
+        repeated += [sample] * (rows[task].replies.setdefault((sample, 0), reply) is not reply)
+    if repeated:
+        cure = "Keep one line for each. For a run's samples.jsonl, name its folder."
+        raise InputError(f"{path}: these ids stand more than once: {_some(repeated)}. {cure}")
+    for survey in surveys:
+        task, ids = survey.task.name, (survey.ids[position] for position in sorted(survey.positions))
+        if missing := [sample for sample in ids if (sample, 0) not in rows[task].replies]:
+            log.warning("%s: no prediction for these samples of %s: %s", path, task, _some(missing))
+    whole = digest([rows[survey.task.name].digest(survey.ids) for survey in surveys])[:16]
+    return {task: [replace(row, file_digest=whole)] for task, row in rows.items()}
+
+
+def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, dict[str, JSON], Reply]]:
+    known = {survey.task.name: set(survey.ids) for survey in surveys}
+    unknown, found = [], False
+    for item in json_rows(path):
+        if isinstance(item, InputError):
+            raise item
+        place, line = item
+        if "id" not in line or not line.keys() & {"generation", "error"}:
+            raise InputError(f"{place}: a prediction needs the keys `id` and `generation`. Add what is missing.")
+        claims = {survey.task.name: _identify(survey, line) for survey in surveys}
+        tasks = [task for task, claimed in claims.items() if claimed in known[task]]
+        if len(tasks) > 1:
+            if line.get("task") not in tasks:
+                raise InputError(f"{place}: {' and '.join(tasks)} both have the id {line['id']!r}. Add the key `task`.")
+            tasks = [line["task"]]
+        if tasks:
+            found = True
+            yield tasks[0], claims[tasks[0]], line, _reply(line, place)
+        else:
+            unknown.append(str(line["id"]))
+    if not found:
+        raise InputError(f"{path}: none of its ids is the task's. They should look like {surveys[0].ids[0]!r}.")
+    if unknown:
+        log.warning("%s: no sample has these ids, so they are left out: %s", path, _some(unknown))
+
+
+def _identify(survey: Survey, line: dict[str, JSON]) -> str:
+    identify = getattr(survey.task.source, "identify", None)
+    return str((identify(line) or "") if identify else line["id"])
+
+
+def _reply(line: dict[str, JSON], place: str) -> Reply:
+    try:
+        measured = dict(_Line.model_validate(line))
+    except ValidationError as error:
+        key = error.errors()[0]["loc"][0]
+        form = "a number from 0 to 1, or an object of paths and such" if key == "confidence" else "a number, 0 or more"
+        raise InputError(f"{place}: `{key}` must be {form}. Correct it, or leave it out.") from None
+    answer, written = line.get("restored") or line.get("generation"), line.get("status")
+    status = _STATUSES.get(str(written).lower()) if written not in (None, "") else None
+    if status or (written in (None, "") and answer is not None and not line.get("error")):
+        text = answer if isinstance(answer, str | None) else to_json(answer).decode()
+        return Reply(status=status or "ok", text=text, **measured)
+    why = line.get("error") or (f"its status is {written!r}" if written not in (None, "") else "it is null")
+    return Reply(status="failed", error=f"the prediction is no answer: {why}"[:1000], lasting=True, **measured)
+
+
+def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[Predictions]]:
+    """Rows go to the task of their name, or the only task's to the only one given."""
+    held, tasks = list(dict.fromkeys(row.task for row in folder.rows)), [survey.task.name for survey in surveys]
+    names = {held[0]: tasks[0]} if len(held) == len(tasks) == 1 else {task: task for task in held if task in tasks}
+    if not names:
+        raise InputError(f"{folder.path}: it holds the tasks {_some(held)}. Give one of those as --tasks.")
+    if left_out := [task for task in held if task not in names]:
+        log.warning("%s: its rows of %s are left out, as --tasks does not name that.", folder.path, _some(left_out))
+    several = len({row.names["model"] for row in folder.rows}) > 1
+    rows = [
+        Predictions(" ".join(filter(None, [name, row.names["model"] * (several or not name)])), row=row, folder=folder)
+        for row in folder.rows
+    ]
+    prompts = dict(folder.kept("prompts"))
+    for record, _ in folder.records():
+        if record.task in names:
+            own, key = rows[record.row], (record.id, record.repeat)
+            own.replies[key] = Reply(
+                status=record.status, text=record.generation if record.restored is None else record.restored,
+                error=record.error, confidence=record.confidence, lasting=True,
+            )  # fmt: skip
+            own.records[key] = record.model_copy(update={"fields": {}, "other_fields": {}})  # They take the most room.
+            own.prompts = prompts
+    found: dict[str, list[Predictions]] = {task: [] for task in tasks}
+    for own, row in zip(rows, folder.rows, strict=True):
+        if row.task in names:
+            survey = surveys[tasks.index(names[row.task])]
+            if {name for name, _ in own.records}.isdisjoint(survey.ids):
+                raise InputError(f"{folder.path}: none of its samples of {row.task} is in {survey.task.file}.")
+            found[survey.task.name].append(own)
+    return found
+
+
+def _some(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

@@ -1,0 +1,1 @@
+"""All that a user asks for, as flags, keywords or a study file."""

@@ -1,0 +1,165 @@
+"""A study file: an experiment as YAML, whose keys are the keywords of `msop_harness.run`."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os.path import exists, isfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from msop_harness.base.codec import JSON, to_json
+from msop_harness.base.config_files import parse_yaml, read_document
+from msop_harness.base.errors import InputError
+from msop_harness.core.spec import Spec
+from msop_harness.models.model import Model
+from msop_harness.models.redaction import VEILED, parsed_spec, spec_text, without_keys
+from msop_harness.registry.registry import PathLike
+from msop_harness.store.folder import RESULTS, STUDY, RunFolder
+from msop_harness.task.task import Task
+
+from .experiment import Experiment, TaskEntry, named_file
+from .pins import Digests, Pins, digests_of
+
+FORMAT = 2
+_NOT_REPEATED = ("output", "refresh", "dry_run", "plugins", "progress")
+_FOR_MEASURING = (
+    "limit", "seed", "ids", "shard", "repeats", "until", "trace", "fail_under", "baseline", "max_regressions",
+)  # fmt: skip
+_HEADER = "# msop-harness {} --config THIS_FILE repeats this run. It holds no API key or header.\n"
+log = logging.getLogger(__name__)
+
+
+def experiment_of(given: Mapping[str, Any], *, measuring: bool = True) -> Experiment:
+    """What is `given` replaces the keys of the study file `config`, except that `overrides` are added to its own.
+
+    `predict` is not `measuring`: it takes from a study how to ask, and neither its choice of samples nor its gates.
+    """
+    experiment = Experiment.of({key: value for key, value in given.items() if key != "config"})
+    if (config := given.get("config")) is None:
+        return experiment
+    if not isinstance(config, str | os.PathLike):
+        raise InputError("config: give the path of a study file. Its keys can be given as keywords.")
+    study, pins = _read(path := Path(config), () if measuring else _FOR_MEASURING)
+    changes = {key: getattr(experiment, key) for key in experiment.model_fields_set}
+    study = study.model_copy(update=changes | {"overrides": study.overrides | experiment.overrides})
+    if VEILED.search(str([study.models, study.strategies, study.overrides])):
+        raise InputError(
+            f"{path}: a setting has ~ and a digest where a key may have stood. Give its whole value again."
+        )
+    return study.pinned(pins.without([*changes, *(key.partition(".")[0] for key in experiment.overrides)]))
+
+
+def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
+    if not isinstance(values := read_document(path), dict):
+        raise InputError(f"{path}: expected keys such as `tasks` and `models`. See docs/running.md.")
+    if (version := values.pop("format", 1)) not in range(1, FORMAT + 1):
+        raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
+    if "plugins" in values:
+        raise InputError(f"{path}, key 'plugins': a file cannot hold these. Install the plugins, and leave it out.")
+    values = {key: value for key, value in values.items() if key not in left_out}
+    if version == 1:
+        values = _to_format_2(values, path)
+    try:
+        pins = Pins(path, TypeAdapter(Digests).validate_python(values.pop("asked", {})))
+    except ValidationError:
+        raise InputError(f"{path}, key 'asked': only a run writes this. Restore it, or leave it out.") from None
+    study = Experiment.of(values, path)
+    return (study if path.parent.resolve() == Path.cwd() else _anchored(study, path.parent)), pins
+
+
+def _to_format_2(values: dict[str, JSON], path: Path) -> dict[str, JSON]:
+    """In format 1, a limit took the first samples, and only the run folder around a study told what it had asked."""
+    if values.get("limit") and values.get("seed") is None:
+        values["seed"] = "first"
+        log.warning("%s is of format 1, so `limit` takes the first samples. For a random draw, add `format: 2`.", path)
+    if path.name == STUDY and (path.parent / RESULTS).is_file() and "predictions" not in values:
+        values["asked"] = digests_of(RunFolder(path.parent).rows)
+    return values
+
+
+def study_text(experiment: Experiment, models: Sequence[Model], asked: Digests) -> str:
+    """The study that repeats it from any folder. `models` are those of `experiment.models`."""
+    study = _anchored(experiment, Path.cwd())
+    values = {key: value for key, value in study if value != Experiment.model_fields[key].default}
+    values["tasks"] = [dict(task) if isinstance(task, TaskEntry) else task for task in study.tasks]
+    values |= {"models": list(map(_model, study.models, models))} if models else {}
+    values = {key: without_keys(value, key) for key, value in values.items() if key not in _NOT_REPEATED}
+    return _text({"format": FORMAT} | values | ({"asked": asked} if asked else {}))
+
+
+def joined_study(texts: Sequence[str | None]) -> str | None:
+    """The one study of which these are shards; else each as a YAML document of its own."""
+    studies = [parse_yaml(text, "study.yaml") for text in texts if text and "\n---\n" not in text]
+    wholes = {_text({key: each[key] for key in each if key not in ("shard", "cache_dir")}) for each in studies}
+    if len(studies) == len(texts) > 1 and len(wholes) == 1:
+        return wholes.pop()
+    return "---\n".join(dict.fromkeys(filter(None, texts))) or None
+
+
+def _text(values: Mapping[str, JSON]) -> str:
+    """Each value as JSON, which every reader of YAML takes in the same way."""
+    lines = [_HEADER.format("score" if "predictions" in values else "run")]
+    for key, value in values.items():
+        if key in ("tasks", "models", "strategies"):
+            lines += [f"{key}:\n", *(f"  - {to_json(item).decode()}\n" for item in value)]
+        else:
+            lines.append(f"{key}: {to_json(value).decode()}\n")
+    return "".join(lines)
+
+
+def _model(text: str, model: Model) -> str:
+    """Without what its backend calls secret. If its name means a folder, with that folder's whole path."""
+    spec = Spec.parse(text, "model")
+    settings = {key: value for key, value in spec.settings.items() if value not in model.capabilities.secrets}
+    inner, whole = model.capabilities.inner or spec, str(model.identity["name"])
+    if whole != inner.name and Path(whole).is_absolute():
+        spec, settings = replace(spec, name=spec.name.removesuffix(inner.name) + whole), settings | {"name": model.name}
+    return spec_text(replace(spec, settings=settings))
+
+
+def _anchored(study: Experiment, folder: Path) -> Experiment:
+    """With its relative paths taken from `folder`."""
+
+    def task(entry: str | Task | TaskEntry) -> str | TaskEntry:
+        if isinstance(entry, str):
+            return str(path(entry)) if entry.lower().endswith((".yaml", ".yml")) else entry
+        name = entry.origin if isinstance(entry, Task) else str(task(entry.task))
+        return TaskEntry(task=name, overrides=settings(entry.overrides)) if entry.overrides else name
+
+    def predictions(written: str) -> str:
+        name, file = named_file(written, folder)
+        return f"{name}={file}" if name else str(file)
+
+    def path(written: PathLike) -> Path:
+        return folder / Path(written).expanduser()
+
+    def settings(values: Mapping[str, JSON]) -> dict[str, JSON]:
+        return {key: setting(key, value) for key, value in values.items()}
+
+    def setting(key: str, value: JSON) -> JSON:
+        """Only a plugin knows which of its settings are paths, so this goes by what is on the disk."""
+        if isinstance(value, dict):
+            return settings(value)
+        if to_schema := getattr(value, "model_json_schema", None):
+            return to_schema()
+        if spec := parsed_spec(value):
+            moved = settings(spec.settings)
+            return value if moved == spec.settings else spec_text(replace(spec, settings=moved))
+        if not isinstance(value, str | Path) or key == "name":
+            return value
+        is_folder_key = key.rpartition(".")[2] in ("path", "images", "lora")
+        found = exists(folder / value) if is_folder_key else Path(value).suffix and isfile(folder / value)  # noqa: PTH110, PTH113
+        return str(folder / value) if found else value
+
+    changes = {
+        key: path(getattr(study, key)) for key in ("baseline", "output", "cache_dir", "data_dir") if getattr(study, key)
+    }
+    return study.model_copy(
+        update=changes
+        | {key: [setting(key, spec) for spec in getattr(study, key)] for key in ("models", "strategies")}
+        | {"tasks": list(map(task, study.tasks)), "predictions": list(map(predictions, study.predictions))}
+        | {"overrides": settings(study.overrides), "include_path": list(map(path, study.include_path))}
+    )

@@ -1,0 +1,1 @@
+"""Read pictures and the pages of documents, and prepare them for a model."""

@@ -1,0 +1,234 @@
+"""An image as a reference: read when needed, and sent without its metadata."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msop_harness.base.errors import SampleFailed
+
+from .metadata import JPEG_START, without_metadata
+from .pixels import MAX_PIXELS, QUIET, as_seen, fit_to_send, geometry_exif, pixel_height, saved
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+MAX_BYTES = 200_000_000
+_READ: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
+_OWN_READERS = threading.RLock()
+"""A source's readers may share one open file."""
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+
+    def __call__(self) -> bytes:
+        if not self.path.is_file():
+            raise SampleFailed(f"{self.path}: there is no such image file. Correct the path or restore the file.")
+        if self.path.stat().st_size > MAX_BYTES:
+            raise SampleFailed(f"{self.path}: the file is over the limit of {MAX_BYTES // 10**6} MB. Shrink it.")
+        return self.path.read_bytes()
+
+
+@dataclass
+class Kept:
+    """What an image keeps once it has been worked out. `cached_property` would hold one lock for all images."""
+
+    stored: bytes | None = None
+    digest: str | None = None
+    plain: bytes = b""
+    """What is sent, once it is known to be a JPEG that can be sent without being decoded."""
+    plain_size: tuple[int, int] | None = None
+
+
+class Image:
+    """A picture, named for messages, whose bytes come from `read`. A fault in it raises `SampleFailed`."""
+
+    def __init__(
+        self, name: str, read: Callable[[], bytes], *,
+        digest: Callable[[], str] | None = None, file: Path | None = None, page: int | None = None,
+        read_text: Callable[[], str] | None = None,
+    ) -> None:  # fmt: skip
+        """`digest` stands in for the bytes' own where they are costly to make, as for a page of a PDF."""
+        self._digest = digest
+        self.name = name
+        self.file = file
+        """The original file that holds the picture, alone or among others; `None` if it has none of its own."""
+        self.page = page
+        """Its number, from 1, if `file` is a PDF or a TIFF of several pages. Any thread may then call `read`."""
+        self.read_text = read_text
+        """Gives the text layer, if this is a page of a PDF."""
+        self._read = read
+        self._kept = Kept()
+        self._encoded: dict[int | None, tuple[bytes, str]] = {}
+
+    @classmethod
+    def from_file(cls, path: Path) -> Image:
+        return cls(str(path), _File(path), file=path)
+
+    def __repr__(self) -> str:
+        return f"Image({self.name!r})"
+
+    def __copy__(self) -> Image:
+        """An image keeps its bytes once they are read. A copy starts without them."""
+        vars(own := object.__new__(type(self))).update(vars(self), _kept=Kept(), _encoded={})
+        return own
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the picture does, and perhaps at other times. With a `file`, it costs no reading."""
+        try:
+            stat = self.file and self.file.stat()
+        except (OSError, ValueError):
+            stat = None
+        return (
+            f"{self.name} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns} {stat.st_mtime_ns}" if stat else self.digest
+        )
+
+    @property
+    def stored(self) -> bytes:
+        """The bytes as the data set has them, metadata and all. Send what `encode` gives instead."""
+        if (data := self._kept.stored) is None:
+            try:
+                with nullcontext() if self.page is not None or isinstance(self._read, _File) else _OWN_READERS:
+                    data = self._kept.stored = self._read()
+            except (OSError, ValueError) as error:
+                raise SampleFailed(f"{self.name}: the image cannot be read: {error}") from error
+        return data
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the stored bytes, and of the stretch that makes their pixels square if they need one."""
+        if self._kept.digest is None:
+            self._kept.digest = self._digest() if self._digest else self._hashed()
+        return self._kept.digest
+
+    def _hashed(self) -> str:
+        hashed = hashlib.sha256(data := self.stored)
+        # Only a picture that is stretched has another digest, so no other loses its cached answers.
+        with suppress(SampleFailed):
+            if data[4:8] != b"ftyp" and not _says_square(data):
+                with self._opened() as stored:
+                    hashed.update(b"squared" * (pixel_height(stored) != 1))
+        return hashed.hexdigest()
+
+    def open(self, max_edge: int | None = None) -> PIL.Image.Image:
+        """The pixels: square, upright, 8-bit RGB, white behind any transparency, and no longer than `max_edge`."""
+        with self._opened() as stored:
+            return as_seen(stored, max_edge)
+
+    def encode(self, max_edge: int | None = None) -> tuple[bytes, str]:
+        """Bytes and media type of the picture that `open` gives, with its colour profile and no other metadata.
+
+        It is encoded anew only if its pixels need a change.
+        """
+        if max_edge not in self._encoded:
+            self._encoded[max_edge] = self._encode(max_edge)
+        return self._encoded[max_edge]
+
+    def clean_copy(self) -> tuple[bytes, str]:
+        """As `encode`, for a copy that an `Image` will read: a JPEG that must be turned or converted loses nothing."""
+        if self.stored.startswith(JPEG_START) and not is_plain(self, None):
+            with self._opened() as stored:
+                if data := without_metadata(self.stored, geometry_exif(stored)):
+                    return data, "image/jpeg"
+        return self.encode()
+
+    def data_url(self, max_edge: int | None = None) -> str:
+        import pybase64  # Many times as fast as the standard library's.
+
+        data, media_type = self.encode(max_edge)
+        return f"data:{media_type};base64,{pybase64.b64encode_as_string(data)}"
+
+    def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
+        if is_plain(self, max_edge):
+            return self._kept.plain, "image/jpeg"
+        with self._opened() as stored:
+            kind = "JPEG" if stored.format == "MPO" else stored.format
+            if fit_to_send(stored, max_edge) and (data := without_metadata(self.stored)):
+                if not _is_whole_jpeg(stored, self.stored):
+                    stored.load()
+                return data, f"image/{str(kind).lower()}"
+            picture = as_seen(stored, max_edge)
+        if kind in ("JPEG", "HEIF"):
+            return saved(picture, "JPEG", quality=95), "image/jpeg"
+        return saved(picture, "PNG"), "image/png"
+
+    @contextmanager
+    def _opened(self) -> Iterator[PIL.Image.Image]:
+        from PIL import Image as pillow
+        from PIL import UnidentifiedImageError
+
+        data, formats = self.stored, _READ
+        if data[4:8] == b"ftyp":
+            import pi_heif
+
+            pi_heif.register_heif_opener()
+            formats = ("HEIF",)
+        try:
+            with QUIET, pillow.open(io.BytesIO(data), formats=formats) as stored:
+                if stored.width * stored.height > MAX_PIXELS:
+                    raise pillow.DecompressionBombError
+                if stored.format == "TIFF" and getattr(stored, "n_frames", 1) > 1:
+                    raise SampleFailed(f"{self.name}: the file has several pages. Name it .tif, and each is read.")
+                yield stored
+        except SampleFailed:
+            raise
+        except pillow.DecompressionBombError:
+            raise SampleFailed(f"{self.name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
+        except UnidentifiedImageError:
+            what = f"not an image ({', '.join(_READ)}, HEIC)" if data else "empty"
+            raise SampleFailed(f"{self.name}: the file is {what}. Replace or convert it.") from None
+        except Exception as error:  # Pillow's decoders raise errors of many types for a damaged file.
+            raise SampleFailed(f"{self.name}: the image is damaged ({error}). Replace it.") from error
+
+
+def _says_square(data: bytes) -> bool:
+    """Whether it is a JPEG with no EXIF and one resolution both ways. This spares a cached run Pillow's parser."""
+    at = 2 if data.startswith(JPEG_START) else len(data)
+    while (segment := data[at : at + 16])[:2] not in (b"\xff\xda", b"\xff\xe1"):  # The pixels, and EXIF.
+        if not b"\xff\xc0" <= segment[:2] < b"\xff\xff" or (segment[4:8] == b"JFIF" and segment[12:14] != segment[14:]):
+            return False
+        at += 2 + int.from_bytes(segment[2:4])
+    return segment[1] == 0xDA
+
+
+def _is_whole_jpeg(stored: PIL.Image.Image, data: bytes) -> bool:
+    """Decoding finds a cut-off file. It costs as much as a request, so a JPEG's end marker stands in."""
+    return stored.format == "JPEG" and data.endswith(b"\xff\xd9")
+
+
+# For the model layer, which decides where an image is read and for how long its bytes stay.
+
+
+def kept(image: Image) -> Kept:
+    return image._kept
+
+
+def encodings(image: Image) -> dict[int | None, tuple[bytes, str]]:
+    return image._encoded
+
+
+def is_plain(image: Image, max_edge: int | None) -> bool:
+    """Whether its bytes are at hand, and their header shows that `encode` need not decode them."""
+    if not image._kept.plain_size and (data := image._kept.stored) and data.startswith(JPEG_START):
+        with image._opened() as stored:
+            if _is_whole_jpeg(stored, data) and fit_to_send(stored, None) and (plain := without_metadata(data)):
+                image._kept.plain, image._kept.plain_size = plain, stored.size
+    size = image._kept.plain_size
+    return size is not None and (max_edge is None or max(size) <= max_edge)
+
+
+def file_size(image: Image) -> int | None:
+    """If the image is a whole file, which any thread can read."""
+    try:
+        return image._read.path.stat().st_size if isinstance(image._read, _File) else None
+    except (OSError, ValueError):
+        return None

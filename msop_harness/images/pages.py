@@ -1,0 +1,192 @@
+"""The images of a file: one, or one for each chosen page of a PDF or a TIFF."""
+
+import hashlib
+import io
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from msop_harness.base.errors import SampleFailed
+
+from .image import MAX_BYTES, Image
+from .pdf_pages import Pdf, PdfPage
+from .pixels import MAX_PIXELS, as_seen, pixel_height
+
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
+T = TypeVar("T")
+_SUBFILE_TYPE, _IS_PREVIEW = 254, 1
+_MAY_HAVE_FRAMES = (".gif", ".webp", ".png", ".heic", ".heif")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageSettings:
+    dpi: Annotated[int, Field(ge=10, le=1200)] = 150
+    pages: int | str | list[int | str] | None = None
+    max_pages: Annotated[int, Field(ge=1)] = 200
+
+    def __post_init__(self) -> None:
+        self.chosen(1)
+
+    def chosen(self, count: int) -> list[int]:
+        """The numbers, from 1 and in order, of the pages that are wanted of a document with `count`."""
+        if self.pages is None:
+            return list(range(1, count + 1))
+        numbers: set[int] = set()
+        for part in (",".join(map(str, self.pages)) if isinstance(self.pages, list) else str(self.pages)).split(","):
+            span = re.fullmatch(r"([1-9]\d{0,8}|last)(-([1-9]\d{0,8}|last)?)?", "".join(part.split()))
+            ends = [span[1], span[3] or ("last" if span[2] else span[1])] if span else []
+            first, last = (count if end == "last" else int(end) for end in ends) if ends else (1, 0)
+            if first > last and "last" not in ends:
+                raise ValueError(f"`pages` cannot be {part!r}. Count from 1, and write them as in 1-3,7,last")
+            numbers.update(range(first, min(last, count) + 1))
+        return sorted(numbers - {0})
+
+
+def images_of(path: Path, settings: PageSettings) -> list[Image]:
+    """A file that cannot be read gives one image, which fails with the reason when it is used."""
+    kind = path.suffix.lower()
+    if kind in _MAY_HAVE_FRAMES:
+        with suppress(OSError, ValueError):  # The image fails with the reason when it is used.
+            _tell_of_frames(path, path.stat().st_mtime_ns)
+    if kind not in (".pdf", ".tif", ".tiff") or not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return [Image.from_file(path)]
+    try:
+        return _pdf_pages(path, settings) if kind == ".pdf" else _tiff_pages(path, settings)
+    except SampleFailed as error:
+        return [Image(str(path), partial(_fail, str(error)), file=path)]
+
+
+@lru_cache(maxsize=100_000)
+def _tell_of_frames(path: Path, stamp: int) -> None:
+    """It is said once, although the samples are read several times."""
+    if path.suffix.lower() == ".png":
+        with path.open("rb") as file:
+            if b"acTL" not in file.read(4096):  # This mark of an animation spares most runs an import of Pillow.
+                return
+    from PIL import Image as pillow
+
+    with suppress(Exception):  # The decoders raise errors of many types for a damaged file.
+        if path.suffix.lower() in (".heic", ".heif"):
+            import pi_heif
+
+            pi_heif.register_heif_opener()
+        with pillow.open(
+            path, formats=["HEIF" if path.suffix.lower().startswith(".hei") else path.suffix[1:]]
+        ) as image:
+            if (count := getattr(image, "n_frames", 1)) > 1:
+                log.warning(
+                    "%s: only one of its %d frames is read. If they are pages, save it as a PDF or a TIFF.", path, count
+                )
+
+
+def _pdf_pages(path: Path, settings: PageSettings) -> list[Image]:
+    from . import render_pdf
+
+    whole, pages = _file_digest(path), list[Image]()
+    for number in _numbers(path, _guarded(render_pdf.page_count, path), settings):
+        page = PdfPage(
+            f"{path}, page {number}",
+            partial(_guarded, render_pdf.page_picture, path, number - 1, settings.dpi),
+            digest=partial(_page_digest, whole, number - 1, settings.dpi),
+            file=path,
+            page=number,
+            read_text=partial(_guarded, render_pdf.page_text, path, number - 1),
+        )
+        page.as_pdf = partial(Pdf, path, read=partial(_guarded, render_pdf.with_pages, path), file_digest=whole)
+        pages.append(page)
+    return pages
+
+
+def _tiff_pages(path: Path, settings: PageSettings) -> list[Image]:
+    frames = _guarded(_tiff_frames, path)
+    # A scanner may store a small preview beside each page.
+    pages = [frame for frame in frames if not frame.is_preview] or frames
+    numbers = _numbers(path, len(pages), settings)
+    if len(frames) == 1:
+        return [Image.from_file(path)]
+    whole = _file_digest(path)
+    return [
+        Image(
+            f"{path}, page {number}",
+            partial(_guarded, _tiff_picture, path, frame.index),
+            digest=partial(_page_digest, whole, frame.index, "squared" * frame.is_stretched),
+            file=path,
+            page=number,
+        )
+        for number, frame in ((number, pages[number - 1]) for number in numbers)
+    ]
+
+
+def _numbers(path: Path, count: int, settings: PageSettings) -> list[int]:
+    numbers = settings.chosen(count)
+    if not numbers:
+        cure = "dataset.pages names none of them. Correct it." if count else "needs one. Replace it."
+        raise SampleFailed(f"{path}: it has {count} page{'s' * (count != 1)}, and {cure}")
+    if len(numbers) > settings.max_pages:
+        raise SampleFailed(
+            f"{path}: {len(numbers)} pages are over the limit of {settings.max_pages}. "
+            "Raise dataset.max_pages, or choose some with dataset.pages."
+        )
+    return numbers
+
+
+def _file_digest(path: Path) -> Callable[[], str]:
+    return cache(lambda: hashlib.sha256(Image.from_file(path).stored).hexdigest())
+
+
+def _page_digest(whole: Callable[[], str], index: int, manner: object) -> str:
+    """Answers are cached under it, so its text must stay as it is."""
+    return hashlib.sha256(f"{whole()} {index} {manner}".encode()).hexdigest()
+
+
+def _fail(message: str) -> bytes:
+    raise SampleFailed(message)
+
+
+def _guarded(read: Callable[..., T], path: Path, *more: Any) -> T:
+    try:
+        return read(path, *more)
+    except SampleFailed:
+        raise
+    except Exception as error:  # The decoders raise errors of many types for a damaged file.
+        raise SampleFailed(f"{path}: the file cannot be read ({error}). Replace it.") from None
+
+
+@dataclass(frozen=True)
+class _Frame:
+    index: int
+    is_preview: bool = False
+    is_stretched: bool = False
+
+
+def _tiff_frames(path: Path) -> list[_Frame]:
+    from PIL import Image as pillow
+    from PIL import ImageSequence
+
+    with pillow.open(path) as file:
+        if file.format != "TIFF":
+            return [_Frame(0)]
+        return [
+            _Frame(index, bool(frame.getexif().get(_SUBFILE_TYPE, 0) & _IS_PREVIEW), pixel_height(frame) != 1)
+            for index, frame in enumerate(ImageSequence.Iterator(file))
+        ]
+
+
+def _tiff_picture(path: Path, index: int) -> bytes:
+    from PIL import Image as pillow
+
+    with pillow.open(path, formats=["TIFF"]) as file:
+        file.seek(index)
+        if file.width * file.height * max(tall := pixel_height(file), 1 / tall) > MAX_PIXELS:
+            raise SampleFailed(f"{path}: a page is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.")
+        picture = as_seen(file)
+    picture.save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    return buffer.getvalue()

@@ -1,0 +1,30 @@
+"""The pages of a PDF, as pictures and put together again as a file."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from msop_harness.base.codec import digest
+
+from .image import Image
+
+
+class Pdf(Image):
+    """Stands in a request in place of its pages. `encode` gives a PDF that has only those."""
+
+    def __init__(
+        self, file: Path, pages: Sequence[int], read: Callable[[Sequence[int]], bytes], file_digest: Callable[[], str]
+    ) -> None:
+        super().__init__(
+            f"{file}, {len(pages)} page{'s' * (len(pages) > 1)} as a PDF", partial(read, pages),
+            digest=lambda: digest(["pdf", file_digest(), pages]), file=file, page=pages[0],
+        )  # fmt: skip
+        self.pages = pages
+
+    def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
+        return self.stored, "application/pdf"
+
+
+class PdfPage(Image):
+    as_pdf: Callable[[Sequence[int]], Pdf]
+    """Gives the pages of its file that have these numbers."""

@@ -1,1 +1,0 @@
-"""A backend behind the cache, retries, pacing and a budget. Private."""

@@ -1,0 +1,1 @@
+"""A backend behind the cache, retries, the budget and batches."""

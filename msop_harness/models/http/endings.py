@@ -1,0 +1,84 @@
+"""What a server's word for the end of an answer means. Servers and gateways pass on each other's words."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Literal, TypeAlias
+
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import Fatal, HarnessError, Retry
+from msop_harness.base.usage import Usage
+from msop_harness.core.parsing import extract
+from msop_harness.core.request import Response, Token
+
+Ending: TypeAlias = Literal["ok", "truncated", "refused"]
+_CALLS = ("tool_calls", "tool_call", "tool_use", "function_call")
+_WORDS: dict[Ending, str] = {
+    "ok": "stop eos eos_token end_turn stop_sequence matched_stop complete completed " + " ".join(_CALLS),
+    "truncated": "length model_length max_length max_tokens max_output_tokens token_limit context_length "
+    "model_context_window_exceeded continuation repetition repeat",
+    "refused": "refusal content_filter content_filtered guardrail_intervened sensitive error_toxic safety recitation "
+    "language blocklist prohibited_content spii escalation model_armor image_safety image_prohibited_content "
+    "image_recitation",
+}
+_ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.split()}
+_BOTCHED = ("malformed_function_call", "malformed_tool_use", "malformed_model_output", "unexpected_tool_call")
+"""The model's own doing, so it is scored though no text comes."""
+_BROKEN = re.compile("error|abort|cancel|fail|time_?out|time_limit|insufficient_system_resource|malformed_response")
+SILENT_TOKENS = 8
+"""The most that an empty answer is made of, in marks that open and close a turn."""
+
+
+def ended_response(
+    reasons: Sequence[JSON], text: str | None, usage: Usage, details: Mapping[str, JSON], tokens: Sequence[Token] = ()
+) -> Response:
+    """A response with the status that a server's finish reason means.
+
+    `reasons` is that reason, and then those of any servers behind it. It raises the fitting error if the reason is
+    unknown or the server's own fault, or if the text was lost.
+    """
+    try:
+        status = _ending(reasons, text, (usage.output_tokens or 0) - (usage.reasoning_tokens or 0))
+    except HarnessError as error:
+        error.usage = usage
+        raise
+    return Response(text or "", status, usage, details, tokens=_spelling(text or "", tokens))
+
+
+def _spelling(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
+    """Those that spell the text. Servers also list the tokens of reasoning before it, and of the end after it."""
+    start = "".join(token.text for token in tokens).rfind(text) if text else -1
+    ends = accumulate(len(token.text) for token in tokens)
+    kept = tuple(
+        token for token, end in zip(tokens, ends, strict=True) if start <= end - len(token.text) < start + len(text)
+    )
+    return kept if "".join(token.text for token in kept) == text else ()
+
+
+def _ending(reasons: Sequence[JSON], text: str | None, written: int) -> Ending:
+    """`written` counts the tokens that were not reasoning. Raises an error if this is no answer of the model's."""
+    word, *upstream = (str(reason or "").partition(":")[0].strip().lower() for reason in reasons)
+    if _ENDINGS.get(word) == "ok" or not word:  # A gateway says `stop` for what it has no word for.
+        word = next((each for each in upstream if _is_trouble(each)), word)
+    if word in _BOTCHED:
+        return "ok"
+    ending = _ENDINGS.get(word)
+    if ending == "ok" and not text and (text is None or word in _CALLS or not 0 < written <= SILENT_TOKENS):
+        raise Retry(f"the server says that the answer is finished ({word}), but sent none")
+    if ending:
+        return ending
+    if not word and text and _is_whole(text):
+        return "ok"
+    if not word or _BROKEN.search(word):
+        raise Retry(f"the server broke off the answer ({word[:100] or 'it gave no reason'})")
+    raise Fatal(f"the answer ended for an unknown reason: {str(reasons[0])[:100]}", lasting=False, certain=False)
+
+
+def _is_trouble(word: str) -> bool:
+    return _ENDINGS.get(word, "ok") != "ok" or word in _BOTCHED or bool(_BROKEN.search(word))
+
+
+def _is_whole(text: str) -> bool:
+    """Whether the text shows by itself that it came to an end."""
+    answer = extract(text)
+    return (answer.bare and isinstance(answer.value, dict | list)) or (answer.parsed and text.rstrip().endswith("```"))

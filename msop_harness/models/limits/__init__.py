@@ -1,0 +1,1 @@
+"""Keep requests within the limits on money, rate and memory, and within what a model takes."""

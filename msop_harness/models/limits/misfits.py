@@ -1,0 +1,58 @@
+"""Whether a request is past what its model takes, as far as that can be told without rendering a page."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msop_harness.core.backend import ImageLimits
+from msop_harness.core.request import Request
+from msop_harness.images.pdf_pages import Pdf
+from msop_harness.models.native_pdf import pdf_pages, pictures
+
+_PAGE_TOKENS = 1000
+"""Near the least that the providers count for a whole page."""
+_FEWER = "Choose fewer pages with dataset.pages"
+
+
+def misfits(request: Request, limits: ImageLimits, context: int | None) -> Iterator[str]:
+    """Pictures that are too large are no misfit, as they are shrunk."""
+    in_pdfs, images = pdf_pages(request), len(pictures(request))
+    small, fewer = limits.get("pages_in_small_context", (0, 0))
+    most = fewer if context and context < small else limits.get("pages", math.inf)
+    if in_pdfs + images > most:
+        yield f"it has {in_pdfs + images:,} pages or images, and the model takes {most:,}. {_FEWER}."
+    elif in_pdfs > limits.get("pdf_pages", math.inf):
+        yield f"its PDFs have {in_pdfs:,} pages, and the model takes {limits['pdf_pages']:,}. {_FEWER}."
+    if fault := pdf_bytes_fault(request, limits):
+        yield fault
+    edge = limits.get("image_size")
+    image_tokens = min(_PAGE_TOKENS, edge**2 // 1024) if edge else _PAGE_TOKENS
+    tokens = sum(len(message.text) for message in request.messages) // 4
+    tokens += _PAGE_TOKENS * in_pdfs + image_tokens * images
+    if context and tokens > context:
+        cure = _FEWER if in_pdfs + images > 1 else "Shorten its text"
+        yield f"it has about {tokens:,} tokens, and the model's context holds {context:,}. {cure}."
+
+
+def pdf_bytes_fault(request: Request, limits: ImageLimits) -> str | None:
+    size = sum(len(image.stored) for image in request.images if isinstance(image, Pdf))
+    most = min(limits.get("pdf_bytes", math.inf), limits.get("request_bytes", math.inf)) * 3 / 4
+    if size <= most:
+        return None
+    return (
+        f"it has {size / 1e6:.1f} MB of PDF, and the model takes {most / 1e6:.1f}. {_FEWER}, or leave out pdf=native."
+    )
+
+
+@lru_cache(maxsize=64)
+def context_of(provider: str | None, model: str) -> int | None:
+    """In tokens, if genai-prices lists it."""
+    if not provider:
+        return None
+    import genai_prices
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), model, provider_id=provider)
+    except (LookupError, ValueError):
+        return None
+    return found.model.context_window

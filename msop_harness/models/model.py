@@ -1,0 +1,330 @@
+"""The way of every request: adapt the schema, look in the cache, call the backend, store the answer."""
+
+import asyncio
+import logging
+import secrets
+import time
+from dataclasses import dataclass, replace
+from typing import Self
+
+from msop_harness.base.codec import JSON, digest
+from msop_harness.base.errors import Fatal, HarnessError, InputError, Retry, SampleFailed, Unsupported, suggestion
+from msop_harness.core.reply import Reply, Status
+from msop_harness.core.request import Generation, Request, Response
+from msop_harness.core.spec import Spec
+from msop_harness.images.loading import read_digests
+from msop_harness.registry.registry import Registry
+from msop_harness.schemas import DIALECTS, Adapted, adapt, compiled
+
+from .batches.batches import Batches
+from .batches.pending import Pending
+from .cache.database import ROW_NOTE, Cache, Stored
+from .cache.first_release import with_true_ending
+from .cache.keys import cache_key, identity_of
+from .cache.refresh import Refresh
+from .calls import CURRENT, Call, Calls
+from .connection import Connection
+from .http.rejections import SchemaRefused
+from .limits.cost import Budget, Meter, Price
+from .limits.json_mode import require_writable
+from .limits.misfits import context_of, misfits
+from .limits.pace import Pace
+from .native_pdf import with_pdfs
+from .redaction import public_settings, without_keys
+from .settings import divide
+
+DECODINGS = ("free", "json", "tool", "constrained")
+_SEEDS_A_DRAW = 100_003
+"""More than there are repeats, which add 1 each."""
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What a run sets for all its models."""
+
+    concurrency: int | None = None
+    budgets: tuple[Budget, ...] = ()
+    refresh: bool = False
+    dry_run: bool = False
+    trace: bool = False
+
+
+class Model:
+    """Use it as an async context manager. `ask`, `name`, `identity`, `fingerprint`, `concurrency` are public."""
+
+    def __init__(self, spec: Spec, registry: Registry, cache: Cache, terms: Terms) -> None:
+        if terms.concurrency is not None and terms.concurrency < 1:
+            raise InputError("--concurrency must be 1 or more.")
+        settings, self._generation, rest = divide(spec)
+        backend = registry.backend(rest)
+        self.capabilities = can = backend.capabilities
+        self.settings, self.terms, self._cache = settings, terms, cache
+        self.takes_pdfs = "pdf_bytes" in (can.image_limits or {})
+        self.alias = f"{spec.kind}:{spec.name}"
+        self.name = settings.name or self.alias
+        identity = identity_of(can.inner or rest, can)
+        self.identity: dict[str, JSON] = without_keys(identity)
+        self.fingerprint = digest([identity, sorted(self._generation.items())])
+        """Equal for two models that would be given the same answers from the cache."""
+        self.written = public_settings(can.inner or rest) | self._generation
+        self.concurrency = settings.concurrency or terms.concurrency or int(can.concurrency)
+        self._resolved = f"{self.identity['backend']}:{self.identity['name']}"
+        self._digest = digest(identity)
+        self._began = time.time()
+        self._in_flight: dict[str, asyncio.Task[Stored | HarnessError]] = {}
+        self._answered: set[str | None] = set()
+        """The decodings under which it has given an answer."""
+        self._left_out: set[str] = set()
+        self._pending = Pending(cache, self._digest)
+        self.refresh = None
+        if terms.refresh:
+            self.refresh = Refresh(self.name, self._digest, cache, began=self._began, dry_run=terms.dry_run)
+        elif not cache.batch_ids(self._digest):
+            cache.drop_fruitless_refreshes(self._digest)
+        price = Price(can.provider, self.identity["name"], settings.price_input, settings.price_output)
+        self.meter = Meter(price, () if can.local and price.input is None else terms.budgets, batch=settings.batch)
+        self._pace = Pace(self.name, self.concurrency, settings.retries, settings.rpm, settings.outage)
+        # Under a cap, the first request goes alone: its usage shows how far off our count of input tokens is.
+        self._pace.alone_until_answered = bool(self.meter.budgets)
+        self._connection = Connection(backend, self._pace, self.meter, settings.timeout, cache.scratch)
+        self.batches = can.batches and Batches(
+            can.batches, self._connection, settings, self._pending, self._store, self.refresh, self._began
+        )
+        if self.takes_pdfs and can.inner:
+            raise spec.error("pdf=native works only where the provider's backend is used directly. Leave it out.")
+        if settings.batch and not self.batches:
+            raise spec.error("this backend has no batch API. Leave out batch=true.")
+        if self.meter.budgets and self.meter.estimate(Request(()), 1) is None:
+            raise spec.error("--max-cost needs its price. Add price_input= and price_output=, in $ a million tokens.")
+
+    def preflight(self) -> None:
+        """Fail before anything is paid, unless the cache may hold all that is asked."""
+        if not (self.capabilities.cacheable and self._cache.has(self._resolved)):
+            self.capabilities.preflight()
+            for name in self.capabilities.refuses:
+                if self._generation.get(name) is not None:
+                    raise InputError(f"model {self.alias}: the service takes no {name}. Leave that setting out.")
+
+    @property
+    def stopped(self) -> str | None:
+        """Why no more requests are sent, if that is so."""
+        return self._connection.scrubbed(str(self._pace.stopped)) if self._pace.stopped else None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, *rest: object) -> None:
+        """A request whose asker has gone is paid for all the same, so it is awaited unless there is an error."""
+        try:
+            for task in self._in_flight.values() if kind else ():
+                task.cancel()
+            await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+        finally:
+            await self._connection.close()
+
+    async def ask(self, request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
+        """Answer from the cache or the backend. Outside a `solve` or a `score`, a fault is a `status`."""
+        calls: Calls[Model] | None = CURRENT.get()
+        own_schema = request.schema
+        request = _completed(request, decoding, draw, calls or Calls())
+        if calls is None:
+            reply = await self._reply(request, Calls(can_wait=False), own_schema)
+            return reply or reply_of(SampleFailed("a dry run calls no model"))
+        calls.made.append(call := Call(self, request))
+        return calls.end(call, await self._reply(request, calls, own_schema))
+
+    async def _reply(self, request: Request, calls: "Calls[Model]", own_schema: JSON) -> Reply | None:
+        """`None` if it waits for a batch, or would be sent but for the dry run."""
+        try:
+            if request.decoding == "json" and (roots := self.capabilities.json_roots):
+                if own_schema in (None, calls.schema):
+                    require_writable(roots, calls.schema, calls.targets)
+                else:
+                    require_writable(roots, own_schema, ())
+            request, adapted = self.prepared(request)
+            await read_digests(request.images)
+            key = cache_key(self._digest, request) if self.capabilities.cacheable else secrets.token_hex()
+            stored = self._cached(key, request, calls.row)
+            if stored:
+                self._pace.note_cached()
+                self._answered.add(request.decoding)
+            if not stored and self.terms.dry_run:
+                return None
+            if not stored and calls.can_wait and self.batches and self.batches.takes(key):
+                await self.batches.add(key, request)
+                return None
+            if not stored and self._pending.holding(key):
+                stored = await self._from_batch(key, request)
+            stored = stored or self._checked(request, await self._fetch(key, request))
+            if request.trace and not self.terms.dry_run:
+                stored = await self._traced(stored, key, request)
+        except HarnessError as error:
+            return await self._no_answer(error, request)
+        response = stored.response
+        return Reply(
+            **vars(response),
+            cost=self.meter.price.of(
+                response.usage, stored.created, batch=isinstance(response.details.get("batch"), str)
+            ),
+            cached=stored.created < self._began,
+            adapted=adapted,
+        )
+
+    def _cached(self, key: str, request: Request, row: tuple[str, ...]) -> Stored | None:
+        """`None` too for an earlier run's answer that is seen not to be the model's, so that it is asked again."""
+        row_key = ROW_NOTE + digest([self.fingerprint, *row]) if row else None
+        stored = self._cache.get(key, self.refresh.since(key, row_key) if self.refresh else 0)
+        if stored and not self.refresh and stored.created < self._cache.stale_before(key, row_key):
+            if self._pending.holding(key):
+                return None
+            raise SampleFailed(
+                "a --refresh replaced other answers and not this one, and old and new are not mixed. "
+                "Run with --refresh until it has finished."
+            )
+        try:
+            return stored and self._checked(request, stored)
+        except Retry:
+            return None
+
+    async def _from_batch(self, key: str, request: Request) -> Stored | None:
+        """For a caller that is not started again: wait here for the batch that holds the request."""
+        if not self.batches:
+            raise SampleFailed("it is paid for in a batch. Run once with the provider's own backend, to collect that.")
+        while self.batches.holds(key):
+            await self.batches.add(key, request)
+            await self.batches.finish()
+        stored = self._cache.get(key, self._began)
+        return stored and self._checked(request, stored)
+
+    def _checked(self, request: Request, stored: Stored) -> Stored:
+        can = self.capabilities
+        try:
+            response = stored.response if can.provider is None else with_true_ending(request, stored)
+            response = can.check_answer(request, response)
+        except Retry as error:
+            if stored.created < self._began:
+                raise
+            raise SampleFailed(str(error)) from None
+        if response.details.get("tool_call") == "missing":
+            raise SampleFailed(
+                "the server did not force the tool call, and answered in text. Choose another --decoding, or mend "
+                "the server and run with --refresh."
+            )
+        return Stored(response, stored.created)
+
+    async def _no_answer(self, error: HarnessError, request: Request) -> Reply:
+        if isinstance(error, Fatal):
+            self._pace.stop(error)
+        if isinstance(error, Unsupported) and not await self._is_shown(error, request):
+            error = SampleFailed(str(error))
+        reply = replace(reply_of(error), error=self._connection.scrubbed(str(error)))
+        if self.refresh and reply.status == "failed" and (reply.stopped or not reply.lasting):
+            self.refresh.finished = False
+        return reply
+
+    async def _is_shown(self, error: Unsupported, request: Request) -> bool:
+        """Whether this schema or input was the cause. Where the server is vague, its other answers must show that."""
+        if isinstance(error, SchemaRefused) and request.schema is None:
+            return False
+        if not error.certain and request.decoding not in self._answered:
+            await asyncio.sleep(0)  # The samples that were started with this one have yet to look in the cache.
+            if self._in_flight:
+                await asyncio.wait(list(self._in_flight.values()))
+        return error.certain or request.decoding in self._answered
+
+    async def _traced(self, stored: Stored, key: str, request: Request) -> Stored:
+        """An answer that was cached without a trace stays. It gets that of a second call, if that says the same."""
+        if any(token.kept is not None for token in stored.response.tokens):
+            return stored
+        again = (self._cache.get(key := f"{key} traced", stored.created) or await self._fetch(key, request)).response
+        same = again.text == stored.response.text
+        return replace(stored, response=replace(stored.response, tokens=again.tokens)) if same else stored
+
+    def generation(self, base: Generation) -> Generation:
+        """`base`, overridden by this model's settings, and without what the service refuses."""
+        for name in self.capabilities.refuses:
+            if getattr(base, name) is not None and name not in self._generation:
+                base = replace(base, **{name: getattr(Generation(max_tokens=None), name)})
+                if name not in self._left_out:
+                    self._left_out.add(name)
+                    log.warning("%s takes no %s, so the task's is not sent.", self.name, name)
+        return replace(base, **self._generation) if self._generation else base
+
+    def prepared(self, request: Request) -> tuple[Request, Adapted | None]:
+        """The request as the backend gets it."""
+        if request.decoding not in (None, *self.capabilities.decodings):
+            raise SampleFailed(f"{self.name} has no decoding {request.decoding}")
+        generation = self.generation(request.generation)
+        if generation.seed is not None:
+            generation = replace(generation, seed=generation.seed + request.repeat + _SEEDS_A_DRAW * request.draw)
+        adapted = None if request.schema is None else self.adapted(request.schema, request.decoding)
+        schema = adapted.schema if adapted else request.schema
+        trace = self.terms.trace and self.capabilities.traces and request.decoding != "free"
+        return Request(
+            (with_pdfs(request) if self.takes_pdfs else request).messages, schema, generation, request.repeat,
+            draw=request.draw, decoding=request.decoding, trace=trace,
+        ), adapted  # fmt: skip
+
+    def misfits(self, request: Request) -> list[str]:
+        """The ways in which a request is past this model's limits."""
+        request = with_pdfs(request) if self.takes_pdfs else request
+        context = context_of(self.capabilities.provider, self.identity["name"])
+        return list(misfits(request, self.capabilities.image_limits or {}, context))
+
+    def adapted(self, schema: JSON, decoding: str | None = None) -> Adapted | None:
+        if problem := compiled(schema).problem:
+            raise Unsupported(f"the schema is unusable: {problem}")
+        dialect = self.capabilities.dialect
+        if decoding == "tool" and not (isinstance(schema, dict) and schema.get("type") == "object"):
+            # A tool's parameters are an object. Where any schema will do, the widest dialect does the wrapping.
+            dialect = replace(dialect or DIALECTS["llguidance"], object_root=True)
+        return adapt(schema, dialect) if dialect else None
+
+    async def _fetch(self, key: str, request: Request) -> Stored:
+        """The same request twice is paid once, and scored alike. Its answer is stored even if the asker is gone."""
+
+        async def fetch() -> Stored | HarnessError:
+            CURRENT.set(None)  # What a backend asks of other models is its own affair.
+            try:
+                return self._store(key, request.decoding, await self._connection.generate(request))
+            except HarnessError as error:
+                return error
+            finally:
+                del self._in_flight[key]
+
+        if key not in self._in_flight:
+            self._in_flight[key] = asyncio.create_task(fetch())
+        if isinstance(outcome := await asyncio.shield(self._in_flight[key]), HarnessError):
+            raise outcome
+        return outcome
+
+    def _store(self, key: str, decoding: str | None, response: Response) -> Stored:
+        self._answered.add(decoding)
+        stored = Stored(response, time.time())
+        try:
+            if self.capabilities.cacheable:
+                self._cache.put(key, self._resolved, self.alias, stored)
+        except Fatal as error:  # The answer in hand still counts; no more are bought.
+            self._pace.stop(error)
+        return stored
+
+
+def reply_of(error: HarnessError) -> Reply:
+    status: Status = "unsupported" if isinstance(error, Unsupported) else "failed"
+    lasting = error.lasting if isinstance(error, SampleFailed | Fatal) else isinstance(error, InputError)
+    return Reply(status=status, error=str(error), stopped=isinstance(error, Fatal), lasting=lasting)
+
+
+def _completed(request: Request, decoding: str | None, draw: int, calls: Calls[Model]) -> Request:
+    """With what the sample that is being solved decides."""
+    decoding = decoding or request.decoding or ("free" if request.schema is None else "constrained")
+    if decoding not in DECODINGS:
+        raise InputError(f"ask: the decoding {decoding!r} is unknown. {suggestion(decoding, DECODINGS)}")
+    schema = None
+    if decoding in ("tool", "constrained") and (schema := request.schema) is None and (schema := calls.schema) is None:
+        raise InputError(f"ask: the decoding {decoding} needs a schema. Give Request(messages, schema).")
+    return Request(
+        request.messages, schema, calls.settings(request), request.repeat or calls.repeat,
+        request.retrieved, request.notes, draw or request.draw, decoding, optional=request.optional,
+    )  # fmt: skip

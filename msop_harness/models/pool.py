@@ -1,0 +1,75 @@
+"""A run's models: one for each spec, under one cache and cap."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+
+from msop_harness.base.codec import digest
+from msop_harness.core.spec import Spec
+from msop_harness.registry.registry import Registry
+
+from .cache.database import Cache
+from .cache.refresh import Refresh
+from .model import Model, Terms
+
+
+class Models:
+    def __init__(self, cache_dir: Path, terms: Terms) -> None:
+        self.terms = terms
+        self.shared: list[Model] = []
+        """Those that plugins ask. They stay loaded until the run ends."""
+        self._cache_dir = cache_dir
+        self._by_spec: dict[str, Model] = {}
+        self._made_from: dict[Model, tuple[Spec, Registry]] = {}
+        self._refreshes: list[Refresh] = []
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self._cache_dir)
+
+    def __iter__(self) -> Iterator[Model]:
+        return iter(list(self._by_spec.values()))
+
+    def get(self, spec: Spec | str, registry: Registry, *, shared: bool = False) -> Model:
+        spec = Spec.parse(spec, "model") if isinstance(spec, str) else spec
+        key = digest([spec.kind, spec.name, sorted(spec.settings.items())])
+        if key not in self._by_spec:
+            self._by_spec[key] = Model(spec, registry, self.cache, self.terms)
+            self._made_from[self._by_spec[key]] = spec, registry
+            self._refreshes += filter(None, [self._by_spec[key].refresh])
+        if shared and self._by_spec[key] not in self.shared:
+            self.shared.append(self._by_spec[key])
+        return self._by_spec[key]
+
+    def current(self, model: Model) -> Model:
+        """It, or a new one of its spec if it has been unloaded."""
+        return self.get(*self._made_from[model])
+
+    def preflight(self) -> None:
+        for model in () if self.terms.dry_run else self:
+            model.preflight()
+
+    async def unload(self, model: Model, error: BaseException | None = None) -> None:
+        """Whoever wants that spec later gets a new model, as a backend is entered only once."""
+        self._by_spec = {key: each for key, each in self._by_spec.items() if each is not model}
+        await model.__aexit__(error)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within this, every plugin's `context.model` and `open_model` belong to this run."""
+        token = RUN.set(self)
+        try:
+            yield
+            # All or none: a rerun would spend its cap on a model whose refresh began anew.
+            if all(refresh.finished for refresh in self._refreshes):
+                for refresh in self._refreshes:
+                    refresh.end()
+        finally:
+            RUN.reset(token)
+            if "cache" in vars(self):
+                self.cache.close()
+
+
+RUN: ContextVar[Models | None] = ContextVar("run", default=None)

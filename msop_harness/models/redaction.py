@@ -1,0 +1,91 @@
+"""Divide a spec's settings, write it as text again, and leave out what could be a key."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from msop_harness.base.codec import JSON, digest
+from msop_harness.base.errors import InputError
+from msop_harness.core.spec import Spec
+
+from .http.endpoint import Endpoint
+
+VEILED = re.compile(r"~[0-9a-f]{8}\b")
+_ACCESS = "hf|hub|api|auth|access|bearer|session|refresh|security|id|ad"
+_CREDENTIAL = re.compile(
+    rf"(?i)(^|[_-])(api[_-]?key|({_ACCESS})[_-]?token|(access|secret|private|subscription)[_-]?key|passw(or)?d|secret"
+    r"|headers|authorization|credentials?)$|^token$"
+)
+_UNKEYED = re.compile(rf"(^|_)(api_?key|({_ACCESS})_token|password|secret|headers|base_url)$|^token$")
+"""What stays out of a cache key. More names here would make users pay again."""
+_DOUBTFUL = re.compile(r"(?i)(?<!stop)(?<!eos)(?<!bos)(?<!pad)(?<!image)[_-]token$|(^|[_-])(key|auth|cookie|pat)$")
+_KEY = re.compile(r"(sk-|hf_|gsk_|xai-|AIza|AKIA|eyJ)[\w.-]{16,}$|(?i:bearer) \S{8,}$")
+_URL_WITH_KEY = re.compile(r"\w+://([^/\s]*@|\S*\?)")
+_ABOUT_FIELDS = ("rules", "schema", "columns", "lists")
+"""Their keys are the user's field names, which may well be `password`."""
+
+
+def split(spec: Spec, keys: Iterable[str]) -> tuple[Spec, Spec]:
+    """The spec with only `keys`, and with only the other settings."""
+    taken = {key: spec.settings[key] for key in keys if key in spec.settings}
+    return replace(spec, settings=taken), replace(
+        spec, settings={k: v for k, v in spec.settings.items() if k not in taken}
+    )
+
+
+def public_settings(spec: Spec) -> dict[str, JSON]:
+    """The settings that can change an answer. To record them, pass them through `without_keys`."""
+    return {key: spec.settings[key] for key in sorted(spec.settings) if not _UNKEYED.search(key)}
+
+
+def spec_text(spec: Spec) -> str:
+    """What `Spec.parse` reads back as `spec`."""
+
+    def written(value: JSON) -> str:
+        plain = isinstance(value, str) and value != "null" and not re.search(r'^[\[{"]|,', value)
+        return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+    settings = (f",{key}={written(value)}" for key, value in spec.settings.items())
+    return f"{spec.kind}{':' * bool(spec.name)}{spec.name}{''.join(settings)}"
+
+
+def parsed_spec(value: JSON) -> Spec | None:
+    """The spec, if `value` is the text of one that has settings."""
+    try:
+        return Spec.parse(value, "spec") if isinstance(value, str) and "=" in value else None
+    except InputError:
+        return None
+
+
+def without_keys(value: JSON, name: str = "") -> JSON:
+    """Settings that are fit to be recorded, at any depth and within the specs of other models, such as a judge's.
+
+    A credential is left out. What may be one becomes `~` and a digest, so that different values still differ.
+    """
+    if name in _ABOUT_FIELDS and not isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        return {key: without_keys(item, str(key)) for key, item in value.items() if not _is_credential(str(key), item)}
+    if isinstance(value, list | tuple):
+        return [without_keys(item, name) for item in value]
+    if not isinstance(value, str) or VEILED.fullmatch(value):
+        return value
+    if name.endswith("base_url") or _URL_WITH_KEY.match(value):
+        return _address(value)
+    if spec := parsed_spec(value):
+        settings = without_keys(spec.settings)
+        return value if settings == spec.settings else spec_text(replace(spec, settings=settings))
+    return f"~{digest(value)[:8]}" if _DOUBTFUL.search(name) or _KEY.match(value) else value
+
+
+def _is_credential(name: str, value: JSON) -> bool:
+    return isinstance(value, str | int | dict) and not isinstance(value, bool) and bool(_CREDENTIAL.search(name))
+
+
+def _address(url: str) -> JSON:
+    try:
+        address = Endpoint(base_url=url).address()
+    except InputError:
+        return f"~{digest(url)[:8]}"
+    return url if address == url.rstrip("/") else address

@@ -1,0 +1,61 @@
+"""The settings that the model layer takes for every backend."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from msop_harness.base.codec import JSON
+from msop_harness.core.request import Generation
+from msop_harness.core.spec import Spec
+
+from .redaction import split
+
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Omittable = BeforeValidator(lambda value: None if value in ("none", "None") else value)
+
+
+class GenerationKeys(BaseModel):
+    """In a task's `generation`, and among a model's settings."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    max_tokens: Annotated[Annotated[int, Field(gt=0)] | None, _Omittable] = Generation.max_tokens
+    temperature: Annotated[Annotated[float, Field(ge=0)] | None, _Omittable] = None
+    top_p: Annotated[Annotated[float, Field(gt=0, le=1)] | None, _Omittable] = None
+    seed: Annotated[int | None, _Omittable] = None
+    stop: Annotated[
+        tuple[Annotated[str, Field(min_length=1)], ...],
+        BeforeValidator(lambda value: [value] if isinstance(value, str) else value or ()),
+    ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    name: str | None = None
+    retries: Annotated[int, Field(ge=0)] = 4
+    timeout: _Positive | None = None
+    outage: _Amount = 120
+    rpm: _Positive | None = None
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+    batch: bool = False
+    poll: _Positive = 60
+    price_input: _Amount | None = None
+    price_output: _Amount | None = None
+
+
+def divide(spec: Spec) -> tuple[Settings, dict[str, JSON], Spec]:
+    """The model layer's settings, the generation settings that were given, and the backend's own spec."""
+    own_keys = [item.name for item in fields(Settings)]
+    own, rest = split(spec, own_keys)
+    written, rest = split(rest, GenerationKeys.model_fields)
+    try:
+        generation = GenerationKeys.model_validate(written.settings).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise spec.error(f"the setting {first['loc'][0]!r} is wrong. {first['msg']}.") from None
+    settings = own.read(Settings)
+    if (settings.price_input is None) != (settings.price_output is None):
+        raise spec.error("give both price_input and price_output, in dollars for a million tokens.")
+    return settings, generation, replace(rest, taken=(*own_keys, *GenerationKeys.model_fields))

@@ -1,0 +1,1 @@
+"""Find the installed plugins, and build what they offer."""

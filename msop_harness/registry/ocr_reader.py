@@ -1,0 +1,43 @@
+"""A sample's OCR text: the data set's own, else an engine's, which is stored by image."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from msop_harness.base.codec import digest
+from msop_harness.base.files import atomic_path
+from msop_harness.core.protocols import OcrEngine
+from msop_harness.core.sample import Sample
+from msop_harness.images.image import Image
+
+FORMAT = 1
+
+
+class OcrReader:
+    """The engine is built only when a sample needs it, so data with its own text needs none installed."""
+
+    def __init__(self, build: Callable[[], OcrEngine], name: str, root: Path) -> None:
+        self._build = build
+        self._name = name
+        self._root = root
+
+    @cached_property
+    def _engine(self) -> OcrEngine:
+        return self._build()
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self._root / f"{FORMAT}-{digest([self._name, dict(self._engine.identity)])[:16]}"
+
+    def __call__(self, sample: Sample) -> str:
+        if sample.read_ocr_text and (own := sample.read_ocr_text()) is not None:
+            return own
+        return "\n\n".join(filter(None, map(self._read, sample.images)))
+
+    def _read(self, image: Image) -> str:
+        name = digest(image.digest)
+        path = self._folder / name[:2] / f"{name}.txt"
+        if not path.is_file():
+            with atomic_path(path) as partial:
+                partial.write_bytes(self._engine.read(image).encode(errors="replace"))
+        return path.read_bytes().decode()

@@ -1,0 +1,74 @@
+"""The tables of `--by confidence` and `--suspects`."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from msop_harness.analysis.view import Rows
+from msop_harness.report.numbers import Shown
+from msop_harness.report.parts import Cell, Table, names_of
+from msop_harness.store.analyses import Acceptance, Suspect
+
+MOST_SUSPECTS = 50
+
+
+def acceptance(task: str, rows: Rows) -> Table:
+    body: list[list[Cell]] = []
+    notes = []
+    for index, name in names_of(rows).items():
+        if found := rows[index].confidence:
+            parts = {"(document)": found} | found.paths
+            body += [[name, path, *_cells(each)] for path, each in parts.items()]
+            notes.append(f"{name}: {_verdict(found, found.max_error)}")
+            if found.own_labels:
+                notes[-1] += (
+                    f" {found.own_labels:,} samples are left out, as this model may have written their labels. "
+                    "Check them with `review`."
+                )
+            if found.value_auroc is not None:
+                notes[-1] += f" Over single values, the AUROC is {found.value_auroc:.2f}."
+    header = ["row", "field", "n", "AUROC", "threshold", "accepted", "n needed"]
+    method = "A threshold holds with 95% confidence, for documents like these. Each field's stands by itself."
+    return Table(f"{task}: what can go through unchecked", header, body, 2, [method, *notes])
+
+
+def _cells(found: Acceptance) -> Iterator[Shown]:
+    yield Shown(str(found.samples))
+    yield Shown("n/a" if found.auroc is None else f"{found.auroc:.2f}")
+    yield Shown("none" if found.threshold is None else f"{found.threshold:g}")
+    yield Shown(f"{found.accepted:.1%}")
+    yield Shown(f"{found.needed:,}" if found.needed else "")
+
+
+def _verdict(found: Acceptance, max_error: float) -> str:
+    promise = f"at most {100 * max_error:g}% wrong"
+    if found.threshold is not None:
+        return f"{found.accepted:.1%} of documents have a confidence of {found.threshold:g} or more, with {promise}."
+    if not found.samples:
+        return "no sample can show a threshold."
+    if found.needed:
+        return f"{found.samples} samples are too few to show {promise}. About {found.needed:,} like them are needed."
+    return f"no threshold has {promise} among these documents, so more samples like them would not show one."
+
+
+def suspect_labels(found: Sequence[Suspect]) -> Table:
+    body: list[list[Cell]] = [
+        [
+            each.task,
+            each.id,
+            each.path,
+            _short(each.target),
+            _short(each.answer),
+            f"{len(each.models)} to {len(each.against)}",
+        ]
+        for each in found[:MOST_SUSPECTS]
+    ]
+    note = (
+        "The likeliest first. The last column counts the models that gave this answer, and those that gave the target."
+    )
+    more = f" These are {MOST_SUSPECTS} of {len(found):,}; --format csv has all." * (len(found) > MOST_SUSPECTS)
+    header = ["task", "id", "field", "target", "the models say", "models"]
+    return Table("suspect labels", header, body, 6, [note + more if found else "No two models agree against a target."])
+
+
+def _short(value: object) -> str:
+    return text if len(text := json.dumps(value, ensure_ascii=False)) <= 80 else f"{text[:79]}…"

@@ -1,1 +1,0 @@
-"""Cross tasks with models, and record what comes back. Private."""

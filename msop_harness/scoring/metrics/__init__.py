@@ -1,0 +1,1 @@
+"""The metrics `structure`, `extraction` and `anls_star`."""

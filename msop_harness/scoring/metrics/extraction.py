@@ -1,0 +1,124 @@
+"""The metric `extraction`. docs/metrics.md defines its figures."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msop_harness.base.errors import InputError
+from msop_harness.core.protocols import Context
+from msop_harness.core.sample import Sample
+from msop_harness.core.score import Answer, Score
+from msop_harness.core.spec import Spec
+from msop_harness.schemas import compiled
+from msop_harness.schemas.fields import root_field
+from msop_harness.scoring.pairing.alignment import Alignment, align
+from msop_harness.scoring.values.checks import check_size, with_known_paths
+from msop_harness.scoring.values.labels import RULES, Rules, WrittenRules, ignored_paths
+from msop_harness.scoring.values.rules import read_settings
+from msop_harness.scoring.values.value_tree import Scope, tree
+
+from .judge import judge
+
+_STEP = re.compile(r'\[\]|\[("(?:[^"\\]|\\.)*")\]|(?:^|(?<=.)\.)([\w -]+)')
+
+
+@dataclass(frozen=True)
+class Settings:
+    formats: bool = False
+    rules: WrittenRules = field(default_factory=dict)
+    judge: str | None = None
+    without_judge: Literal["fuzzy"] | None = None
+
+
+class _Metric:
+    any_thread = True
+    figures = (
+        "value_recall",
+        "value_precision",
+        "value_f1",
+        "row_recall",
+        "row_precision",
+        "document_match",
+        "schema_valid",
+    )
+    headline = ("value_f1", "document_match", "schema_valid")
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.settings = settings = read_settings(spec, Settings, RULES)
+        try:
+            self.rules = Rules(settings.rules, has_judge=bool(settings.judge), falls_back=bool(settings.without_judge))
+        except ValueError as error:
+            raise spec.error(str(error)) from None
+
+    def review(self, samples: Iterable[Sample]) -> None:
+        for sample in with_known_paths(samples, self.rules.of_task, self.spec, _in_schema):
+            try:
+                self.rules.check(sample.labels)
+            except ValueError as error:
+                raise InputError(f"{sample.place or f'sample {sample.id!r}'}: {error}") from None
+            rules = self.rules.of_sample(sample.labels)
+            check_size(sample, rules, paired=True, cure="give that list the rule `ordered`")
+
+    def _alignments(self, sample: Sample, answer: Answer) -> list[Alignment]:
+        """One for each target."""
+        labels, found = sample.labels, []
+        for target in sample.targets:
+            scope = Scope(self.rules.of_sample(labels), ignored_paths(target, labels))
+            given = tree(answer.value, scope) if answer.parsed else None
+            found.append(align(tree(target, scope, labels, self.rules.of_label), given))
+        return found
+
+    def _best(self, sample: Sample, answer: Answer, alignments: list[Alignment]) -> Score:
+        counts, best = max(((each.counts(), each) for each in alignments), key=lambda pair: _f1(pair[0]))
+        broken = (
+            compiled(sample.schema).violations(answer.value, formats=self.settings.formats) if answer.parsed else []
+        )
+        counts["schema_valid"] = int(answer.parsed and not broken), 1
+        if not answer.parsed:
+            counts["document_match"] = 0, 1
+        return Score(counts, [each.recorded() for each in best.values], sorted({each.keyword for each in broken}))
+
+
+class Extraction(_Metric):
+    def score(self, sample: Sample, answer: Answer) -> Score:
+        return self._best(sample, answer, self._alignments(sample, answer))
+
+
+class JudgedExtraction(_Metric):
+    def __init__(self, spec: Spec, context: Context) -> None:
+        super().__init__(spec)
+        try:
+            self.model = context.model(str(self.settings.judge))
+        except InputError as error:
+            raise spec.error(f"its judge: {error}") from None
+
+    async def score(self, sample: Sample, answer: Answer) -> Score:
+        alignments = await asyncio.to_thread(self._alignments, sample, answer)
+        if not any(all(value.matched for value in each.values) for each in alignments):
+            await judge(self.model, (value for each in alignments for value in each.values))
+        return self._best(sample, answer, alignments)
+
+
+def _f1(counts: dict[str, tuple[float, float]]) -> float:
+    twice, both = counts["value_f1"]
+    return twice / both if both else 1
+
+
+def _in_schema(sample: Sample, path: str) -> bool:
+    """A rule for a field that no target fills still decides what an invented value there costs."""
+    steps = list(_STEP.finditer(path))
+    if not steps or "".join(step[0] for step in steps) != path:
+        return False
+    node = root_field(compiled(sample.schema))
+    for step in steps:
+        if step[0] == "[]" and "array" in node.types:
+            node = node.items
+        elif (key := json.loads(step[1]) if step[1] else step[2]) in node.properties:
+            node = node.properties[key]
+        else:
+            return False
+    return True

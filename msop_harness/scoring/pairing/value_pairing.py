@@ -1,0 +1,114 @@
+"""Pair the items of a list for `extraction`: for the most matched weight, then the most right rows."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+from rapidfuzz.distance import Indel
+from rapidfuzz.process import cdist
+
+from msop_harness.scoring.values.rules import Comparison
+from msop_harness.scoring.values.value_tree import Node
+
+from .assignment import Matrix, add_at, best_pairs, best_totals, by_key, grouped
+from .leaf_tables import close_table, exact_table
+
+_RIVALS = 1000
+"""How many of the answer's unpaired items may win a place by likeness alone."""
+_LIKENESS_CHARACTERS = 128
+
+
+def partners(targets: Sequence[Node], answers: Sequence[Node]) -> dict[int, int]:
+    """Likeness only chooses among the assignments that are equally good, so it changes no figure but a judge's."""
+    worth = _Worth(targets, answers)
+    pairs = best_pairs(targets, answers, worth.table)
+    found = {i: j for i, j, total in pairs if targets[i].size and total >= worth.of_all(targets[i])}
+    rows = [i for i in range(len(targets)) if i not in found]
+    columns = [j for i, j, _ in pairs if i not in found]
+    columns += sorted(set(range(len(answers))) - {j for _, j, _ in pairs})[:_RIVALS]
+    with_likeness = partial(_with_likeness, worth, 1 / (len(rows) + 1))
+    rest = best_pairs([targets[i] for i in rows], [answers[j] for j in columns], with_likeness)
+    return found | {rows[i]: columns[j] for i, j, total in rest if total > 0}
+
+
+class _Worth:
+    """One whole number that ranks pairs by matched weight, then right rows, then the values that labels excuse."""
+
+    def __init__(self, targets: Sequence[Node], answers: Sequence[Node]) -> None:
+        nodes = list(targets)
+        for node in nodes:  # It grows as it is read.
+            nodes += node.children.values()
+        excuses = any(node.kind == "ignored" for node in nodes)
+        self._row = 1 + (sum(answer.size for answer in answers) if excuses else 0)
+        weights = {each: Fraction(f"{each:.9g}") for each in {node.weight for node in nodes if node.kind == "value"}}
+        common = math.lcm(*(each.denominator for each in weights.values()))
+        least = math.gcd(*(int(each * common) for each in weights.values()))
+        unit = self._row * (1 + sum(node.is_row for node in nodes))
+        self._value = {weight: float(unit * each * common / least) for weight, each in weights.items()}
+        self._all: dict[Node, float] = {}
+
+    def of_all(self, target: Node) -> float:
+        """If all of it is right."""
+        if target.kind == "value":
+            return self._value[target.weight]
+        if target not in self._all:
+            self._all[target] = sum(map(self.of_all, target.children.values())) + target.is_row * self._row
+        return self._all[target]
+
+    def table(self, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
+        total = np.zeros((len(targets), len(answers)))
+        theirs = grouped(answer.kind for answer in answers)
+        for (kind, comparison), rows in grouped((target.kind, target.comparison) for target in targets).items():
+            if kind == "ignored":
+                total[rows] = [answer.size for answer in answers]
+            elif columns := theirs.get(kind):
+                ours, given = [targets[i] for i in rows], [answers[j] for j in columns]
+                part = self._values(ours, given, comparison) if kind == "value" else self._containers(ours, given)
+                if part.shape == total.shape:
+                    return part
+                add_at(total, rows, columns, part)
+        return total
+
+    def _values(self, targets: Sequence[Node], answers: Sequence[Node], rule: Comparison) -> Matrix:
+        ours, theirs = [target.value for target in targets], [answer.value for answer in answers]
+        matches = exact_table(ours, theirs, strict=rule.strict)
+        if rule.typos or rule.excerpt or rule.dates or rule.tolerance is not None:
+            matches |= close_table(ours, theirs, rule)
+        return np.where(matches, self._value[targets[0].weight], 0.0)
+
+    def _containers(self, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
+        if targets[0].kind == "unordered":
+            ours, theirs = ([list(node.children.values()) for node in side] for side in (targets, answers))
+            return best_totals(ours, theirs, self.table)
+        total = np.zeros((len(targets), len(answers)))
+        given = by_key(answer.children.items() for answer in answers)
+        for key, (rows, children) in by_key(target.children.items() for target in targets).items():
+            if key in given:
+                add_at(total, rows, given[key][0], self.table(children, given[key][1]))
+        if any(target.is_row for target in targets):
+            whole = np.array([self.of_all(each) - self._row if each.is_row else np.inf for each in targets])
+            i, j = np.nonzero(total >= whole[:, None])
+            surplus = np.array([each.size for each in answers])[j] - np.array([each.size for each in targets])[i]
+            total[i, j] += self._row * (total[i, j] - whole[i] == surplus)
+        return total
+
+
+def _with_likeness(worth: _Worth, share: float, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
+    texts = ([_text(node)[:_LIKENESS_CHARACTERS].casefold() for node in side] for side in (targets, answers))
+    likeness = cdist(*texts, scorer=Indel.normalized_similarity, dtype=np.float64)
+    kinds = grouped(node.kind for node in answers)
+    for kind, rows in grouped(node.kind for node in targets).items():
+        alike = np.zeros(len(answers))
+        alike[kinds.get(kind, [])] = share / 2
+        likeness[rows] = (likeness[rows] + 1) * alike
+    return np.asarray(worth.table(targets, answers) + likeness)
+
+
+def _text(node: Node) -> str:
+    if node.kind == "value":
+        return str(node.value)
+    if node.kind == "unordered":
+        return " ".join(sorted(map(_text, node.children.values())))
+    return " ".join(_text(node.children[key]) for key in sorted(node.children))

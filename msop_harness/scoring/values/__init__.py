@@ -1,0 +1,1 @@
+"""When two values are the same, and the rules that change it."""

@@ -1,0 +1,64 @@
+"""What is wrong with a task's rules or targets, found before any model is paid."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.paths import ROOT, child_path, general_paths, item_path
+from msop_harness.core.sample import Sample
+from msop_harness.core.spec import Spec
+
+from .rules import FieldRule
+
+_NO_RULE = FieldRule()
+MAX_ITEMS = 5_000
+"""In one of a target's lists whose items are paired."""
+MAX_NESTED_ITEMS = 10_000
+"""In all such lists at one path."""
+
+
+def with_known_paths(
+    samples: Iterable[Sample],
+    paths: Collection[str],
+    spec: Spec,
+    in_schema: Callable[[Sample, str], bool] | None = None,
+) -> Iterator[Sample]:
+    """The samples, and then an error if a rule's path is misspelt: it would change nothing, and nobody would notice."""
+    unknown, known = set(paths), set[str]()
+    for sample in samples:
+        if unknown:
+            known.update(path for target in sample.targets for path in general_paths(target))
+            unknown = {path for path in unknown - known if not (in_schema and in_schema(sample, path))}
+        yield sample
+    if unknown:
+        path = min(unknown)
+        raise spec.error(f"there is a rule for {path!r}, and no target has that field. {suggestion(path, known)}")
+
+
+def check_size(sample: Sample, rules: Mapping[str, FieldRule], paired: bool, cure: str) -> None:
+    """Pairing takes quadratic memory. `paired` tells whether a list without a rule is."""
+    for target in sample.targets:
+        totals: Counter[str] = Counter()
+        for path, size in _paired_lists(target, ROOT, rules, paired):
+            totals[path] += size
+            if size > MAX_ITEMS or totals[path] > MAX_NESTED_ITEMS:
+                raise InputError(
+                    f"{sample.place or f'sample {sample.id!r}'}: the target has too many items in {path!r} to pair. "
+                    f"The limit is {MAX_ITEMS:,} in a list, and {MAX_NESTED_ITEMS:,} in all the lists at one path. "
+                    f"Split the document, or {cure}."
+                )
+
+
+def _paired_lists(value: JSON, path: str, rules: Mapping[str, FieldRule], paired: bool) -> Iterator[tuple[str, int]]:
+    rule = rules.get(path, _NO_RULE)
+    if not isinstance(value, dict | list) or (rule.comparison and rule.comparison.ignore):
+        return
+    if isinstance(value, dict):
+        children = [(child_path(path, key), item) for key, item in value.items() if isinstance(item, dict | list)]
+    else:
+        if rule.unordered or (paired and not rule.ordered):
+            yield path, len(value)
+        children = [(item_path(path, ""), item) for item in value if isinstance(item, dict | list)]
+    for beneath, item in children:
+        yield from _paired_lists(item, beneath, rules, paired)

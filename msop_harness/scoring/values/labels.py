@@ -1,0 +1,130 @@
+"""The rules that `extraction` takes from a task and from a sample's labels."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import zip_longest
+
+from pydantic import TypeAdapter, ValidationError
+
+from msop_harness.base.codec import JSON
+from msop_harness.base.paths import ROOT, child_path, item_path
+
+from .rules import Comparison, ExtractionRule, FieldRule, field_rule
+
+LABELS = ("exact", "fuzzy", "ignore", "strict", "judge")
+RULES_KEY = "$rules"
+"""At the root of a sample's labels, its own rules by path."""
+RULES = (
+    "exact, strict, fuzzy, excerpt, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, {date: MDY} "
+    "or {weight: 2} (from 0.001 to 1000)"
+)
+WrittenRules = dict[str, ExtractionRule | list[ExtractionRule]]
+
+
+class Rules:
+    """Raises `ValueError` for a rule that cannot be followed."""
+
+    def __init__(self, written: WrittenRules, *, has_judge: bool, falls_back: bool) -> None:
+        self._has_judge, self._falls_back = has_judge, falls_back
+        self.of_task = self._read(written)
+        self._labelled: dict[str, Comparison] = {}
+        self._last: tuple[JSON, Mapping[str, FieldRule]] = None, self.of_task
+
+    def of_sample(self, labels: JSON) -> Mapping[str, FieldRule]:
+        """Where both have a rule for a path, what the task's says overrides that part of the sample's."""
+        written, (last, rules) = labels.get(RULES_KEY) if isinstance(labels, dict) else None, self._last
+        if written != last:
+            rules = self._read(_validated(written))
+            for path, rule in self.of_task.items():
+                own = rules.get(path, rule)
+                ordered = rule.ordered or (own.ordered and not rule.unordered)
+                weight = own.weight if rule.weight is None else rule.weight
+                rules[path] = FieldRule(rule.comparison or own.comparison, False, ordered, weight)
+            self._last = written, rules
+        return rules
+
+    def of_label(self, label: JSON) -> Comparison:
+        word = label if isinstance(label, str) and label in LABELS else "exact"
+        if word not in self._labelled:
+            self._labelled[word] = self._usable(field_rule(word).comparison or Comparison(), "a field")  # type: ignore[arg-type]
+        return self._labelled[word]
+
+    def check(self, labels: JSON) -> None:
+        self.of_sample(labels)
+        for label in _words(labels):
+            self.of_label(label)
+
+    def _read(self, written: WrittenRules) -> dict[str, FieldRule]:
+        rules = {}
+        for path, each in written.items():
+            try:
+                rule = field_rule(each)
+            except ValueError as error:
+                raise ValueError(f"the rules for {path!r} say {error}. Keep one.") from None
+            rules[path] = rule._replace(comparison=rule.comparison and self._usable(rule.comparison, repr(path)))
+        return rules
+
+    def _usable(self, rule: Comparison, where: str) -> Comparison:
+        unjudged = rule.judge and not self._has_judge
+        if unjudged and not self._falls_back:
+            raise ValueError(
+                f"{where} has the rule `judge`, and the metric extraction has no model to ask. Give it the setting "
+                "`judge: BACKEND:NAME`, or `without_judge: fuzzy`."
+            )
+        return rule._replace(fuzzy=False, typos=rule.fuzzy or unjudged, judge=rule.judge and not unjudged)
+
+
+def label_faults(labels: JSON) -> Iterator[str]:
+    """What no metric could make sense of."""
+    for label in _words(labels):
+        if label not in LABELS:
+            yield f"the label {label!r} is unknown. Use {', '.join(LABELS)} or null."
+            return
+
+
+def _words(labels: JSON) -> Iterator[JSON]:
+    pending = [{key: each for key, each in labels.items() if key != RULES_KEY} if isinstance(labels, dict) else labels]
+    while pending:
+        if isinstance(label := pending.pop(), dict | list):
+            pending += label.values() if isinstance(label, dict) else label
+        elif label is not None:
+            yield label
+
+
+def _validated(written: JSON) -> WrittenRules:
+    try:
+        return _adapter().validate_python({} if written is None else written)
+    except ValidationError as error:
+        place = "".join(f" for {path!r}" for path in error.errors()[0]["loc"][:1])
+        raise ValueError(
+            f"the labels' {RULES_KEY}{place} are wrong. Give each path {RULES}; or a list of them."
+        ) from None
+
+
+@cache
+def _adapter() -> TypeAdapter[WrittenRules]:
+    return TypeAdapter(WrittenRules)
+
+
+def label_beneath(label: JSON, key: str | int) -> JSON:
+    if isinstance(label, dict):
+        return label.get(key)
+    if isinstance(label, list):
+        return label[key] if isinstance(key, int) and key < len(label) else None
+    return label
+
+
+def ignored_paths(target: JSON, label: JSON, path: str = ROOT) -> set[str]:
+    """The paths that the labels ignore in every item. They are ignored in an answer's surplus items too."""
+    if isinstance(label, dict):
+        inner = target if isinstance(target, dict) else {}
+        parts = [
+            ignored_paths(inner.get(key), each, child_path(path, key))
+            for key, each in label.items()
+            if key != RULES_KEY
+        ]
+        return set().union(*parts)
+    if isinstance(label, list) and label:
+        pairs = zip_longest(target if isinstance(target, list) else (), label)
+        return set.intersection(*(ignored_paths(item, each, item_path(path, "")) for item, each in pairs))
+    return {path} if label == "ignore" else set()

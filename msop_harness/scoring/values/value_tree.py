@@ -1,0 +1,116 @@
+"""A target or an answer as `extraction` sees it: a tree of values, with nothing that is empty or ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Literal, TypeAlias
+
+from msop_harness.base.codec import JSON
+from msop_harness.base.paths import ROOT, child_path, item_path
+
+from .labels import RULES_KEY, label_beneath
+from .rules import Comparison, FieldRule
+from .text import visible
+
+Kind: TypeAlias = Literal["value", "object", "ordered", "unordered", "ignored"]
+_EXACT, _NO_RULE = Comparison(), FieldRule()
+_PLAIN = (int, float, bool)
+_NO_CHILDREN: Mapping[str | int, Node] = MappingProxyType({})
+
+
+class Scope:
+    """What the rules say of one path, with what it inherits."""
+
+    def __init__(
+        self, rules: Mapping[str, FieldRule], ignored: Collection[str], path: str = ROOT, parent: Scope | None = None
+    ) -> None:
+        rule = rules.get(path, _NO_RULE)
+        self.comparison: Comparison | None = rule.comparison or (parent.comparison if parent else None)
+        self.weight: float = (parent.weight if parent else 1) * (rule.weight or 1)
+        self.ordered = rule.ordered
+        self.ignore = self.comparison.ignore if self.comparison else path in ignored
+        self._rules, self._ignored, self._path = rules, ignored, path
+        self._children: dict[str | None, Scope] = {}
+
+    def beneath(self, key: str | None) -> Scope:
+        """`None` stands for any item of a list."""
+        if not (self._rules or self._ignored):
+            return self
+        if key not in self._children:
+            path = item_path(self._path, "") if key is None else child_path(self._path, key)
+            self._children[key] = Scope(self._rules, self._ignored, path, self)
+        return self._children[key]
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    kind: Kind
+    """`ignored` is a place that a label ignores in this item only, so that it excuses what its partner has there."""
+    children: Mapping[str | int, Node]
+    """By their keys or indices as written."""
+    size: int
+    """How many values it holds."""
+    value: JSON = None
+    comparison: Comparison = _EXACT
+    weight: float = 1
+    is_row: bool = False
+    _form: str = field(default="", repr=False)
+
+    @property
+    def form(self) -> str:
+        """The same for two nodes that differ only in the order of keys, and of items that are paired."""
+        if self.kind == "value":
+            return repr(self.value)
+        if not self._form:
+            if self.kind == "unordered":
+                parts = [each.form for each in self.children.values()]
+            else:
+                parts = [f"{key!r}:{each.form}" for key, each in self.children.items()]
+            self._form = f"{self.kind}({','.join(sorted(parts))})"
+        return self._form
+
+
+def tree(
+    value: JSON,
+    scope: Scope,
+    label: JSON = None,
+    of_label: Callable[[JSON], Comparison] | None = None,
+    item: bool = False,
+) -> Node | None:
+    """`None` if it holds nothing. Only a target has labels."""
+    if scope.ignore:
+        return None
+    if label is None and (type(value) in _PLAIN or (type(value) is str and "0" <= value[:1] <= "z")):
+        return Node("value", _NO_CHILDREN, 1, value, scope.comparison or _EXACT, scope.weight)
+    if scope.comparison:
+        label = None
+    elif label == "ignore":
+        return Node("ignored", _NO_CHILDREN, 0)
+    pairs: Iterable[tuple[str | int, JSON]]
+    if isinstance(value, list):
+        kind: Kind = "ordered" if scope.ordered else "unordered"
+        pairs = enumerate(value)
+    elif isinstance(value, dict) or (value is None and isinstance(label, dict)):
+        kind = "object"  # A label can ignore a key that the target lacks.
+        pairs = value.items() if value else ()
+        if isinstance(label, dict):
+            pairs = [*pairs, *((key, None) for key in label if key not in (value or ()) and key != RULES_KEY)]
+    elif value is None or (isinstance(value, str) and _is_blank(value, scope)):
+        return None
+    else:
+        comparison = scope.comparison or (of_label(label) if label and of_label else _EXACT)
+        return Node("value", _NO_CHILDREN, 1, value, comparison, scope.weight)
+    children, size = {}, 0
+    items = None if kind == "object" else scope.beneath(None)
+    for key, each in pairs:
+        inner = items or scope.beneath(str(key))
+        if child := tree(each, inner, label and label_beneath(label, key), of_label, items is not None):
+            children[key] = child
+            size += child.size
+    return Node(kind, children, size, value, is_row=item and kind == "object" and size > 0) if children else None
+
+
+def _is_blank(text: str, scope: Scope) -> bool:
+    return not (text if scope.comparison and scope.comparison.strict else visible(text))

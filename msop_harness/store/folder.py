@@ -1,0 +1,144 @@
+"""Read a run folder, of any format so far."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydantic import ValidationError
+
+from msop_harness.base.codec import JSON
+from msop_harness.base.errors import InputError
+
+from .migrations import MIGRATIONS
+from .records import FORMAT, Record
+from .results import Result, Summary
+
+RESULTS, SAMPLES, STUDY, PAGE, THUMBNAILS = "results.json", "samples.jsonl", "study.yaml", "report.html", "thumbnails"
+GATE, PICTURES, PLOTS = "gate.md", "pictures", "plots"
+KEPT = ("prompts", "schemas")
+"""Each is a JSONL file of `{"digest", "value"}`, so that what many answers share is stored once."""
+FILES = frozenset(
+    (RESULTS, SAMPLES, STUDY, PAGE, GATE, THUMBNAILS, PICTURES, PLOTS, *(f"{kind}.jsonl" for kind in KEPT))
+)
+_DAMAGED = "damaged. Run again: the answers are in the cache."
+
+
+class Picture(NamedTuple):
+    """What the page shows of an image."""
+
+    digest: str
+    thumbnail: bytes
+    """A small JPEG."""
+    large: bytes = b""
+    """The image as a model gets it, if that is kept."""
+    suffix: str = ""
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / RESULTS).exists() and (path / PAGE).exists()
+
+
+class RunFolder:
+    def __init__(self, path: Path, *, finished: bool = True) -> None:
+        """One that is not `finished` has no results.json yet."""
+        self.path = path
+        self._finished = finished
+
+    @cached_property
+    def summary(self) -> Summary:
+        path = self.path / RESULTS
+        try:
+            document = json.loads(path.read_bytes())
+            if (version := document["format"]) in range(1, FORMAT + 1):
+                return Summary.model_validate(document)
+        except OSError:
+            raise InputError(
+                f"{self.path}: this is no run folder, as it has no {RESULTS}. Name a folder that `run` wrote."
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path}: the file is {_DAMAGED}") from None
+        raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
+
+    @cached_property
+    def rows(self) -> list[Result]:
+        """Those that have lines: all but the groups'."""
+        return [row for row in self.summary.results if not row.members]
+
+    def records(self) -> Iterator[tuple[Record, bytes]]:
+        """Each record, with its line in today's format if that is at hand."""
+        is_current = not self._finished or self.summary.format == FORMAT
+        with self._opened(SAMPLES) as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    yield (_parsed(line), line) if is_current else (self._migrated(line), b"")
+                except (ValueError, LookupError, TypeError):
+                    raise InputError(f"{file.name}, line {number}: {_DAMAGED}") from None
+
+    @cached_property
+    def fingerprints(self) -> list[dict[tuple[str, int], int]]:
+        """For each row, a hash of each answer that did not fail and of its images, by its id and repeat."""
+        rows: defaultdict[int, dict[tuple[str, int], int]] = defaultdict(dict)
+        for each, _ in self.records():
+            if each.status != "failed":
+                rows[each.row][each.id, each.repeat] = hash((each.status, each.generation, each.restored, *each.images))
+        return [rows[number] for number in range(len(self.rows))]
+
+    def _migrated(self, text: bytes) -> Record:
+        line = json.loads(text)
+        for migration in MIGRATIONS[self.summary.format - 1 :]:
+            line = migration(line, self.rows[line["row"]], self._is_rescored)
+        return Record.model_validate(line)
+
+    @cached_property
+    def _is_rescored(self) -> bool:
+        return "\npredictions:" in (self.study() or "")
+
+    def records_at(self, offsets: Sequence[int]) -> list[Record]:
+        with self._opened(SAMPLES) as file:
+            return [_parsed(file.readline()) for _ in map(file.seek, offsets)]
+
+    def kept(self, kind: str) -> Iterator[tuple[str, JSON]]:
+        """The digest and value of each prompt, or of each schema."""
+        with self._opened(f"{kind}.jsonl") as file:
+            try:
+                yield from ((each["digest"], each["value"]) for each in map(json.loads, file))
+            except (ValueError, KeyError, TypeError):
+                raise InputError(f"{file.name}: the file is {_DAMAGED}") from None
+
+    def study(self) -> str | None:
+        return path.read_text("utf-8") if (path := self.path / STUDY).is_file() else None
+
+    def pictured(self) -> set[str]:
+        """The digests of the images that have a thumbnail."""
+        return {path.stem for path in (self.path / THUMBNAILS).glob("*.jpg")}
+
+    def thumbnail(self, digest: str | None) -> bytes | None:
+        path = self.path / THUMBNAILS / f"{digest}.jpg"
+        return path.read_bytes() if digest and digest.isalnum() and path.is_file() else None
+
+    def pictures(self) -> dict[str, str]:
+        """The larger picture of each image that has one, by its digest, as a path within the folder."""
+        paths = (path for path in (self.path / PICTURES).glob("*.*") if path.stem.isalnum() and path.is_file())
+        return {path.stem: f"{PICTURES}/{path.name}" for path in paths if path.suffix in (".jpeg", ".png", ".webp")}
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[BinaryIO]:
+        try:
+            with (self.path / name).open("rb") as file:
+                yield file
+        except OSError as error:
+            raise InputError(
+                f"{self.path / name}: cannot be read ({error.strerror}). Copy the whole run folder."
+            ) from None
+
+
+def _parsed(line: bytes) -> Record:
+    """pydantic's codec is twice as fast as the standard one, but refuses half a surrogate pair."""
+    try:
+        return Record.model_validate_json(line)
+    except ValidationError:
+        return Record.model_validate(json.loads(line))

@@ -1,0 +1,137 @@
+"""Read several run folders as one. The parts of a row, such as its shards, become one row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msop_harness.base.errors import InputError
+
+from .folder import RESULTS, SAMPLES, RunFolder
+from .naming import label, name_apart, row_key
+from .records import Record
+from .results import Overlap, Result, Row
+
+_DECIDING = ("served_model", "dtype")
+"""Details that change answers, though no setting shows them."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """A row of one folder."""
+
+    folder: RunFolder
+    number: int
+    result: Result
+
+    def __str__(self) -> str:
+        return self.folder.path.name + "".join(f" (shard {index}/{count})" for index, count in self.result.shards)
+
+    def difference(self, other: "_Part") -> str | None:
+        """What shows that the two are not parts of one run, though they were set up alike."""
+        a, b = self.result, other.result
+        if self.folder is other.folder:
+            return "settings"
+        if not a.selection.same(b.selection):
+            return "--limit, --seed or --ids"
+        if not (a.shards and b.shards) and a.model_identity != b.model_identity:
+            return "predictions"
+        for key in _DECIDING:
+            if a.details.get(key) and b.details.get(key) and a.details[key] != b.details[key]:
+                return f"{key} ({', '.join(a.details[key])}; {', '.join(b.details[key])})"
+        for key, ours in a.shard_digests.items():
+            theirs = b.shard_digests.get(key, [])
+            if len(ours) == len(theirs) and any(x and y and x != y for x, y in zip(ours, theirs, strict=True)):
+                return "images or metadata" if key == "inputs" else key
+        counts = {count for _, count in a.shards + b.shards}
+        if a.shards and b.shards and len(counts) == 1 and set(a.shards).isdisjoint(b.shards):
+            return None
+        answers, others = self.folder.fingerprints[self.number], other.folder.fingerprints[other.number]
+        return "answers or images" if any(others.get(key, each) != each for key, each in answers.items()) else None
+
+
+class Joined:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.folders = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
+        if not self.folders:
+            raise InputError("No run folder was given.")
+        alike: dict[str, list[list[_Part]]] = {}
+        for folder in self.folders:
+            for number, row in enumerate(folder.rows):
+                _place(_Part(folder, number, row), alike.setdefault(row_key(row), []))
+        groups = [(parts, namesakes) for namesakes in alike.values() for parts in namesakes]
+        tasks = list(dict.fromkeys(parts[0].result.task for parts, _ in groups))
+        groups.sort(key=lambda group: tasks.index(group[0][0].result.task))
+        self._parts = [parts for parts, _ in groups]
+        self.rows = [_merged(*group) for group in groups]
+        self.stored = [None if others else first.result for first, *others in self._parts]
+        """Each row's stored results, unless it has several parts."""
+        name_apart(self.rows)
+
+    def records(self) -> Iterator[tuple[Record, bytes]]:
+        """Each answer once, with its line if that still holds. Where parts overlap, the first not to fail counts."""
+        seen: list[set[tuple[str, int]]] = [set() for _ in self.rows]
+        overlaps, failed = [0] * len(self.rows), []
+        for folder in self.folders:
+            for record, line in self._renumbered(folder):
+                number, key = record.row, (record.id, record.repeat)
+                if len(self._parts[number]) == 1 and not self.rows[number].shards:
+                    yield record, line
+                elif record.status == "failed":
+                    failed.append((record, line))
+                elif key in seen[number]:
+                    overlaps[number] += 1
+                else:
+                    seen[number].add(key)
+                    yield record, line
+        for record, line in failed:
+            if (record.id, record.repeat) not in seen[record.row]:
+                seen[record.row].add((record.id, record.repeat))
+                yield record, line
+        for row, keys, overlap, parts in zip(self.rows, seen, overlaps, self._parts, strict=True):
+            if row.shards:
+                row.missing = max(0, row.selection.samples - len({name for name, _ in keys}))
+                if not row.missing:
+                    row.shards, row.shard_digests = [], {}
+            if overlap:
+                row.overlap = Overlap(answers=overlap, parts=list(map(str, parts)))
+
+    def _renumbered(self, folder: RunFolder) -> Iterator[tuple[Record, bytes]]:
+        numbers = {part.number: new for new, parts in enumerate(self._parts) for part in parts if part.folder is folder}
+        expected = [row.answers for row in folder.rows]
+        mismatch = InputError(f"{folder.path}: {SAMPLES} and {RESULTS} disagree. Copy the whole folder, or run again.")
+        for record, line in folder.records():
+            if record.row not in numbers:
+                raise mismatch
+            expected[record.row] -= 1
+            row = self.rows[number := numbers[record.row]]
+            if (record.row, label(record)) != (number, label(row)):
+                record.row, record.model, record.strategy, line = number, row.model, row.strategy, b""
+            yield record, line
+        if any(expected):
+            raise mismatch
+
+
+def _place(part: _Part, rows: list[list[_Part]]) -> None:
+    """Add it to the first of `rows` with whose parts it agrees, or else as a row of its own."""
+    found = None
+    for parts in rows:
+        if not (found := next(((other, why) for other in parts if (why := part.difference(other))), None)):
+            parts.append(part)
+            return
+    if found and part.result.shards and found[0].result.shards and found[0].folder is not part.folder:
+        raise InputError(
+            f"{found[0]} and {part} are not shards of one run of {part.result.model} on {part.result.task}: "
+            f"they differ in their {found[1]}. Run them alike, or report on them apart."
+        )
+    rows.append([part])
+
+
+def _merged(parts: list[_Part], namesakes: list[list[_Part]]) -> Row:
+    first = next((part for part in parts if part.result.shards), parts[0])
+    row = Row.model_validate(first.result.model_dump(include=set(Row.model_fields), exclude_unset=True))
+    row.shards = sorted({shard for part in parts for shard in part.result.shards})
+    row.group = next((part.result.group for part in parts if part.result.group), None)
+    row.folder = str(path := parts[0].folder.path)
+    if len(paths := {others[0].folder.path for others in namesakes}) > 1 and not row.run:
+        row.run = path.name if path.name and len({each.name for each in paths}) == len(paths) else str(path)
+    return row

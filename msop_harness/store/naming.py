@@ -1,0 +1,74 @@
+"""Tell rows apart: by what they are, and by the names that tables show."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from msop_harness.base.codec import JSON, digest
+
+from .records import Record
+from .results import Row
+
+_DEFINING = {
+    "task", "task_version", "data", "scoring", "names", "decoding", "repeats",
+    "model_identity", "generation", "strategy_settings", "strategy_identity", "prompt", "until",
+}  # fmt: skip
+
+
+def row_key(row: Row) -> str:
+    """Equal for rows that were set up alike. Each shard of `score` may have a numbered file of its own."""
+    keys = row.model_dump(include=_DEFINING, exclude={"model_identity": {"predictions"}})
+    if None in row.shard_digests.get("predictions", ()):
+        keys["names"]["model"] = re.sub(r"\d+(?=([-_]of[-_]\d+)?$)", "", row.names["model"])
+    return digest(keys)
+
+
+def label(row: Row | Record) -> tuple[str, ...]:
+    return row.task, row.model, row.strategy, row.decoding
+
+
+def name_apart(rows: Sequence[Row]) -> None:
+    """Where different models or strategies have one name, add the settings in which they differ."""
+    for row in rows:
+        row.names = row.names or {"model": row.model, "strategy": row.strategy}
+        row.model, row.strategy = row.names["model"], row.names["strategy"]
+    _extend(rows, "model", lambda row: row.model, lambda row: row.model_settings)
+    _extend(rows, "model", lambda row: row.model, _identity)
+    _extend(rows, "strategy", lambda row: row.strategy, _strategy_settings)
+    _extend(rows, "model", label, lambda row: row.generation | {"repeats": row.repeats})
+    _extend(rows, "strategy", label, lambda row: {"prompt": row.prompt and _short(row, "prompt")})
+    _extend(rows, "strategy", label, lambda row: {"version": row.task_version, "data": _short(row, "data")})
+    _extend(rows, "strategy", label, lambda row: {"index": _short(row, "strategy_identity")})
+    _extend(rows, "strategy", label, lambda row: {"revision": max(metric.revision for metric in row.scoring)})
+    _extend(rows, "strategy", label, lambda row: {"metrics": _short(row, "scoring")})
+    _extend(rows, "model", label, lambda row: {"n": row.selection.samples})
+    _extend(rows, "model", label, lambda row: {"until": row.until and row.until.figure})
+    _extend(rows, "model", label, lambda row: {"run": row.run})
+
+
+def _short(row: Row, key: str) -> str:
+    return digest(row.model_dump(include={key})[key])[:6]
+
+
+def _strategy_settings(row: Row) -> dict[str, JSON]:
+    return {key: value for key, value in row.strategy_settings.items() if f",{key}=" not in row.strategy}
+
+
+def _identity(row: Row) -> dict[str, JSON]:
+    return {
+        key: value[:8] if key in ("revision", "predictions") else value for key, value in row.model_identity.items()
+    }
+
+
+def _extend(
+    rows: Sequence[Row], key: str, namesakes: Callable[[Row], object], settings: Callable[[Row], dict[str, JSON]]
+) -> None:
+    groups: dict[object, list[tuple[Row, dict[str, JSON]]]] = {}
+    for row in rows:
+        groups.setdefault(namesakes(row), []).append((row, settings(row)))
+    for group in groups.values():
+        for row, own in group:
+            for name, value in own.items():
+                if value is not None and any(other.get(name) != value for _, other in group):
+                    written = value if isinstance(value, str) else json.dumps(value)
+                    setattr(row, key, f"{getattr(row, key)},{name}={written}")
