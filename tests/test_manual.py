@@ -1,4 +1,4 @@
-"""The path in docs/own-data.md, command by command."""
+"""The path in docs/start/own-data.md, command by command."""
 
 import base64
 import io
@@ -12,7 +12,7 @@ from PIL import Image
 
 from support import ROOT
 
-MANUAL = (ROOT / "docs/own-data.md").read_text()
+MANUAL = (ROOT / "docs/start/own-data.md").read_text()
 SAMPLES = 150
 
 

@@ -1,4 +1,4 @@
-"""Our spelling of the flags that users bring from lm-eval. docs/running.md has the same table."""
+"""Our spelling of the flags that users bring from lm-eval. docs/guides/from-lm-eval.md has the same table."""
 
 from collections.abc import Sequence
 

@@ -56,7 +56,7 @@ class Keywords(BaseModel):
 
 
 class Experiment(Keywords):
-    """docs/python.md says what each key means."""
+    """docs/reference/python.md says what each key means."""
 
     tasks: Several[str | InstanceOf[Task] | TaskEntry] = []
     include_path: Several[Path] = []

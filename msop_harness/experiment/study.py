@@ -54,7 +54,7 @@ def experiment_of(given: Mapping[str, Any], *, measuring: bool = True) -> Experi
 
 def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
     if not isinstance(values := read_document(path), dict):
-        raise InputError(f"{path}: expected keys such as `tasks` and `models`. See docs/running.md.")
+        raise InputError(f"{path}: expected keys such as `tasks` and `models`. See docs/reference/commands.md.")
     if (version := values.pop("format", 1)) not in range(1, FORMAT + 1):
         raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
     if "plugins" in values:

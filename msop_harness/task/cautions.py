@@ -67,7 +67,7 @@ class Cautions:
                 self._note(
                     ("asked", ""),
                     f"{place}: an earlier sample has the same images and words, and another target, so no model can "
-                    "get both right. If they are the rows of one list, see `lists` in docs/init.md.",
+                    "get both right. If they are the rows of one list, see `lists` in docs/reference/spreadsheets.md.",
                 )
 
     def _note(self, kind: Kind, message: str) -> None:

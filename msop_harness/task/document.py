@@ -95,7 +95,7 @@ def _read(file: Path, document: Document, including: tuple[Path, ...], file_of: 
         raise InputError(f"{file}: it includes itself, through {including[-1]}. Remove one `include`.")
     values = parse_yaml(read_text(file), str(file))
     if not isinstance(values, dict):
-        raise InputError(f"{file}: expected keys such as `task` and `dataset`. See docs/tasks.md.")
+        raise InputError(f"{file}: expected keys such as `task` and `dataset`. See docs/reference/tasks.md.")
     if (version := values.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{file}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
     includes = values.pop("include", [])

@@ -37,13 +37,13 @@ def checked_keys(document: Document) -> TaskKeys:
         faults: dict[str, str] = {}
         for fault in error.errors():
             if fault["loc"][0] == "report":
-                faults[".".join(map(str, fault["loc"][:5]))] = f"{fault['msg']}. See docs/results.md."
+                faults[".".join(map(str, fault["loc"][:5]))] = f"{fault['msg']}. See docs/guides/papers.md."
                 continue
             path = [str(part) for part in fault["loc"][: 2 if fault["loc"][0] in ("generation", "columns") else 1]]
             model = GenerationKeys if len(path) > 1 else TaskKeys
             known = [item.alias or name for name, item in model.model_fields.items()] + ["include"] * (len(path) == 1)
             cures = {"extra_forbidden": f"unknown key. {suggestion(path[-1], known)}", "missing": "missing. Add it."}
-            faults.setdefault(".".join(path), cures.get(fault["type"], f"{fault['msg']}. See docs/tasks.md."))
+            faults.setdefault(".".join(path), cures.get(fault["type"], f"{fault['msg']}. See docs/reference/tasks.md."))
         raise InputError("\n".join(f"{document.place(key)}: {cure}" for key, cure in faults.items())) from None
     for role, names in keys.columns.items():
         if role not in ROLES:

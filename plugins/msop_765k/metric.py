@@ -1,4 +1,4 @@
-"""The metric `msop`. docs/msop-765k.md says which of its rules are inferred."""
+"""The metric `msop`. docs/guides/msop-765k.md says which of its rules are inferred."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Bring a target within reach of an answer that follows the schema. docs/extract-bench.md lists the changes."""
+"""Bring a target within reach of an answer that follows the schema. docs/guides/extract-bench.md lists the changes."""
 
 from msop_harness.api import JSON, field_path
 from msop_harness.schemas import compiled

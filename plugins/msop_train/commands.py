@@ -45,7 +45,7 @@ _TRAINING = [
     _option("--output", required=True, type=_PATH, metavar="DIR", help="The same command continues there."),
     _option("--steps", type=_COUNT, metavar="N", help="By default, one pass over the samples."),
     _option("--accumulate", type=_COUNT, default=1, metavar="N", help="Batches in a step."),
-    _option("--learning-rate", type=_RATE, metavar="RATE", help="docs/training.md has the defaults."),
+    _option("--learning-rate", type=_RATE, metavar="RATE", help="docs/guides/training.md has the defaults."),
     _option("--lora-rank", type=click.IntRange(0), default=16, metavar="N", help="0 trains all weights."),
     _option("--save-every", type=_COUNT, default=100, metavar="N", help="Steps between checkpoints."),
 ]

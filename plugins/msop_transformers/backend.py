@@ -97,7 +97,9 @@ class TransformersBackend:
             )
         except Exception as error:
             cure = (
-                "Choose a smaller model, or dtype=bfloat16." if _out_of_memory(error) else "See docs/local-models.md."
+                "Choose a smaller model, or dtype=bfloat16."
+                if _out_of_memory(error)
+                else "See docs/reference/local-models.md."
             )
             raise Fatal(f"{self.weights.name} did not load: {' '.join(str(error).split())[:600]} {cure}") from None
         self._compiler.finish = lambda grammar: self.model.constraints.ready(grammar)

@@ -17,7 +17,7 @@ def test_their_flags_get_our_spelling(work, command):
 
 
 def test_the_docs_map_every_flag():
-    assert all(f"`{flag}`" in (ROOT / "docs/running.md").read_text() for flag in SPELLINGS)
+    assert all(f"`{flag}`" in (ROOT / "docs/guides/from-lm-eval.md").read_text() for flag in SPELLINGS)
 
 
 def test_a_group_in_the_user_s_own_folder(work, mock):

@@ -80,7 +80,7 @@ def test_the_example_plugin_runs_as_its_tutorial_says(work, install, monkeypatch
     result = work.run("parcels", "lines:baseline", "--decoding", "free,constrained")
     assert (result.value("key_recall"), result.value("field_match"), result.rows[1]["unsupported"]) == (3 / 4, 4 / 6, 2)
     source = (ROOT / "plugins/example/msop_example/__init__.py").read_text()
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/contributing/plugins.md").read_text(), re.DOTALL)
     assert blocks and all(block in source for block in blocks)
 
 

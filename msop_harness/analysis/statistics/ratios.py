@@ -1,6 +1,6 @@
 """Intervals and tests for ratios of sums. The unit is always the sample: an array row of numerator, denominator.
 
-docs/statistics.md gives the methods, and how well they hold in simulation.
+docs/reference/statistics.md gives the methods, and how well they hold in simulation.
 """
 
 import math

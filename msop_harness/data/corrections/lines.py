@@ -1,4 +1,4 @@
-"""The lines of a corrections file: read them, and add one. docs/review.md gives their format."""
+"""The lines of a corrections file: read them, and add one. docs/guides/review.md gives their format."""
 
 import os
 from datetime import UTC, datetime
@@ -89,7 +89,9 @@ def _parsed(text: bytes, place: str) -> Line:
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{place}, key {where!r}: {fault['msg']}. Correct it as docs/review.md describes.") from None
+        raise InputError(
+            f"{place}, key {where!r}: {fault['msg']}. Correct it as docs/guides/review.md describes."
+        ) from None
     if bool(targets := line.get("targets", [])) != (line["action"] == "corrected") or None in targets:
         raise InputError(f"{place}: a `corrected` line, and no other, has `targets`, none of them null. Correct it.")
     return line

@@ -1,4 +1,4 @@
-"""The metric `extraction`. docs/metrics.md defines its figures."""
+"""The metric `extraction`. docs/reference/metrics.md defines its figures."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""The metric `structure`. docs/metrics.md defines its figures."""
+"""The metric `structure`. docs/reference/metrics.md defines its figures."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A plugin as a third party would write it. docs/plugins.md builds it step by step."""
+"""A plugin as a third party would write it. docs/contributing/plugins.md builds it step by step."""
 
 import json
 import os
