@@ -96,7 +96,7 @@ class _Worth:
 
 
 def _with_likeness(worth: _Worth, share: float, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
-    texts = ([_text(node)[:_LIKENESS_CHARACTERS].casefold() for node in side] for side in (targets, answers))
+    texts = ([node.text[:_LIKENESS_CHARACTERS].casefold() for node in side] for side in (targets, answers))
     likeness = cdist(*texts, scorer=Indel.normalized_similarity, dtype=np.float64)
     kinds = grouped(node.kind for node in answers)
     for kind, rows in grouped(node.kind for node in targets).items():
@@ -104,11 +104,3 @@ def _with_likeness(worth: _Worth, share: float, targets: Sequence[Node], answers
         alike[kinds.get(kind, [])] = share / 2
         likeness[rows] = (likeness[rows] + 1) * alike
     return np.asarray(worth.table(targets, answers) + likeness)
-
-
-def _text(node: Node) -> str:
-    if node.kind == "value":
-        return str(node.value)
-    if node.kind == "unordered":
-        return " ".join(sorted(map(_text, node.children.values())))
-    return " ".join(_text(node.children[key]) for key in sorted(node.children))

@@ -37,17 +37,26 @@ def with_known_paths(
 
 
 def check_size(sample: Sample, rules: Mapping[str, FieldRule], paired: bool, cure: str) -> None:
-    """Pairing takes quadratic memory. `paired` tells whether a list without a rule is."""
     for target in sample.targets:
-        totals: Counter[str] = Counter()
-        for path, size in _paired_lists(target, ROOT, rules, paired):
-            totals[path] += size
-            if size > MAX_ITEMS or totals[path] > MAX_NESTED_ITEMS:
-                raise InputError(
-                    f"{sample.place or f'sample {sample.id!r}'}: the target has too many items in {path!r} to pair. "
-                    f"The limit is {MAX_ITEMS:,} in a list, and {MAX_NESTED_ITEMS:,} in all the lists at one path. "
-                    f"Split the document, or {cure}."
-                )
+        if path := oversized_list(target, rules, paired):
+            raise InputError(
+                f"{sample.place or f'sample {sample.id!r}'}: the target has too many items in {path!r} to pair. "
+                f"The limit is {MAX_ITEMS:,} in a list, and {MAX_NESTED_ITEMS:,} in all the lists at one path. "
+                f"Split the document, or {cure}."
+            )
+
+
+def oversized_list(value: JSON, rules: Mapping[str, FieldRule], paired: bool) -> str | None:
+    """Find the path of a list that is too long to pair, as pairing takes quadratic memory.
+
+    `paired` says whether the items of a list that has no rule are paired.
+    """
+    totals: Counter[str] = Counter()
+    for path, size in _paired_lists(value, ROOT, rules, paired):
+        totals[path] += size
+        if size > MAX_ITEMS or totals[path] > MAX_NESTED_ITEMS:
+            return path
+    return None
 
 
 def _paired_lists(value: JSON, path: str, rules: Mapping[str, FieldRule], paired: bool) -> Iterator[tuple[str, int]]:

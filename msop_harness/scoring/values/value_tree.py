@@ -71,6 +71,15 @@ class Node:
             self._form = f"{self.kind}({','.join(sorted(parts))})"
         return self._form
 
+    @property
+    def text(self) -> str:
+        """Its values are joined in an order that does not depend on how they were written."""
+        if self.kind == "value":
+            return str(self.value)
+        if self.kind == "unordered":
+            return " ".join(sorted(child.text for child in self.children.values()))
+        return " ".join(self.children[key].text for key in sorted(self.children))
+
 
 def tree(
     value: JSON,
