@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import msop_harness
 from msop_harness.registry.registry import Registry
 from msop_train.output import Output
 from support import ROOT
@@ -15,6 +16,7 @@ from support.workspace import Outcome
 
 FORMATS = ROOT / "tests/formats"
 MODEL = "openai:stored,base_url=http://127.0.0.1:9/v1,temperature=0.5,retries=0"
+BUILD_AGAIN = "build --images scans --schemas schema.json --embedder corner --ocr none --model own:m --output built"
 STORED_ONLY = """
 class Own:
     '''It can do nothing, so all must come from what is stored.'''
@@ -93,6 +95,57 @@ def test_a_stored_build_continues_with_no_request_and_keeps_its_review(work, sto
     assert result.status == 0 and "edited" not in result.err, result.err
     labels = [(line["target"], line["labelling"]) for line in by_id().values()]
     assert labels == [({"n": 0}, "model-labelled"), ({"n": 5}, "reviewed")]
+
+
+def targets_of(task):
+    return {sample.id: sample.targets[0]["n"] for sample in msop_harness.load_task(task).samples()}
+
+
+@pytest.fixture
+def reviewed_build(work, install):
+    """A build of format 2. In `build review`, s0 was rejected and put back, s1 was corrected, s2 was rejected, the
+    dropped s3 got a target, s4 got another instruction and s5 was accepted. Then `review` corrected s5 to 50.
+    """
+    shutil.copytree(FORMATS / "2/building", work.path, dirs_exist_ok=True)
+    install("corner", EMBEDDER)
+    install("own", STORED_ONLY)
+
+
+def test_a_stored_build_of_format_2_is_a_task_as_it_lies(reviewed_build):
+    assert targets_of("built/task.yaml") == {"s0": 0, "s1": 5, "s3": 3, "s4": 4, "s5": 50}
+
+
+def test_a_stored_build_of_format_2_continues_with_every_decision(work, reviewed_build):
+    before = by_id()
+    result = work.cli(*BUILD_AGAIN.split())
+    assert result.status == 0, result.err
+    assert "edited" not in result.err
+    assert by_id() == before
+    assert targets_of("built/task.yaml") == {"s0": 0, "s1": 5, "s3": 3, "s4": 4, "s5": 50}
+
+
+@pytest.fixture
+def cached(work, install):
+    """A study of 4 samples in the folder /data, with its cache. The answer to s2 was cut off. Afterwards s0 was
+    accepted, s1 was corrected to the model's answer and s3 was rejected.
+    """
+    shutil.copytree(FORMATS / "2/cached", work.path, dirs_exist_ok=True)
+    Path("study.yaml").write_text(Path("study.yaml").read_text().replace("/data", str(work.path)))
+    restore_cache()
+    install("own", STORED_ONLY)
+
+
+def test_a_stored_cache_gives_whole_answers_to_a_stored_study(work, cached):
+    lines = work.written("run", "--config", "study.yaml").lines
+    assert [line["cached"] for line in lines] == [True, True, True]
+    assert [line["status"] for line in lines] == ["ok", "ok", "truncated"]
+    assert lines[0]["usage"] == {"input_tokens": 9, "output_tokens": 3}
+    assert lines[0]["document_confidence"] == pytest.approx(0.607, abs=0.001)
+
+
+def test_stored_corrections_change_targets_and_warn_of_the_model_that_gave_them(work, cached):
+    assert targets_of("t.yaml") == {"s0": 0, "s1": 1, "s2": 2}
+    assert "corrected with this model's answers" in work.written("run", "--config", "study.yaml").err
 
 
 def test_a_stored_training_keeps_its_steps_and_image_size(stored):

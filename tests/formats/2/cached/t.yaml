@@ -1,0 +1,1 @@
+{"task": "t", "dataset": {"source": "file", "path": "t.jsonl"}, "schema": {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": false}}
