@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from msop_harness.analysis.statistics.stopping import Contest, round_ends
+from msop_harness.analysis.statistics.stopping import SuccessiveElimination, round_ends
 
 SAMPLES = 36_571
 
@@ -24,12 +24,12 @@ def fields(random: np.random.Generator, shares: list[float]) -> list[np.ndarray]
 
 
 def trial(rows: list[np.ndarray]) -> tuple[str | None, list[int], float]:
-    contest, asked, before = Contest(list(range(len(rows))), margin=0.02), 0, 0
+    elimination, asked, before = SuccessiveElimination(list(range(len(rows))), margin=0.02), 0, 0
     for end in round_ends(SAMPLES, 1.15):
-        asked, before = asked + (end - before) * len(contest.rows), end
-        if outcome := contest.decide({number: rows[number][:end] for number in contest.rows}):
+        asked, before = asked + (end - before) * len(elimination.rows), end
+        if outcome := elimination.decide({number: rows[number][:end] for number in elimination.rows}):
             break
-    return outcome, contest.rows, asked / SAMPLES / len(rows)
+    return outcome, elimination.rows, asked / SAMPLES / len(rows)
 
 
 def main(trials: int) -> None:

@@ -27,7 +27,6 @@ def work(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("MSOP_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("MSOP_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setattr(pace, "FIRST_WAIT", 0.005)
-    monkeypatch.setattr("msop_harness.report.plots.files.find_spec", lambda name: None)  # Plot files take seconds.
     return Workspace(tmp_path, capsys)
 
 

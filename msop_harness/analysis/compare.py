@@ -14,7 +14,7 @@ from msop_harness.store.comparisons import Ablation, Comparison, Difference, Unp
 from msop_harness.store.naming import label
 from msop_harness.store.results import Row
 
-from .answers import Answers, Floats, Indices
+from .row_scores import Floats, Indices, RowScores
 from .statistics import bootstrap, sequences
 from .statistics.ratios import difference, holm, paired_p
 
@@ -23,8 +23,8 @@ from .statistics.ratios import difference, holm, paired_p
 class Pair:
     """Two rows, and the answers that they both have, in step."""
 
-    a: Answers
-    b: Answers
+    a: RowScores
+    b: RowScores
     in_a: Indices
     in_b: Indices
 
@@ -38,10 +38,10 @@ class Pair:
     def is_sequential(self) -> bool:
         return bool(self.a.row.until or self.b.row.until)
 
-    def _sequence(self, figure: str) -> sequences.Sequence:
+    def _sequence(self, figure: str) -> sequences.ConfidenceSequence:
         (a, b), share = self.counts(figure), self.a.row.is_share(figure)
         bounded = share and all(sequences.is_bounded(each, self.a.row.repeats) for each in (a, b))
-        return sequences.Sequence(b, a, bounded=bounded, share=share)
+        return sequences.ConfidenceSequence(b, a, bounded=bounded, share=share)
 
     def delta(self, figure: str) -> Difference:
         if reduce := self.a.reducers.get(figure):
@@ -72,7 +72,7 @@ class Pair:
 
 
 def compare(
-    rows: Sequence[Answers], ranked: Mapping[str, Sequence[str]]
+    rows: Sequence[RowScores], ranked: Mapping[str, Sequence[str]]
 ) -> tuple[list[Comparison], list[Ablation], list[Unpaired]]:
     """Every two rows of a task on its `ranked` figures, and related rows on their other headline figures too."""
     comparisons, ablations, unpaired = [], [], []
@@ -111,12 +111,12 @@ def values_figure(row: Row) -> str | None:
     return figure if "schema_valid" in row.figures else None
 
 
-def is_ablation(a: Answers, b: Answers) -> bool:
+def is_ablation(a: RowScores, b: RowScores) -> bool:
     same = label(a.row)[:3] == label(b.row)[:3]
     return same and {a.row.decoding, b.row.decoding} == {"free", "constrained"}
 
 
-def _related(rows: Sequence[Answers]) -> Iterator[tuple[int, int]]:
+def _related(rows: Sequence[RowScores]) -> Iterator[tuple[int, int]]:
     """A task's rows that differ in one factor; and all rows of two models that were never asked in the same way."""
     ways: dict[tuple[str, str], set[tuple[str, str]]] = {}
     for each in rows:
@@ -148,7 +148,7 @@ def incomparable(a: Row, b: Row) -> str | None:
     return None
 
 
-def pair_up(a: Answers, b: Answers) -> Pair | str:
+def pair_up(a: RowScores, b: RowScores) -> Pair | str:
     """The pair, or why there can be none."""
     if reason := incomparable(a.row, b.row):
         return reason

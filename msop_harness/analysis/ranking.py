@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msop_harness.store.comparisons import Comparison, Difference, Ranking
 from msop_harness.store.results import Result, Summary
 
-from .view import Rows
+from .options import Rows
 
 ALPHA = 0.05
 

@@ -12,7 +12,7 @@ import numpy as np
 from msop_harness.base.codec import JSON, digest
 from msop_harness.base.errors import HarnessError, InputError, described
 from msop_harness.core import released
-from msop_harness.store.analyses import Suspect
+from msop_harness.store.confidence import Suspect
 from msop_harness.store.records import FORMAT
 from msop_harness.store.results import (
     Breakdown,
@@ -28,13 +28,13 @@ from msop_harness.store.results import (
     Summary,
 )
 
-from .answers import AMOUNTS, Answers, Floats, Indices, Item
 from .compare import compare
 from .correlate import correlate
+from .options import ReportOptions, tasks_of
 from .ranking import rank
+from .row_scores import AMOUNTS, Floats, Indices, Item, RowScores
 from .statistics import bootstrap, sequences
 from .statistics.ratios import estimate
-from .view import View, tasks_of
 
 BY_ROW = ("path", "error")
 """Values of `--by` that show what every row already holds."""
@@ -53,16 +53,16 @@ class Analyses:
     suspects: list[Suspect] | None = None
     paths: Collection[str] = ()
     """Fields to give, though they are not among the commonest."""
-    view: View = field(default_factory=View)
+    options: ReportOptions = field(default_factory=ReportOptions)
 
 
-def summarise(answers: Sequence[Answers], analyses: Analyses) -> Summary:
+def summarise(answers: Sequence[RowScores], analyses: Analyses) -> Summary:
     for each in answers:
         each.finish()
     rows = with_groups(answers)
     tasks = {each.row.task: [own.row for own in rows if own.row.task == each.row.task] for each in rows}
-    columns = {task: analyses.view.columns(own) for task, own in tasks.items()}
-    ranked = {task: analyses.view.ranked(own) for task, own in tasks.items()}
+    columns = {task: analyses.options.columns(own) for task, own in tasks.items()}
+    ranked = {task: analyses.options.ranked(own) for task, own in tasks.items()}
     bins = {task: _depth_bins([each for each in rows if each.row.task == task]) for task in tasks}
     results = [_result(each, analyses, columns[each.row.task], bins[each.row.task]) for each in rows]
     comparisons, ablations, unpaired = compare(rows, ranked)
@@ -95,9 +95,9 @@ def summarise(answers: Sequence[Answers], analyses: Analyses) -> Summary:
     return summary
 
 
-def with_groups(answers: Sequence[Answers]) -> list[Answers]:
+def with_groups(answers: Sequence[RowScores]) -> list[RowScores]:
     """After a group's last member, a row for all its members together, for each way in which all were asked."""
-    parts: dict[tuple[str, ...], list[Answers]] = {}
+    parts: dict[tuple[str, ...], list[RowScores]] = {}
     last = {}
     for index, each in enumerate(answers):
         if (group := each.row.group) and not each.row.stopped_early:
@@ -108,7 +108,7 @@ def with_groups(answers: Sequence[Answers]) -> list[Answers]:
         rows.append(each)
         for (name, *_), members in parts.items():
             if last[name] == index and _is_whole([member.row for member in members]):
-                rows.append(Answers.joined(_group_row(name, [member.row for member in members]), members))
+                rows.append(RowScores.joined(_group_row(name, [member.row for member in members]), members))
     return rows
 
 
@@ -135,7 +135,7 @@ def _group_row(name: str, members: list[Row]) -> Row:
     )
 
 
-def _depth_bins(rows: Sequence[Answers]) -> dict[int, str]:
+def _depth_bins(rows: Sequence[RowScores]) -> dict[int, str]:
     """The name of each depth's bin, for all of a task's rows; nothing if every depth can stand alone."""
     items = max((each.items for each in rows), key=len)
     sizes = Counter(item.depth for item in items if not item.repeat)
@@ -151,7 +151,7 @@ def _depth_bins(rows: Sequence[Answers]) -> dict[int, str]:
     return names if len(bins) < len(names) else {}
 
 
-def _result(answers: Answers, analyses: Analyses, columns: Sequence[str], bins: dict[int, str]) -> Result:
+def _result(answers: RowScores, analyses: Analyses, columns: Sequence[str], bins: dict[int, str]) -> Result:
     row, tally, notes = answers.row, _tally(answers.items), _notes(answers)
     metrics = {figure: answers.stored.get(figure) or _figure(answers, figure) for figure in answers.figures}
     for figure in filter(row.is_share, row.headline):
@@ -202,7 +202,7 @@ def _latency(seconds: Floats) -> Latency:
     return Latency(p50=p50, p95=p95)
 
 
-def _spread(answers: Answers) -> dict[str, Spread]:
+def _spread(answers: RowScores) -> dict[str, Spread]:
     """On the samples that every repeat answered, so that only the answers vary."""
     repeats, failed = np.array([item.repeat for item in answers.items]), answers.owners[answers.having("failed")]
     whole = ~np.isin(answers.owners, failed)
@@ -224,7 +224,7 @@ def _known(totals: dict[str, float]) -> dict[str, int | float | None]:
     return {name: None if math.isnan(n) else n if name in ("seconds", "cost") else int(n) for name, n in totals.items()}
 
 
-def _figure(answers: Answers, figure: str, chosen: Indices | slice = slice(None)) -> Interval:
+def _figure(answers: RowScores, figure: str, chosen: Indices | slice = slice(None)) -> Interval:
     if answers.took_nothing:
         return Interval(value=None, low=None, high=None)
     if (reduce := answers.reducers.get(figure)) and answers.items:
@@ -247,10 +247,10 @@ def _interval(counts: Floats, row: Row, *, share: bool, **more: JSON) -> Interva
     if not row.until:
         return Interval(**estimate(counts, share=share)._asdict(), **more)
     bounded = share and sequences.is_bounded(counts, row.repeats)
-    return Interval(**sequences.Sequence(counts, bounded=bounded, share=share).estimate()._asdict(), **more)
+    return Interval(**sequences.ConfidenceSequence(counts, bounded=bounded, share=share).estimate()._asdict(), **more)
 
 
-def _paths(answers: Answers, wanted: Collection[str]) -> dict[str, Interval]:
+def _paths(answers: RowScores, wanted: Collection[str]) -> dict[str, Interval]:
     commonest = set(sorted(answers.paths, key=lambda path: -answers.paths[path].total())[:MAX_PATHS])
     paths = {
         path: _share(own, answers.row) for path, own in answers.paths.items() if path in commonest or path in wanted
@@ -261,7 +261,7 @@ def _paths(answers: Answers, wanted: Collection[str]) -> dict[str, Interval]:
     return paths
 
 
-def _notes(answers: Answers) -> dict[str, NoteTally]:
+def _notes(answers: RowScores) -> dict[str, NoteTally]:
     notes = {}
     for wanted in dict.fromkeys(name for name, *_ in answers.notes):
         own = [facts for facts in answers.notes.elements() if facts[0] == wanted]
@@ -275,7 +275,7 @@ def _notes(answers: Answers) -> dict[str, NoteTally]:
 
 
 def _split(
-    answers: Answers, columns: Sequence[str], value_of: Callable[[Item], str | None], **labels: int
+    answers: RowScores, columns: Sequence[str], value_of: Callable[[Item], str | None], **labels: int
 ) -> list[Part]:
     figures = [each for each in dict.fromkeys([*answers.row.headline, *columns]) if each in answers.figures]
     members: dict[str, list[int]] = {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.base.paths import general_path
-from msop_harness.store.analyses import Suspect
+from msop_harness.store.confidence import Suspect
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from msop_harness.base.paths import general_path
 from msop_harness.core.confidence import value_confidence
-from msop_harness.store.analyses import Acceptance, Confidence
+from msop_harness.store.confidence import Acceptance, Confidence
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 

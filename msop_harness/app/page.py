@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from string import Template
 
+from msop_harness.analysis.options import ReportOptions, Rows, layout_of, tasks_of
 from msop_harness.analysis.ranking import between, rankings_of, standings
-from msop_harness.analysis.view import Rows, View, layout_of, tasks_of
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.escape import printable
-from msop_harness.report.numbers import Shown, amount, change, titled, unit_of
-from msop_harness.report.parts import Cell, Table, labels_of, names_of, way
+from msop_harness.report.blocks import Cell, Table, labels_of, names_of, way
+from msop_harness.report.number_format import Shown, amount, change, titled, unit_of
 from msop_harness.report.plots.layout import Plots, looks
 from msop_harness.report.tables import confidence, details
 from msop_harness.report.tables.overview import LATENCY, column, is_uneven, price_columns, samples_of, size_of
@@ -27,14 +27,14 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("dom", "tables", "plots", "counts", "pictures", "diff", "samples", "page")
 
 
-def render_page(summary: Summary, view: View, samples: Samples) -> bytes:
+def render_page(summary: Summary, options: ReportOptions, samples: Samples) -> bytes:
     tasks = tasks_of(summary)
     rows = {index: row for own in tasks.values() for index, row in _rows(own, summary).items()}
     analyses = [
         *([details.correlations(summary.correlations)] if summary.correlations else ()),
         *([confidence.suspect_labels(summary.suspects)] if summary.suspects is not None else ()),
     ]
-    shown = [_task(task, own, summary, view) for task, own in tasks.items()]
+    shown = [_task(task, own, summary, options) for task, own in tasks.items()]
     data = _printable({
         "tasks": sorted(shown, key=lambda task: not task["members"]),
         "rows": [rows[index] for index in sorted(rows)],
@@ -81,10 +81,12 @@ def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
     }  # fmt: skip
 
 
-def _task(task: str, rows: Rows, summary: Summary, view: View) -> dict[str, JSON]:
-    first, figures, ranking = next(iter(rows.values())), view.columns(rows.values()), deciding(rows, summary)
+def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> dict[str, JSON]:
+    first, figures, ranking = next(iter(rows.values())), options.columns(rows.values()), deciding(rows, summary)
     own = (
-        paper_tables(task, rows, summary, replace(view, paper=True, details=True)) if layout_of([first]).tables else ()
+        paper_tables(task, rows, summary, replace(options, paper=True, details=True))
+        if layout_of([first]).tables
+        else ()
     )
     tables = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
@@ -115,7 +117,7 @@ def _task(task: str, rows: Rows, summary: Summary, view: View) -> dict[str, JSON
             for each in summary.ablations
             if each.free in rows
         ],
-        "plots": list(map(asdict, Plots(rows, summary, view.ranked(rows.values())))),
+        "plots": list(map(asdict, Plots(rows, summary, options.ranked(rows.values())))),
         "tables": [_table(table) for table in tables if table.rows],
     }
 

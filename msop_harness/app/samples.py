@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from msop_harness.analysis.answers import RIGHT
+from msop_harness.analysis.row_scores import RIGHT
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.escape import printable
 from msop_harness.base.paths import ROOT

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, permutations, zip_longest
 from typing import NamedTuple
 
-from msop_harness.analysis.answers import Answers
 from msop_harness.analysis.compare import is_ablation, pair_up, values_figure
+from msop_harness.analysis.row_scores import RowScores
 
 MAX_SAMPLES = 300
 _MOST_FIELDS, _FIELDS_WITH_EXAMPLES = 60, 20
@@ -27,7 +27,7 @@ class Traits(NamedTuple):
 
 
 class Showcase:
-    def __init__(self, rows: Sequence[Answers], pictured: set[str] | None) -> None:
+    def __init__(self, rows: Sequence[RowScores], pictured: set[str] | None) -> None:
         """`pictured` holds the digests of the images that have a thumbnail, if not all have."""
         self.rows = rows
         self._effects = _effects(rows)
@@ -73,7 +73,7 @@ class Showcase:
         return list(dict.fromkeys(key for turn in zip_longest(*queues) for key in turn if key))[:MAX_SAMPLES]
 
 
-def _effects(rows: Sequence[Answers]) -> list[dict[int, tuple[str, ...]]]:
+def _effects(rows: Sequence[RowScores]) -> list[dict[int, tuple[str, ...]]]:
     """For each row, by the places of its answers."""
     effects: list[dict[int, tuple[str, ...]]] = [{} for _ in rows]
     for (i, free), (j, constrained) in permutations(enumerate(rows), 2):

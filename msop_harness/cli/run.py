@@ -50,6 +50,7 @@ def score(**flags: Any) -> int:
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN_DIR...")
 @click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Also write the joined run folder.")
+@click.option("--plots", is_flag=True, help="Also write each plot as PDF and SVG, under --output.")
 @click.option("--format", "form", type=click.Choice(("table", "markdown", "csv", "latex", "json")), default="table")
 @click.option("--details", is_flag=True, help="Also print prices, paired differences and all other figures.")
 @click.option("--figures", multiple=True, metavar="A,B", help="The columns. The first decides which row is best.")
@@ -64,15 +65,16 @@ def report(
     context: Registry, /, folders: tuple[Path, ...], output: Path | None, form: str, suspects: bool, **flags: Any
 ) -> int:
     """Join run folders, and print or write their report."""
+    from msop_harness.analysis.options import ReportOptions
     from msop_harness.analysis.summarise import Analyses
-    from msop_harness.analysis.view import View
     from msop_harness.commands.report import reopen
 
-    view = View.of(**{name: flags.pop(name) for name in ("figures", "layout", "published", "details")})
-    if view.paper and form in ("csv", "json"):
+    wanted = ReportOptions.of(**{name: flags.pop(name) for name in ("figures", "layout", "published", "details")})
+    if wanted.paper and form in ("csv", "json"):
         log.warning("--layout and --published shape only the formats table, markdown and latex.")
-        view = View(view.figures)
-    results = reopen(folders, Analyses(**flags, view=view), context, output, suspects=suspects)
+        wanted = ReportOptions(wanted.figures)
+    plots = flags.pop("plots")
+    results = reopen(folders, Analyses(**flags, options=wanted), context, output, suspects=suspects, plots=plots)
     return _conclude(results, "repeat the run that wrote it", form, written=bool(output))
 
 
@@ -91,7 +93,7 @@ def _conclude(results: Results, again: str, form: str = "table", *, written: boo
     from msop_harness.report.formats.render import render
     from msop_harness.report.words.notes import advice, warnings
 
-    print(render(results.summary, form, results.view, warn=form != "table"), flush=True)
+    print(render(results.summary, form, results.options, warn=form != "table"), flush=True)
     if results.gate:
         print(f"\n{results.gate}", flush=True)
     for warning in warnings(results.summary):

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from msop_harness.analysis.answers import Answers, tallied
+from msop_harness.analysis.row_scores import RowScores, tallied
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.app.page import render_page
 from msop_harness.app.samples import Samples
@@ -22,11 +22,11 @@ log = logging.getLogger(__name__)
 class Publisher:
     """While each row's records come in their order they are tallied at once, and need not be read back."""
 
-    def __init__(self, writer: RunWriter, tallies: Callable[[], list[Answers]], analyses: Analyses) -> None:
+    def __init__(self, writer: RunWriter, tallies: Callable[[], list[RowScores]], analyses: Analyses) -> None:
         self.writer = writer
         self._tallies = tallies
         self._analyses = analyses
-        self._answers: list[Answers] | None = tallies()
+        self._answers: list[RowScores] | None = tallies()
         self._latest = [(-1, 0)] * len(writer.rows)
 
     def add(self, record: Record, line: bytes = b"") -> None:
@@ -52,9 +52,9 @@ class Publisher:
         for picture in thumbnails(samples.wanted()):
             writer.add_picture(picture)
         if plots:
-            from msop_harness.report.plots.files import plot_files
+            from msop_harness.report.plots.export import plot_files
 
-            for name, content in plot_files(summary, self._analyses.view):
+            for name, content in plot_files(summary, self._analyses.options):
                 writer.add_plot(name, content)
-        writer.finish(summary, study, render_page(summary, self._analyses.view, samples))
-        return Results(summary, writer.output, self._analyses.view)
+        writer.finish(summary, study, render_page(summary, self._analyses.options, samples))
+        return Results(summary, writer.output, self._analyses.options)

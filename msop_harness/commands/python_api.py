@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
+from msop_harness.analysis.options import ReportOptions
 from msop_harness.analysis.summarise import Analyses
-from msop_harness.analysis.view import View
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.core.spec import Spec
@@ -185,8 +185,8 @@ def load_results(
     `plugins` are needed only for a figure of the whole set whose metric is not installed.
     """
     context = PluginContext(plugins=Experiment.of({"plugins": plugins}).plugins)
-    view = View.of(figures, layout, published=published, details=details)
-    analyses = Analyses(None if by is None else _text(by, "by"), max_error=max_error, view=view)
+    options = ReportOptions.of(figures, layout, published=published, details=details)
+    analyses = Analyses(None if by is None else _text(by, "by"), max_error=max_error, options=options)
     return reopen([Path(_text(folder, "folder")) for folder in folders], analyses, context, suspects=suspects)
 
 

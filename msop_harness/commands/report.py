@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
-from msop_harness.analysis.answers import Answers, empty_answers, tallied
+from msop_harness.analysis.row_scores import RowScores, empty_scores, tallied
 from msop_harness.analysis.statistics.bootstrap import Reduce
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.analysis.suspects import suspects as find_suspects
@@ -38,18 +39,23 @@ def reopen(
     output: Path | None = None,
     *,
     suspects: bool = False,
+    plots: bool = False,
 ) -> Results:
     if not 0 < analyses.max_error < 1:
         raise InputError("--max-error is a share between 0 and 1, such as 0.05.")
+    if plots and output is None:
+        raise InputError("--plots writes its files into a run folder. Give one with --output DIR.")
+    if plots and not find_spec("matplotlib"):
+        raise InputError("--plots needs matplotlib: pip install 'msop-harness[plots]'")
     if suspects:
         analyses = replace(analyses, suspects=find_suspects((own := Joined(folders)).rows, own.records))
     joined = Joined(folders)
     _add_layouts(joined.rows, registry)
-    analyses.view.check(joined.rows)
+    analyses.options.check(joined.rows)
     reducers = _Reducers(registry)
 
-    def tallies() -> list[Answers]:
-        empty = empty_answers(joined.rows, reducers, analyses.by)
+    def tallies() -> list[RowScores]:
+        empty = empty_scores(joined.rows, reducers, analyses.by)
         for each, stored in zip(empty, joined.stored, strict=True):
             lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
             each.stored = {name: stored.metrics[name] for name in lost} if stored else {}
@@ -57,7 +63,7 @@ def reopen(
 
     if output is None:
         summary = summarise(tallied(tallies(), joined.records()), analyses)
-        return Results(summary, None if joined.folders[1:] else joined.folders[0].path, analyses.view)
+        return Results(summary, None if joined.folders[1:] else joined.folders[0].path, analyses.options)
     owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
     large = {digest: folder.path / name for folder in joined.folders for digest, name in folder.pictures().items()}
 
@@ -79,7 +85,7 @@ def reopen(
                 for digest, value in folder.kept(kind):
                     writer.keep(kind, value, digest)
         study = joined_study([folder.study() for folder in joined.folders])
-        return publisher.publish(thumbnails, study, set(owners), plots=True)
+        return publisher.publish(thumbnails, study, set(owners), plots=plots)
 
 
 def _add_layouts(rows: Sequence[Row], registry: Registry) -> None:

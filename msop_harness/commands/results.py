@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from msop_harness.analysis.view import View
+from msop_harness.analysis.options import ReportOptions
 from msop_harness.base.codec import JSON
 from msop_harness.report.formats.render import flat_row, render
 from msop_harness.store.results import Summary
@@ -13,10 +13,10 @@ from msop_harness.store.writer import as_json
 class Results(list[dict[str, JSON]]):
     """A flat dict for each row, so `pandas.DataFrame(results)` works. Printing it gives the tables."""
 
-    def __init__(self, summary: Summary, folder: Path | None, view: View | None = None) -> None:
+    def __init__(self, summary: Summary, folder: Path | None, options: ReportOptions | None = None) -> None:
         super().__init__(map(flat_row, summary.results))
         self.summary = summary
-        self.view = view or View()
+        self.options = options or ReportOptions()
         self.folder = folder
         """The run folder; `None` if several were joined and none was written."""
         self.failed_gates: list[str] = []
@@ -34,4 +34,4 @@ class Results(list[dict[str, JSON]]):
         return not any(row["incomplete"] for row in self)
 
     def __str__(self) -> str:
-        return render(self.summary, "table", self.view)
+        return render(self.summary, "table", self.options)

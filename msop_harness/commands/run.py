@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import product
 
-from msop_harness.analysis.answers import Reducers, empty_answers
-from msop_harness.analysis.gate import compare_with, require_power
+from msop_harness.analysis.row_scores import Reducers, empty_scores
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.app.thumbnails import thumbnails
 from msop_harness.base.errors import InputError
@@ -36,6 +35,7 @@ from msop_harness.store.writer import RunWriter, add_gate
 from msop_harness.task.load import load_tasks
 from msop_harness.task.task import Task
 
+from .baseline import compare_with, require_power
 from .dry_run import preview
 from .fail_under import Gates
 from .publish import Publisher
@@ -81,7 +81,7 @@ def execute(experiment: Experiment) -> Results:
             until.describe(writer.rows)
         with writer:
             publisher = Publisher(
-                writer, partial(empty_answers, writer.rows, _reducers(plans)), Analyses(paths=gates.paths)
+                writer, partial(empty_scores, writer.rows, _reducers(plans)), Analyses(paths=gates.paths)
             )
             pictures = _record(experiment, rows, models, publisher, until)
             for row, planned in zip(writer.rows, rows, strict=True):

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from msop_harness.analysis.statistics.stopping import Contest, round_ends
+from msop_harness.analysis.statistics.stopping import SuccessiveElimination, round_ends
 from msop_harness.base.errors import InputError, suggestion
 from msop_harness.core.spec import Spec
 from msop_harness.models.pool import Models
@@ -41,7 +41,7 @@ class _Task:
         self.places = {position: place for place, position in enumerate(self.order)}
         self.counts = {number: np.zeros((len(self.order), 2)) for number in self.rows}
         self.asked = dict.fromkeys(self.rows, 0)
-        self.contest = Contest(
+        self.elimination = SuccessiveElimination(
             list(self.rows), margin, rows[0].repeats, figures[name].unit == "%", figures[name].higher_is_better
         )
         # A local model that is loaded anew for each round gets fewer of them.
@@ -70,7 +70,7 @@ class Until:
             stage = [
                 replace(row, model=row.model and models.current(row.model), positions=task.order[slice(*spans[name])])
                 for name, task in going.items()
-                for row in map(task.rows.__getitem__, task.contest.rows)
+                for row in map(task.rows.__getitem__, task.elimination.rows)
             ]
             yield stage
             capped = any(budget.reached for budget in models.terms.budgets)
@@ -90,8 +90,8 @@ class Until:
             keep(record)
             counts = (math.nan, math.nan) if record.status == "failed" else record.counts[self.figure]
             task.counts[record.row][task.places[record.position]] += counts
-        task.asked |= dict.fromkeys(task.contest.rows, end)
-        task.outcome = task.contest.decide({number: task.counts[number][:end] for number in task.contest.rows})
+        task.asked |= dict.fromkeys(task.elimination.rows, end)
+        task.outcome = task.elimination.decide({number: task.counts[number][:end] for number in task.elimination.rows})
 
     def describe(self, rows: Sequence[Row]) -> None:
         """Before the first round, and again after the last."""
@@ -100,5 +100,5 @@ class Until:
             row.stopped_early = task.asked[number] < len(task.order)
             row.until = Stop.model_validate(
                 {"figure": self.figure, "margin": self.margin, "seed": self.seed, "outcome": task.outcome or "failed"}
-                | {"dropped": number not in task.contest.rows}
+                | {"dropped": number not in task.elimination.rows}
             )

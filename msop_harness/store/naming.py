@@ -27,6 +27,10 @@ def label(row: Row | Record) -> tuple[str, ...]:
     return row.task, row.model, row.strategy, row.decoding
 
 
+def full_name(row: Row) -> str:
+    return ", ".join(label(row))
+
+
 def name_apart(rows: Sequence[Row]) -> None:
     """Where different models or strategies have one name, add the settings in which they differ."""
     for row in rows:

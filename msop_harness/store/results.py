@@ -7,8 +7,8 @@ from pydantic import ConfigDict, Field
 from msop_harness.base.codec import JSON
 from msop_harness.core.reply import Status
 
-from .analyses import Confidence, Suspect
 from .comparisons import Ablation, Comparison, Ranking, Unpaired
+from .confidence import Confidence, Suspect
 from .records import Number, Stored, UnlessEmpty, UnlessNull
 
 

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from msop_harness.analysis.statistics.sequences import Sequence
+from msop_harness.analysis.statistics.sequences import ConfidenceSequence
 from support.providers import number_in, right_answer
 
 LOCAL = """
@@ -107,7 +107,7 @@ def test_a_sequence_holds_the_truth_at_every_look(total):
     for _ in range(200):
         skill = random.beta(3, 2, 800)
         a, b = (np.stack([random.binomial(total, skill), np.full(800, total)], axis=1).astype(float) for _ in "ab")
-        missed += any(Sequence(b[:n], a[:n], bounded=total == 1).p() <= 0.05 for n in range(40, 801, 40))
+        missed += any(ConfidenceSequence(b[:n], a[:n], bounded=total == 1).p() <= 0.05 for n in range(40, 801, 40))
     assert missed <= 10
-    found = Sequence(b, a, bounded=total == 1)
+    found = ConfidenceSequence(b, a, bounded=total == 1)
     assert [found.p(end) for end in found.estimate()[1:]] == pytest.approx([0.05, 0.05], abs=0.001)

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import subprocess
-from importlib.util import find_spec
+import sys
 from itertools import combinations
 from pathlib import Path
 
@@ -176,9 +176,7 @@ def test_one_model_s_strategies_are_plotted_by_their_own_names(work, mock):
     assert [name for _, name in scores.ticks] == ["zero_shot", "repair"]
 
 
-def test_depth_is_binned_and_the_plots_are_written_as_files(work, monkeypatch):
-    monkeypatch.setattr("msop_harness.report.plots.files.find_spec", find_spec)
-
+def test_depth_is_binned_and_the_plots_are_written_as_files(work):
     def nested(depth):
         return {"type": "object", "properties": {"n": {}} | ({"a": nested(depth - 1)} if depth > 1 else {})}
 
@@ -189,7 +187,19 @@ def test_depth_is_binned_and_the_plots_are_written_as_files(work, monkeypatch):
     result = scored(work, task, a=(range(10), 0))
     assert [(part["value"], part["samples"]) for part in result.rows[0]["depth_bins"]] == [("1", 20), ("2-7", 21)]
     again = work.written("report", result.folder, "--by", "depth")
-    assert "1 a 20 50.0" in again.words and "2-7 a 21 incomplete 100.0" in again.words
-    pytest.importorskip("matplotlib")
-    assert (again.folder / "plots/t-depth.pdf").read_bytes().startswith(b"%PDF")
-    assert "2-7 (n=21)" in (again.folder / "plots/t-depth.svg").read_text()
+    assert "1 a 20 50.0" in again.words
+    assert "2-7 a 21 incomplete 100.0" in again.words
+    assert not list(again.folder.glob("plots/*"))
+    plotted = work.written("report", result.folder, "--plots")
+    assert (plotted.folder / "plots/t-depth.pdf").read_bytes().startswith(b"%PDF")
+    assert "2-7 (n=21)" in (plotted.folder / "plots/t-depth.svg").read_text()
+
+
+def test_plots_that_cannot_be_written_are_refused_with_the_cure(work, monkeypatch):
+    folder = scored(work, work.task(40), a=([], 0)).folder
+    assert "--output DIR" in work.cli("report", folder, "--plots").err
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = work.written("report", folder, "--plots")
+    assert result.status == 2
+    assert "msop-harness[plots]" in result.err
+    assert not result.folder.exists()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 Floats = NDArray[np.float64]
+ALPHA = 0.05
 Z = 1.959963984540054
 PERMUTATIONS = 9999
 MOST_PERMUTED = 1000

@@ -24,7 +24,7 @@ def is_bounded(counts: Floats, repeats: int) -> bool:
     return bool(((counts[:, 0] >= 0) & (counts[:, 0] <= counts[:, 1]) & (counts[:, 1] <= repeats)).all())
 
 
-class Sequence:
+class ConfidenceSequence:
     """About one row's figure or, with `minus`, its difference from another's on the same samples."""
 
     def __init__(self, counts: Floats, minus: Floats | None = None, *, bounded: bool, share: bool = True) -> None:

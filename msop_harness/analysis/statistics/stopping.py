@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from .ratios import Floats
-from .sequences import Sequence, is_bounded
+from .sequences import ConfidenceSequence, is_bounded
 
 ALPHA = 0.05
 FIRST_ROUND = 20
@@ -24,7 +24,7 @@ def round_ends(samples: int, growth: float) -> Iterator[int]:
 
 
 @dataclass
-class Contest:
+class SuccessiveElimination:
     rows: list[int]
     """Those that are left."""
     margin: float
@@ -44,7 +44,7 @@ class Contest:
             both = ~np.isnan(counts[a] + counts[b]).any(axis=1)
             ours, theirs = counts[a][both], counts[b][both]
             bounded = self.share and all(is_bounded(each, self.repeats) for each in (ours, theirs))
-            gap = Sequence(theirs, ours, bounded=bounded, share=self.share)
+            gap = ConfidenceSequence(theirs, ours, bounded=bounded, share=self.share)
             if gap.p() <= self._alpha:
                 loser, winner = (a, b) if ((gap.value or 0) > 0) == self.higher_is_better else (b, a)
                 self.beaten.setdefault(loser, winner)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from msop_harness.base import escape
-from msop_harness.report.parts import Cell, Paragraph, Table
+from msop_harness.report.blocks import Cell, Paragraph, Table
 
 _LINE = 60
 """About the characters that surely fit a line."""

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import zip_longest
 
-from msop_harness.analysis.view import View
+from msop_harness.analysis.options import ReportOptions
 from msop_harness.base import escape
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.core import released
-from msop_harness.report.contents import contents
-from msop_harness.report.parts import Cell, Paragraph, Table
+from msop_harness.report.blocks import Cell, Paragraph, Table
+from msop_harness.report.outline import contents
 from msop_harness.report.words.notes import warnings
-from msop_harness.store.analyses import Acceptance
+from msop_harness.store.confidence import Acceptance
 from msop_harness.store.results import Interval, Result, Summary
 from msop_harness.store.writer import as_json
 
@@ -24,13 +24,13 @@ _LABELS = ("task", "model", "strategy", "decoding")
 _COUNTS = ("samples", "failed", "unsupported", "truncated", "refused")
 
 
-def render(summary: Summary, form: str, view: View, *, warn: bool = True) -> str:
+def render(summary: Summary, form: str, options: ReportOptions, *, warn: bool = True) -> str:
     """`warn` is for text that goes where the log does not."""
     if form == "json":
         return json.dumps(as_json(summary), indent=1)
     if form == "csv":
         return _csv(summary)
-    parts = [*contents(summary, view, captioned=form == "latex")]
+    parts = [*contents(summary, options, captioned=form == "latex")]
     parts += [Paragraph([f"Warning: {each}"]) for each in warnings(summary) if warn]
     formats: dict[str, tuple[Callable[[Table], Iterator[str]], Callable[[Paragraph], Iterator[str]]]] = {
         "table": (terminal.table, terminal.paragraph),

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, chop_cells
 
 from msop_harness.base import escape
-from msop_harness.report.parts import Cell, Paragraph, Table
+from msop_harness.report.blocks import Cell, Paragraph, Table
 
 WIDTH = 100
 _NARROWEST_LABEL = 20

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from msop_harness.analysis.options import Rows
 from msop_harness.analysis.summarise import MIN_BIN, natural_order
-from msop_harness.analysis.view import Rows
-from msop_harness.report.numbers import unit_of
-from msop_harness.report.parts import labels_of, named, names_of, way
+from msop_harness.report.blocks import labels_of, named, names_of, way
+from msop_harness.report.number_format import unit_of
 from msop_harness.store.results import Interval, Result, Summary
 
 _COLOURS = (

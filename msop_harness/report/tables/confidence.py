@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from msop_harness.analysis.view import Rows
-from msop_harness.report.numbers import Shown
-from msop_harness.report.parts import Cell, Table, names_of
-from msop_harness.store.analyses import Acceptance, Suspect
+from msop_harness.analysis.options import Rows
+from msop_harness.report.blocks import Cell, Table, names_of
+from msop_harness.report.number_format import Shown
+from msop_harness.store.confidence import Acceptance, Suspect
 
 MOST_SUSPECTS = 50
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msop_harness.analysis.options import Rows, layout_of
 from msop_harness.analysis.ranking import ALPHA
 from msop_harness.analysis.summarise import MIN_BIN
-from msop_harness.analysis.view import Rows, layout_of
-from msop_harness.report.numbers import Shown, amount, change, shown, titled, unit_of
-from msop_harness.report.parts import Cell, Table, labels_of, named, names_of, way
+from msop_harness.report.blocks import Cell, Table, labels_of, named, names_of, way
+from msop_harness.report.number_format import Shown, amount, change, shown, titled, unit_of
 from msop_harness.report.words import notes
 from msop_harness.store.results import Breakdown, Correlation, Interval, Summary, Tally
 

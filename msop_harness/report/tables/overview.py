@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from msop_harness.analysis.options import ReportOptions, Rows, tasks_of
 from msop_harness.analysis.ranking import is_void, rankings_of, shortfall, standings
-from msop_harness.analysis.view import Rows, View, tasks_of
-from msop_harness.report.numbers import Shown, amount, shown, titled, unit_of
-from msop_harness.report.parts import Cell, Table, counted, labels_of, way
+from msop_harness.report.blocks import Cell, Table, counted, labels_of, way
+from msop_harness.report.number_format import Shown, amount, shown, titled, unit_of
 from msop_harness.report.words.verdict import deciding
 from msop_harness.store.comparisons import Ranking
 from msop_harness.store.results import Result, Summary
@@ -20,11 +20,11 @@ _MARKS = {
 COST, LATENCY = "$/1,000", "p50 s"
 
 
-def overviews(summary: Summary, view: View) -> Iterator[Table]:
+def overviews(summary: Summary, options: ReportOptions) -> Iterator[Table]:
     """One table for all the tasks that show the same figures."""
     alike: dict[tuple[str, ...], list[Rows]] = {}
     for rows in tasks_of(summary).values():
-        alike.setdefault(tuple(view.columns(rows.values())), []).append(rows)
+        alike.setdefault(tuple(options.columns(rows.values())), []).append(rows)
     tables = [_overview(figures, tasks, summary) for figures, tasks in alike.items()]
     used = {row[0] for table in tables for row in table.rows}
     legend = ["Percent, with 95% intervals."]

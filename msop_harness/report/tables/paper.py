@@ -3,43 +3,49 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from msop_harness.analysis.options import ReportOptions, Rows, layout_of, tasks_of
 from msop_harness.analysis.ranking import rankings_of
-from msop_harness.analysis.view import Rows, View, layout_of, tasks_of
-from msop_harness.report.numbers import Shown, titled
-from msop_harness.report.parts import Cell, Paragraph, Table, listed, names_of
+from msop_harness.report.blocks import Cell, Paragraph, Table, listed, names_of
+from msop_harness.report.number_format import Shown, titled
 from msop_harness.store.layout import PaperTable, Published
 from msop_harness.store.results import Summary
 
 from .overview import column, is_uneven, label_cells, label_keys, price_columns, samples_of, size_of
 
 
-def paper_tables(task: str, rows: Rows, summary: Summary, view: View) -> Iterator[Table | Paragraph]:
+def paper_tables(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> Iterator[Table | Paragraph]:
     layout, known = layout_of(rows.values()), {figure for row in rows.values() for figure in row.metrics}
-    own = [table for table in layout.tables if known.issuperset(table.columns)] if view.paper else []
-    if view.paper and (lacking := [table.title for table in layout.tables if table not in own]):
+    own = [table for table in layout.tables if known.issuperset(table.columns)] if options.paper else []
+    if options.paper and (lacking := [table.title for table in layout.tables if table not in own]):
         yield Paragraph([f"{task} was scored without some figures of: {'; '.join(lacking)}."])
     is_member = any(task in row.members for row in summary.results)
-    quoted = layout.published if view.published and not is_member else []
+    quoted = layout.published if options.published and not is_member else []
     plain = PaperTable.model_construct(
-        title="Results", columns={figure: titled(figure, rows.values()) for figure in view.columns(rows.values())}
+        title="Results", columns={figure: titled(figure, rows.values()) for figure in options.columns(rows.values())}
     )
     names = names_of(rows)
-    if stopped := [names[index] for index, row in rows.items() if row.stopped_early and view.paper]:
+    if stopped := [names[index] for index, row in rows.items() if row.stopped_early and options.paper]:
         yield Paragraph([f"{task}: --until stopped {listed(stopped)} early, so there is no full score to show."])
     if len(stopped) < len(rows):
         for table in own or [plain]:
-            yield _table(table, rows, summary, quoted, view, is_plain=not own)
+            yield _table(table, rows, summary, quoted, options, is_plain=not own)
 
 
 def _table(
-    form: PaperTable, every: Rows, summary: Summary, quoted: Sequence[Published], view: View, *, is_plain: bool
+    form: PaperTable,
+    every: Rows,
+    summary: Summary,
+    quoted: Sequence[Published],
+    options: ReportOptions,
+    *,
+    is_plain: bool,
 ) -> Table:
-    rows = {index: row for index, row in every.items() if not (view.paper and row.stopped_early)}
+    rows = {index: row for index, row in every.items() if not (options.paper and row.stopped_early)}
     rankings = {figure: each for figure, each in rankings_of(summary, every).items() if each.best in rows}
     columns = [column(every, figure, rankings.get(figure)) for figure in form.columns]
     cells = [each[index] for each in columns for index in rows]
     first, keys, uneven = next(iter(rows.values())), label_keys(rows.values()), is_uneven(rows)
-    has_intervals, prices = is_plain or view.details, price_columns(rows) if is_plain else {}
+    has_intervals, prices = is_plain or options.details, price_columns(rows) if is_plain else {}
     labels = label_cells(rows, keys)
     body: list[list[Cell]] = [
         [

@@ -3,36 +3,37 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from msop_harness.analysis.gate import Change, Gate, Test, least_drop_caught
+from msop_harness.analysis.gate import BaselineComparison, RegressionTest, RowChange, least_drop_caught
 from msop_harness.base import escape
-from msop_harness.report.numbers import shown
-from msop_harness.report.parts import counted
+from msop_harness.report.blocks import counted
+from msop_harness.report.number_format import shown
 from msop_harness.store.results import Interval
 
 _SHOWN_SAMPLES, _SHOWN_TESTS = 10, 30
 
 
-def gate_failures(gate: Gate) -> Iterator[str]:
+def gate_failures(gate: BaselineComparison) -> Iterator[str]:
     for test in gate.failed_tests:
         yield f"{test.row}: {test.name} is worse than in the baseline: {' to '.join(_values(test))}."
     for row in gate.failed_rows:
-        yield f"{row.row}: {counted(len(row.worse), 'sample')} got worse, and --max-regressions is {gate.most_worse}."
+        samples = counted(len(row.worse), "sample")
+        yield f"{row.row}: {samples} got worse, and --max-regressions is {gate.max_regressions}."
 
 
-def gate_markdown(gate: Gate) -> str:
-    if gate.most_worse is None:
+def gate_markdown(gate: BaselineComparison) -> str:
+    if gate.max_regressions is None:
         verdict = "\n".join(_failure(gate.failed_tests) if gate.failed_tests else _pass(gate.tests))
         method = f"{len(gate.tests)} one-sided paired tests against {gate.baseline}, at 5% in all (Holm)."
     else:
         verdict = "## Worse than the baseline" if gate.failed_rows else "## Within --max-regressions of the baseline"
-        method = f"In each row, up to {counted(gate.most_worse, 'sample')} may be worse than in {gate.baseline}."
+        method = f"In each row, up to {counted(gate.max_regressions, 'sample')} may be worse than in {gate.baseline}."
     paragraphs = [method, *map(_change, gate.changes)]
     if gate.untested:
         paragraphs.append(f"Not tested, as this run lacks them: {'; '.join(gate.untested)}.")
     return "\n\n".join([verdict, *map(escape.markdown, paragraphs)])
 
 
-def _change(change: Change) -> str:
+def _change(change: RowChange) -> str:
     worse = "No sample got worse."
     if change.worse:
         worse = f"{counted(len(change.worse), 'sample')} got worse in some field or figure: {', '.join(change.worse)}."
@@ -42,13 +43,13 @@ def _change(change: Change) -> str:
     return f"{change.row}: {worse} {reused}"
 
 
-def _values(test: Test) -> list[str]:
+def _values(test: RegressionTest) -> list[str]:
     return [
         shown(Interval(value=value), test.unit).value + "%" * (test.unit == "%") for value in (test.before, test.now)
     ]
 
 
-def _failure(failed: Sequence[Test]) -> Iterator[str]:
+def _failure(failed: Sequence[RegressionTest]) -> Iterator[str]:
     yield from ("## Worse than the baseline", "")
     yield "| row | what | baseline | now | p | samples worse | better | the samples that got worse |"
     yield "| --- | --- | ---: | ---: | ---: | ---: | ---: | --- |"
@@ -63,7 +64,7 @@ def _failure(failed: Sequence[Test]) -> Iterator[str]:
         yield from ("", f"{len(failed) - _SHOWN_TESTS} more are worse too.")
 
 
-def _pass(tests: Sequence[Test]) -> Iterator[str]:
+def _pass(tests: Sequence[RegressionTest]) -> Iterator[str]:
     yield from ("## No worse than the baseline", "", "No headline figure and no field is significantly worse.")
     for kind, is_field in (("headline figure", False), ("field", True)):
         drops = [

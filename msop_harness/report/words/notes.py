@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from msop_harness.analysis.view import Rows, tasks_of
-from msop_harness.report.numbers import dollars, points, shown, unit_of
-from msop_harness.report.parts import counted, listed, names_of
+from msop_harness.analysis.options import Rows, tasks_of
+from msop_harness.report.blocks import counted, listed, names_of
+from msop_harness.report.number_format import dollars, points, shown, unit_of
 from msop_harness.store.comparisons import Ablation
 from msop_harness.store.results import Interval, Result, Summary
 

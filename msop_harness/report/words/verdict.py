@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from msop_harness.analysis.options import Rows
 from msop_harness.analysis.ranking import ALPHA, between, is_void, rankings_of, samples_needed, shortfall
-from msop_harness.analysis.view import Rows
-from msop_harness.report.numbers import change, dollars, points, shown, unit_of
-from msop_harness.report.parts import counted, labels_of, listed, named, names_of
+from msop_harness.report.blocks import counted, labels_of, listed, named, names_of
+from msop_harness.report.number_format import change, dollars, points, shown, unit_of
 from msop_harness.store.comparisons import Ablation, Ranking
 from msop_harness.store.results import Interval, Result, Summary
 

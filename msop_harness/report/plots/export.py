@@ -1,14 +1,12 @@
-"""The plots as PDF and SVG files, for a paper. They need the extra `plots`."""
+"""The plots as PDF and SVG files, for a paper. `report --plots` asks for them, and they need the extra `plots`."""
 
 import io
-import logging
 import re
 import warnings
 from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from msop_harness.analysis.view import View, tasks_of
+from msop_harness.analysis.options import ReportOptions, tasks_of
 from msop_harness.base.escape import one_line
 from msop_harness.store.results import Summary
 
@@ -22,21 +20,17 @@ _STYLE: Any = {
     "font.size": 8, "text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "svg.hashsalt": "plot",
     "axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True, "grid.color": "#e3e3e3",
 }  # fmt: skip
-log = logging.getLogger(__name__)
 
 
-def plot_files(summary: Summary, view: View) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. A plot has no title, as that belongs in the paper's caption."""
-    if not find_spec("matplotlib"):
-        log.info("For the plots as PDF and SVG files too: pip install 'msop-harness[plots]'")
-        return
+def plot_files(summary: Summary, options: ReportOptions) -> Iterator[tuple[str, bytes]]:
+    """Yield each file's name and content. A plot has no title, as that belongs in the paper's caption."""
     import matplotlib
 
     stems: set[str] = set()
     for number, (task, rows) in enumerate(tasks_of(summary).items(), 1):
         stem = re.sub(r"\W+", "-", task).strip("-")[:80]
         stems.add((stem := f"{stem}-{number}" if not stem or stem.lower() in stems else stem).lower())
-        for plot in Plots(rows, summary, view.ranked(rows.values())):
+        for plot in Plots(rows, summary, options.ranked(rows.values())):
             with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of glyphs that it lacks.
                 figure, files = _figure(plot), {}
                 for form, date in (("pdf", "CreationDate"), ("svg", "Date")):

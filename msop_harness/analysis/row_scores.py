@@ -56,7 +56,7 @@ class Item(NamedTuple):
     """`invented_row` and `missing_row`, if it has any such."""
 
 
-class Answers:
+class RowScores:
     def __init__(self, row: Row, by: str | None = None) -> None:
         self.row = row
         self.figures = row.figures
@@ -73,7 +73,7 @@ class Answers:
         """Of the calls under the row's decoding, which a strategy may have done without."""
         self.fits: Counter[bool] = Counter()
         """The finished constrained answers, by whether they fit the schema as it was sent."""
-        self.members: list[Answers] = []
+        self.members: list[RowScores] = []
         """For a group's row, the rows of its tasks."""
         self.scale: Floats | None = None
         """For a group's row: how much each answer weighs, if its tasks were sampled at different rates."""
@@ -101,7 +101,7 @@ class Answers:
         self._patterns: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
 
     @classmethod
-    def joined(cls, row: Row, parts: Iterable[Answers]) -> Answers:
+    def joined(cls, row: Row, parts: Iterable[RowScores]) -> RowScores:
         whole = cls(row)
         whole.members = list(parts)
         for part in whole.members:
@@ -304,15 +304,15 @@ def _value(record: Record, by: str) -> str | None:
     return record.task if by == "domain" else None
 
 
-def empty_answers(rows: Sequence[Row], reducers: Reducers, by: str | None = None) -> list[Answers]:
+def empty_scores(rows: Sequence[Row], reducers: Reducers, by: str | None = None) -> list[RowScores]:
     """One for each row, to which its records are then added."""
-    found = [Answers(row, by) for row in rows]
+    found = [RowScores(row, by) for row in rows]
     for each in found:
         each.reducers = reducers(each.row)
     return found
 
 
-def tallied(answers: list[Answers], records: Iterable[tuple[Record, bytes]]) -> list[Answers]:
+def tallied(answers: list[RowScores], records: Iterable[tuple[Record, bytes]]) -> list[RowScores]:
     for record, _ in records:
         answers[record.row].add(record)
     return answers

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from msop_harness.analysis.view import Rows
+from msop_harness.analysis.options import Rows
 
-from .numbers import Shown
+from .number_format import Shown
 
 Cell = str | Shown
 _UNSAID = ("zero_shot", "predictions", "unknown")

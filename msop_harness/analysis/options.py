@@ -16,14 +16,16 @@ _VALIDITY = re.compile(r"(^|_)(valid|schema|json)(_|$)")
 
 
 @dataclass(frozen=True)
-class View:
+class ReportOptions:
     figures: tuple[str, ...] = ()
     details: bool = False
     paper: bool = False
     published: bool = False
 
     @classmethod
-    def of(cls, figures: str | Sequence[str] | None, layout: str | None, *, published: bool, details: bool) -> "View":
+    def of(
+        cls, figures: str | Sequence[str] | None, layout: str | None, *, published: bool, details: bool
+    ) -> "ReportOptions":
         """From the flags of `report`. Quoted rows stand in the paper's layout."""
         if layout not in (None, "paper"):
             raise InputError(f"layout: there is no layout {layout!r}. Give 'paper', or none.")
