@@ -66,7 +66,7 @@ def without_keys(value: JSON, name: str = "") -> JSON:
     if name in _ABOUT_FIELDS and not isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return {key: without_keys(item, str(key)) for key, item in value.items() if not _is_credential(str(key), item)}
+        return {key: without_keys(item, str(key)) for key, item in value.items() if not is_credential(str(key), item)}
     if isinstance(value, list | tuple):
         return [without_keys(item, name) for item in value]
     if not isinstance(value, str) or VEILED.fullmatch(value):
@@ -79,7 +79,7 @@ def without_keys(value: JSON, name: str = "") -> JSON:
     return f"~{digest(value)[:8]}" if _DOUBTFUL.search(name) or _KEY.match(value) else value
 
 
-def _is_credential(name: str, value: JSON) -> bool:
+def is_credential(name: str, value: JSON) -> bool:
     return isinstance(value, str | int | dict) and not isinstance(value, bool) and bool(_CREDENTIAL.search(name))
 
 

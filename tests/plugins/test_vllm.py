@@ -15,6 +15,7 @@ import pytest
 
 from msop_harness.api import SampleFailed, Unsupported
 from msop_harness.registry.registry import Registry
+from msop_harness.testing import check_backend, make_context
 from support.hosts import SO_BENCH_IMAGES, lay_out, picture, so_bench_label
 from support.local import TEXT, TOOL_TEMPLATE, VISION, answers, ask, load
 from support.workspace import SCHEMA, Outcome, wait_until
@@ -240,3 +241,8 @@ def test_openai_against_vllm_s_own_server(work):
         and result.lines[1]["usage"]["input_tokens"] > 64
     )
     assert (result.value("schema_valid", 1), long.rows[0]["unsupported"]) == (1, 1)
+
+
+def test_it_keeps_a_backend_s_contract(tmp_path):
+    settings = "max_model_len=1024,enforce_eager=true,max_num_seqs=4,dtype=float32,image_size=512,logprobs=true"
+    check_backend(f"vllm:{VISION},{settings}", make_context(tmp_path), seconds=1800)
