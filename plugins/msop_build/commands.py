@@ -54,9 +54,9 @@ def build(context: Context, /, **flags: Any) -> int:
 @click.pass_obj
 def review(context: Context, folder: Path, runs: tuple[Path, ...], port: int, no_browser: bool) -> int:
     """Check and correct a build's labels in a browser. DIR is the --output of `build`."""
-    from msop_review.server import serve
+    from msop_review.page.server import serve
 
-    from .folder import Folder
-    from .review import BuildDesk
+    from .output.folder import Folder
+    from .review import ReviewableBuild
 
-    return serve(BuildDesk(Folder(folder), context), runs, port, context, browse=not no_browser)
+    return serve(ReviewableBuild(Folder(folder), context), runs, port, context, browse=not no_browser)

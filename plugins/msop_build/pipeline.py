@@ -14,14 +14,14 @@ import numpy as np
 import msop_harness
 from msop_harness.api import JSON, Context, Image, InputError, Likeness, Sample, SampleFailed, Unsupported
 
-from . import choosing, labelling, likeness, pictures
-from .asking import Asker
-from .embedding import Embeddings
-from .export import export
 from .flags import Flags
-from .folder import DraftSample, Folder, is_sound, revived
-from .likeness import Vectors
-from .stages import Job, run_stage
+from .output.export import export
+from .output.folder import DraftSample, Folder, is_sound, revived
+from .stages import images, labelling, schemas, similarity
+from .stages.asking import Asker
+from .stages.embedding import Embeddings
+from .stages.jobs import Job, run_stage
+from .stages.similarity import Vectors
 
 _SHOWN = 3
 log = logging.getLogger("msop_harness.build")
@@ -63,8 +63,8 @@ class Build:
         self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
         self.folder = Folder(flags.output)
         self.folder.require_ours()
-        self.files = pictures.drawn(pictures.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
-        self.offered = choosing.read_offered(flags.schemas) if flags.schemas else []
+        self.files = images.drawn(images.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
+        self.offered = schemas.read_offered(flags.schemas) if flags.schemas else []
         self.ocr = flags.ocr or ("rapidocr" if importlib.util.find_spec("rapidocr") else "none")
         self.read_text = None if self.ocr == "none" else context.ocr(self.ocr)
         embedder = context.embedder(flags.embedder)
@@ -97,10 +97,10 @@ class Build:
             self.drafts.append(revived(earlier.get(name, {})) | {"id": name, "image": review["sample"]["image"]})
         # The originals are asked about, so that cached answers depend on no detail of how they are copied.
         originals = [{"id": name, "image": str(path.absolute())} for name, path in self.files.items()]
-        self.pages = pictures.pages_of(originals, self.folder, self.context)
-        reviewed = pictures.pages_of(self.drafts, self.folder, self.context) if self.drafts else {}
+        self.pages = images.pages_of(originals, self.folder, self.context)
+        reviewed = images.pages_of(self.drafts, self.folder, self.context) if self.drafts else {}
         for name, path in self.files.items():
-            draft = pictures.take_in(name, path, self.pages[name], self.folder)
+            draft = images.take_in(name, path, self.pages[name], self.folder)
             if name not in self.reviews:
                 self.drafts.append(draft)
             elif draft["image"] != self.reviews[name]["sample"]["image"]:
@@ -148,7 +148,7 @@ class Build:
             are_as_long = len(self.pages[drafts[a]["id"]]) == len(self.pages[drafts[b]["id"]])
             return are_as_long and any(likenesses[b].copies([likenesses[a]]))
 
-        for later, earlier in likeness.duplicates(vectors, same).items():
+        for later, earlier in similarity.duplicates(vectors, same).items():
             if drafts[later]["id"] not in self.reviews:
                 reason = f"it repeats {drafts[earlier]['id']}"
                 drafts[later]["dropped"] = {"stage": "images", "kind": "near-duplicate", "reason": reason}
@@ -204,7 +204,7 @@ class Build:
             order = np.argsort(-(self.schema_vectors @ query), kind="stable")[: self.flags.candidates]
             best = [self.offered[place] for place in order]
             inputs = [self.writer.model.fingerprint, draft["image"], draft["caption"], [vars(each) for each in best]]
-            return Job([draft], inputs, lambda: choosing.pick(self.writer, draft, self._pages(draft), best))
+            return Job([draft], inputs, lambda: schemas.pick(self.writer, draft, self._pages(draft), best))
 
         return list(map(job, drafts, queries))
 
@@ -220,13 +220,13 @@ class Build:
                 known.setdefault(tuple(group), []).append(draft)
             else:
                 loose.append(draft)
-        for places in likeness.groups(self._stacked(loose)):
+        for places in similarity.groups(self._stacked(loose)):
             known[tuple(loose[place]["id"] for place in places)] = [loose[place] for place in places]
 
         def job(names: tuple[str, ...], members: list[DraftSample]) -> Job:
             inputs = [self.writer.model.fingerprint, [present[name]["image"] for name in names]]
             return Job(
-                members, inputs, lambda: choosing.write(self.writer, names, [self._pages(present[n])[0] for n in names])
+                members, inputs, lambda: schemas.write(self.writer, names, [self._pages(present[n])[0] for n in names])
             )
 
         return [job(*pair) for pair in known.items()]
@@ -253,7 +253,7 @@ class Build:
             sound = self.sound
             if flags.train:
                 names = [draft["id"] for draft in sound]
-                sides |= likeness.split(names, self._stacked(sound), flags.train, flags.similar, flags.seed, sides)
+                sides |= similarity.split(names, self._stacked(sound), flags.train, flags.similar, flags.seed, sides)
                 share = sum(sides[name] == "train" for name in names) / (len(names) or 1)
                 if abs(share - flags.train) > 0.1 + 1 / (len(names) or 1):
                     log.warning("`train` has %.0f%%, as similar images stay together. Raise --similar.", 100 * share)

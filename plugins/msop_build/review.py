@@ -13,12 +13,12 @@ from filelock import FileLock
 
 from msop_harness.api import JSON, Context, HarnessError, Image, InputError
 from msop_harness.schemas import compiled
-from msop_review.desk import Case, Edit, Entry, Fact, checked_targets, parsed, pretty, stamp
+from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, parsed, pretty, stamp
 
-from .export import as_reviewed, export
-from .folder import DraftSample, Folder, is_sound
 from .leaves import LABELS, leaves
-from .pictures import pages_of
+from .output.export import as_reviewed, export
+from .output.folder import DraftSample, Folder, is_sound
+from .stages.images import pages_of
 
 _EDITED = ("instruction", "schema", "targets", "labels")
 _WRITTEN_AT_ONCE, _PAUSE_SECONDS = 300, 5
@@ -40,7 +40,7 @@ def doubt(draft: DraftSample) -> tuple[int, str]:
     return (3, "not checked by a critic") if draft["critic"] == "unchecked" else (4, "the critic agreed")
 
 
-class BuildDesk:
+class ReviewableBuild:
     def __init__(self, folder: Folder, context: Context) -> None:
         folder.record()
         self.folder = folder

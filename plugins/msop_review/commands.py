@@ -38,11 +38,11 @@ def review(
     no_browser: bool,
 ) -> int:  # fmt: skip
     """Check and correct a task's labels in a browser."""
-    from .export import export_task
-    from .final import export_rows
-    from .predicted import PredictedDesk
-    from .server import serve
-    from .task_desk import TaskDesk, load
+    from .page.server import serve
+    from .predictions.export import export_rows
+    from .predictions.reviewable import ReviewablePredictions
+    from .tasks.export import export_task
+    from .tasks.reviewable import ReviewableTask, load
 
     predicted = [path for path in origins if path.is_file()]
     if predicted and origins[1:]:
@@ -52,7 +52,7 @@ def review(
     if export and predicted:
         if export.exists() and export.samefile(predicted[0]):
             raise InputError(f"--export {export}: that is the file under review. Choose another name.")
-        print(f"{export}: {export_rows(PredictedDesk(task, predicted[0], labelled_by, context), export)}.")
+        print(f"{export}: {export_rows(ReviewablePredictions(task, predicted[0], labelled_by, context), export)}.")
         return 0
     if export and origins:
         raise InputError(f"--from {origins[0]}: with --export, name the file that `predict` wrote, or leave it out.")
@@ -62,7 +62,7 @@ def review(
         print(f"{export_task(task, export, context)} samples are in {export / 'task.yaml'}.")
         return 0
     if predicted:
-        desk = PredictedDesk(task, predicted[0], labelled_by, context)
-        log.info("What you accept becomes the task %s.", desk.folder.task)
-        return serve(desk, (), port, context, browse=not no_browser)
-    return serve(TaskDesk(load(task, context), context), origins, port, context, browse=not no_browser)
+        reviewable = ReviewablePredictions(task, predicted[0], labelled_by, context)
+        log.info("What you accept becomes the task %s.", reviewable.folder.task)
+        return serve(reviewable, (), port, context, browse=not no_browser)
+    return serve(ReviewableTask(load(task, context), context), origins, port, context, browse=not no_browser)

@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 
 import msop_harness
 from msop_harness.models.context import PluginContext
-from msop_review.predicted import PredictedDesk
+from msop_review.predictions.reviewable import ReviewablePredictions
 
 MODEL = "python:echo.py:read"
 _ECHO = """
@@ -34,8 +34,8 @@ def predict(output, answers=None, **keywords):
     return msop_harness.predict("t.yaml", MODEL, inputs="inbox", output=output, progress=False, **keywords)
 
 
-def desk_of(output):
-    return PredictedDesk(Path("t.yaml"), Path(output), None, PluginContext())
+def reviewable_of(output):
+    return ReviewablePredictions(Path("t.yaml"), Path(output), None, PluginContext())
 
 
 def exported(work, output, final="final.jsonl"):

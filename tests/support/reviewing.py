@@ -8,20 +8,20 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from msop_harness.models.context import PluginContext
-from msop_review.answers import Answers
-from msop_review.memory import Memory
-from msop_review.review import Review
-from msop_review.server import Server
-from msop_review.task_desk import TaskDesk, load
+from msop_review.page.answers import Answers
+from msop_review.page.memory import Memory
+from msop_review.page.review import Review
+from msop_review.page.server import Server
+from msop_review.tasks.reviewable import ReviewableTask, load
 
 
 @contextmanager
-def served(desk, *runs):
-    """`desk` may be a task's file."""
+def served(reviewable, *runs):
+    """`reviewable` may be a task's file."""
     context = PluginContext()
-    desk = TaskDesk(load(Path(desk), context), context) if isinstance(desk, str) else desk
-    review = Review(desk, Answers(list(map(Path, runs)), desk.name))
-    with Server(review, Memory(context.folder("review"), desk.path), 0) as server, closing(desk):
+    reviewable = ReviewableTask(load(Path(reviewable), context), context) if isinstance(reviewable, str) else reviewable
+    review = Review(reviewable, Answers(list(map(Path, runs)), reviewable.name))
+    with Server(review, Memory(context.folder("review"), reviewable.path), 0) as server, closing(reviewable):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server.url

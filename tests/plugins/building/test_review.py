@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from msop_build import review
-from msop_build.folder import Folder
+from msop_build.output.folder import Folder
 from msop_harness.models.context import PluginContext
 from support import ROOT
 from support.browser import HOSTILE, needs_browser, page_at
@@ -37,8 +37,8 @@ def url(work, built):
         assert process.wait(20) == 0 and "Traceback" not in process.stderr.read()
 
 
-def desk():
-    return review.BuildDesk(Folder(Path("built")), PluginContext())
+def reviewable():
+    return review.ReviewableBuild(Folder(Path("built")), PluginContext())
 
 
 @pytest.mark.browser
@@ -88,7 +88,7 @@ def test_a_correction_by_keyboard_changes_a_score_and_outlasts_a_build(work, lab
 
 
 def test_only_a_valid_sample_is_saved_and_only_a_change_is_a_correction(built):
-    with served(desk()) as url:
+    with served(reviewable()) as url:
         client = Client(url)
         setup = client.sample("s0")["setup"]
         for text in ("", "{", '{"n": "0"}', '{"n": 1, "n": 2}', '{"n": NaN}', "[" * 5000):
@@ -107,7 +107,7 @@ def test_only_a_valid_sample_is_saved_and_only_a_change_is_a_correction(built):
 def test_a_released_build_keeps_its_review_through_others_and_an_undo(work):
     shutil.copytree(ROOT / "tests/formats/1/built", "built")
     before = by_id()
-    with served(desk()) as url:
+    with served(reviewable()) as url:
         client = Client(url)
         assert (client.sample("s1")["state"], client.sample("s1")["targets"]) == ("corrected", ['{\n  "n": 5\n}'])
         client.decide("s0", action="reject")
@@ -123,10 +123,10 @@ def test_a_released_build_keeps_its_review_through_others_and_an_undo(work):
 def test_a_large_build_gets_its_decisions_at_the_end_or_after_a_kill(built, monkeypatch):
     monkeypatch.setattr(review, "_WRITTEN_AT_ONCE", 0)
     monkeypatch.setattr(review, "_PAUSE_SECONDS", 600)
-    with served(desk()) as url:
+    with served(reviewable()) as url:
         Client(url).decide("s0", action="reject")
         assert "s0" in by_id()
-        desk()
+        reviewable()
         assert "s0" not in by_id()
         Client(url).decide("s1", action="reject")
     assert list(by_id()) == ["s2"]

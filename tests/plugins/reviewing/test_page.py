@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from support.browser import CHROMIUM, HOSTILE, needs_browser
-from support.predicting import desk_of, exported, predict
+from support.predicting import exported, predict, reviewable_of
 from support.providers import number_in
 from support.reviewing import decisions, served
 from support.workspace import wait_until
@@ -301,7 +301,7 @@ def test_one_bad_cell_of_a_long_table_is_marked_and_its_row_is_kept(work, profil
     work.task([], schema=SCHEMA)
     lines = [{"name": f"dish {n}", "price": n} for n in range(50)]
     predict("p.xlsx", {"a": {"lines": [*lines[:49], lines[49] | {"price": "38,755 EUR x"}]}, "b": {"shop": None}})
-    with served(desk_of("p.xlsx")) as url:
+    with served(reviewable_of("p.xlsx")) as url:
         tab = Tab(profile(), url)
         marked = tab.page.locator("[aria-invalid=true]")
         assert marked.input_value() == "38,755 EUR x"

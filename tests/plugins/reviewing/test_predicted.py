@@ -12,7 +12,7 @@ from PIL import Image
 
 import msop_harness
 from support import ROOT
-from support.predicting import MODEL, desk_of, exported, predict, set_aside_files, set_cell
+from support.predicting import MODEL, exported, predict, reviewable_of, set_aside_files, set_cell
 from support.reviewing import Client, served
 from support.workspace import write_lines
 
@@ -44,7 +44,7 @@ def mark_as_sure(path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_predictions_become_labelled_data_once_they_are_checked(work, kind):
     predict(output := f"p.{kind}", {"a": {"total": 1}, "b": BILL, "c": None})
-    with served(desk_of(output)) as url:
+    with served(reviewable_of(output)) as url:
         client = Client(url)
         assert client.queue()[0] == ["c", "unreviewed", True, False]
         assert client.decide("c")[0] == 422
@@ -52,7 +52,7 @@ def test_predictions_become_labelled_data_once_they_are_checked(work, kind):
         assert client.correct("c", {"total": 3}) == "corrected"
     Path("other.py").write_text("def read(request): return {'total': 77}")
     msop_harness.predict("t.yaml", "python:other.py:read", inputs="inbox", output=output)
-    assert "77" in desk_of(output).case("b").targets[0]
+    assert "77" in reviewable_of(output).case("b").targets[0]
     assert checked() == {"a": {"total": 1}, "c": {"total": 3}}
     assert "this model wrote the labels of 2 of 2" in work.run("p.checked/task.yaml", MODEL).err
 
@@ -61,7 +61,7 @@ def test_predictions_become_labelled_data_once_they_are_checked(work, kind):
 def test_only_the_bad_values_are_marked(kind):
     bad = BILL | {"lines": [*BILL["lines"], {"price": "38,755 EUR x"}]}
     predict(output := f"p.{kind}", {"a": bad, "b": BILL | {"tip": 1}, "c": {"shop": "Bar"}, "d": BILL})
-    with served(desk_of(output)) as url:
+    with served(reviewable_of(output)) as url:
         marked = {name: [steps for steps, _ in Client(url).sample(name)["faults"][0]] for name in "abcd"}
     assert marked == {"a": [["lines", 3, "price"]], "b": [["tip"]], "c": [["total"]], "d": []}
 
@@ -90,7 +90,7 @@ def test_a_table_is_read_as_a_person_left_it(work):
     book.create_sheet("Mine", 0).append(["sum", "=1+1"])
     book.save("p.xlsx")
     first, second, third = BILL["lines"]
-    with served(desk_of("p.xlsx")) as url:
+    with served(reviewable_of("p.xlsx")) as url:
         assert json.loads(Client(url).sample("a")["targets"][0])["lines"] == [
             first,
             second | {"item": "2024-01-05"},
@@ -110,7 +110,7 @@ def test_a_row_of_a_table_that_has_no_id_is_named(work):
 
 def test_a_cell_that_is_edited_after_its_review_is_not_passed_over(work):
     predict("p.xlsx", {"a": BILL})
-    with served(desk_of("p.xlsx")) as url:
+    with served(reviewable_of("p.xlsx")) as url:
         Client(url).decide("a")
     set_cell("p.xlsx", 2, "total", 4)
     line = exported(work, "p.xlsx")["a"]
@@ -122,7 +122,7 @@ def test_the_export_says_what_became_of_each_row(work, kind):
     predict("p.jsonl", {"a": BILL, "b": BILL, "c": BILL, "d": {"total": "x"}, "e": None})
     assert set(states(exported(work, "p.jsonl", "first.jsonl")).values()) == {"waiting"}
     mark_as_sure("p.jsonl")
-    with served(desk_of("p.jsonl")) as url:
+    with served(reviewable_of("p.jsonl")) as url:
         Client(url).correct("b", {"total": 2})
         Client(url).decide("c", action="reject")
     lines = exported(work, "p.jsonl", f"final.{kind}")
@@ -138,7 +138,7 @@ def test_a_second_export_loses_nothing_and_leaves_no_litter(work, kind):
     predict("p.csv", {"a": BILL, "b": {"total": "x"}})
     export()
     set_cell(f"final.{kind}", 2, "Booked", "June")
-    with served(desk_of("p.csv")) as url:
+    with served(reviewable_of("p.csv")) as url:
         Client(url).correct("b", {"total": 2})
     export()
     assert set_aside_files() == []
@@ -164,14 +164,14 @@ def test_a_new_scan_under_an_old_name_is_not_accepted(work, asked_again):
     scan("red")
     ask()
     mark_as_sure("p.jsonl")
-    with served(desk_of("p.jsonl")) as url:
+    with served(reviewable_of("p.jsonl")) as url:
         Client(url).correct("a", {"total": 5})
     assert checked() == {"a": {"total": 5}}
     scan("blue")
     assert checked() == {}
     if asked_again:
         ask()
-    case = desk_of("p.jsonl").case("a")
+    case = reviewable_of("p.jsonl").case("a")
     assert (case.state, json.loads(case.targets[0])) == ("unreviewed", {"total": 1})
     assert Path("p.checked/samples.jsonl").read_text() == ""
     assert '"total": 5' in next(Path("p.checked").glob("samples.previous-*")).read_text()
@@ -180,7 +180,7 @@ def test_a_new_scan_under_an_old_name_is_not_accepted(work, asked_again):
 
 def test_files_that_were_moved_away_keep_their_review(work):
     predict("p.csv", {"a": BILL, "b": BILL})
-    with served(desk_of("p.csv")) as url:
+    with served(reviewable_of("p.csv")) as url:
         Client(url).correct("a", {"total": 5})
     shutil.rmtree("inbox")
     assert exported(work, "p.csv")["a"]["answer"] == {"total": 5}
@@ -188,11 +188,11 @@ def test_files_that_were_moved_away_keep_their_review(work):
 
 def test_what_a_person_changes_in_the_checked_folder_stays():
     predict("p.csv", {"a": BILL, "b": BILL})
-    with served(desk_of("p.csv")) as url:
+    with served(reviewable_of("p.csv")) as url:
         Client(url).decide("a")
     for path, old, new in (("samples.jsonl", "9.5", "8"), ("schema.json", "number", "integer")):
         Path("p.checked", path).write_text(Path("p.checked", path).read_text().replace(old, new))
-    with served(desk_of("p.csv")) as url:
+    with served(reviewable_of("p.csv")) as url:
         Client(url).decide("b")
         Client(url).correct("b", {"total": 2})
         assert checked() == {"a": BILL | {"total": 8}, "b": {"total": 2}}

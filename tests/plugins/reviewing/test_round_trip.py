@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from support.predicting import desk_of, exported, predict, save_again, set_aside_files, set_cell
+from support.predicting import exported, predict, reviewable_of, save_again, set_aside_files, set_cell
 
 KEYS = [
     "name",
@@ -117,8 +117,8 @@ def test_every_answer_comes_back(work, seed, kind):
     if seed % 2 and kind != "jsonl":
         set_cell(output, 2, "Remarks", "ask again")
         save_again(output)
-    desk = desk_of(output)
+    reviewable = reviewable_of(output)
     lines = exported(work, output, f"final.{draw.choice(['jsonl', 'csv', 'xlsx'])}")
     for name, answer in answers.items():
-        assert spelt(json.loads(desk.case(name).targets[0])) == spelt(answer)
+        assert spelt(json.loads(reviewable.case(name).targets[0])) == spelt(answer)
         assert spelt(lines[name]["answer"]) == spelt(answer)

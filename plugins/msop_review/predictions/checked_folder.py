@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from msop_harness.api import JSON, InputError, parse_json, read_text, set_aside
-
-from .export import write_rows, write_schema, write_task
+from msop_review.tasks.export import write_rows, write_schema, write_task
 
 Rows = Mapping[str, JSON]
 

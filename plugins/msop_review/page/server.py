@@ -16,9 +16,9 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from msop_harness.api import JSON, Context, HarnessError, InputError
+from msop_review.reviewable import Reviewable
 
 from .answers import Answers
-from .desk import Desk
 from .memory import Memory
 from .review import Review, Stale
 
@@ -29,19 +29,24 @@ _MAX_BYTES, _EDGE = 20_000_000, 4800
 log = logging.getLogger("msop_harness.review")
 
 
-def serve(desk: Desk, runs: Sequence[Path], port: int, context: Context, *, browse: bool) -> int:
-    review, memory = Review(desk, Answers(runs, desk.name)), Memory(context.folder("review"), desk.path)
+def serve(reviewable: Reviewable, runs: Sequence[Path], port: int, context: Context, *, browse: bool) -> int:
+    review, memory = (
+        Review(reviewable, Answers(runs, reviewable.name)),
+        Memory(context.folder("review"), reviewable.path),
+    )
     queue = review.queue()
     if runs and not any(name in review.answers for name, *_ in queue):
-        raise InputError(f"--from {runs[0]}: it holds no answer to a sample of {desk.name}. Name a run of this task.")
+        raise InputError(
+            f"--from {runs[0]}: it holds no answer to a sample of {reviewable.name}. Name a run of this task."
+        )
     with _listening(review, memory, port) as server, suppress(KeyboardInterrupt):
         memory.keep_port(server.server_port)
         print(server.url, flush=True)
-        log.info("Each decision is saved at once, in %s. Ctrl-C ends the review.", desk.path)
+        log.info("Each decision is saved at once, in %s. Ctrl-C ends the review.", reviewable.path)
         if browse:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()
-    with server.turn, closing(desk):  # A decision that is being written is finished.
+    with server.turn, closing(reviewable):  # A decision that is being written is finished.
         return 0
 
 
@@ -113,13 +118,13 @@ class Handler(BaseHTTPRequestHandler):
         if route == "queue":
             with turn:
                 queue = review.queue()
-            return self._json(200, {"task": review.desk.name, "key": memory.key, "samples": queue})
+            return self._json(200, {"task": review.reviewable.name, "key": memory.key, "samples": queue})
         if route == "drafts":
             memory.keep_drafts(sent or {})
             return self._json(200, memory.drafts() if sent is None else {})
         if route == "image":
             with turn:
-                image = review.desk.images(query["id"])[int(query["page"])]
+                image = review.reviewable.images(query["id"])[int(query["page"])]
             return self._send(200, *image.encode(_EDGE), caching="private, max-age=600")
         asset = _ASSETS[route or "page.html"]
         return self._send(200, asset.read_bytes(), f"{_KINDS[asset.suffix]}; charset=utf-8")

@@ -9,9 +9,8 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
+from msop_build.output.folder import DraftSample, Folder, as_lines, digest, read_lines
 from msop_harness.api import Context, Dataset, Image, InputError, Sample, SampleFailed, Spec, atomic_path, read_text
-
-from .folder import DraftSample, Folder, as_lines, digest, read_lines
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
 _CONVERTED = {".heic": ".jpg", ".heif": ".jpg", ".gif": ".png", ".bmp": ".png"}

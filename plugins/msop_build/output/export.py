@@ -4,11 +4,11 @@ import json
 import logging
 from dataclasses import dataclass
 
+from msop_build.leaves import in_shape, with_current_paths
 from msop_harness.api import JSON, set_aside
 
 from .card import data_card
 from .folder import DraftSample, Folder, as_lines, digest, is_sound, replace_file, revived
-from .leaves import in_shape, with_current_paths
 
 _TASK = """\
 format: 1

@@ -6,9 +6,8 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from msop_build.output.folder import DraftSample, Folder, Results
 from msop_harness.api import JSON, Fatal, SampleFailed, Unsupported
-
-from .folder import DraftSample, Folder, Results
 
 _LINE_SECONDS = 30
 log = logging.getLogger("msop_harness.build")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .folder import digest
+from msop_build.output.folder import digest
 
 Vectors = NDArray[np.float32]
 CANDIDATE = 0.85

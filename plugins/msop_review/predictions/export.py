@@ -9,57 +9,57 @@ from typing import Any
 from msop_harness.api import JSON
 from msop_harness.schemas import compiled
 
-from .predicted import PredictedDesk
+from .reviewable import ReviewablePredictions
 
 _STATES = ("accepted unchecked", "reviewed", "waiting", "rejected")
 
 
-def export_rows(desk: PredictedDesk, path: Path) -> str:
+def export_rows(reviewable: ReviewablePredictions, path: Path) -> str:
     """Gives the number of rows in each state, in words."""
-    output = desk.like.output_file(path, desk.schema)
+    output = reviewable.like.output_file(path, reviewable.schema)
     output.check("--export")
     before = {row.line["id"]: row for row in output.read_if_sound()}
     lines, earlier = [], []
-    with desk.opened():
-        for name, row in desk.rows.items():
+    with reviewable.opened():
+        for name, row in reviewable.rows.items():
             file = Path(os.path.relpath(row.file, path.parent)).as_posix()
             row = replace(row, line=row.line | {"file": file})
             if (old := before.get(name)) and (old.line["file"], old.inputs) == (file, row.inputs or old.inputs):
                 row = row.with_columns_of(old)
-            lines.append(_line(desk, row, desk.standing(name)[0]))
+            lines.append(_line(reviewable, row, reviewable.standing(name)[0]))
             # An earlier export may show any of these, which the output and the decisions still hold.
-            decisions: list[JSON] = [{}, *desk.history.get(name, ())]
-            earlier += [_line(desk, row, each) for each in decisions] if old else []
+            decisions: list[JSON] = [{}, *reviewable.history.get(name, ())]
+            earlier += [_line(reviewable, row, each) for each in decisions] if old else []
     output.write_lines(lines, earlier)
     counts = Counter(line["review_status"] for line in lines)
     return ", ".join(f"{counts[state]} {state}" for state in _STATES if counts[state])
 
 
-def _line(desk: PredictedDesk, row: Any, decision: JSON) -> JSON:
+def _line(reviewable: ReviewablePredictions, row: Any, decision: JSON) -> JSON:
     name, action = row.line["id"], decision.get("action")
     if action in ("accepted", "corrected"):
         state, fault = "reviewed", ""
-        line = row.with_answer(decision.get("targets", decision["original"])[0], desk.inputs[name])
+        line = row.with_answer(decision.get("targets", decision["original"])[0], reviewable.inputs[name])
     else:
-        line, fault = _undecided(desk, row), desk.fault(name)
+        line, fault = _undecided(reviewable, row), reviewable.fault(name)
         if action == "rejected":
             state = "rejected"
         elif line.get("review_status") == "rejected" or (line.get("review_status") == "reviewed" and not fault):
             state = line["review_status"]  # It is an export already.
-        elif fault or line.get("needs_review") is not False or desk.standing(name)[1]:
+        elif fault or line.get("needs_review") is not False or reviewable.standing(name)[1]:
             state = "waiting"
         else:
             state = "accepted unchecked"
-    is_valid = line["answer"] is not None and not compiled(desk.schema).violations(line["answer"])
+    is_valid = line["answer"] is not None and not compiled(reviewable.schema).violations(line["answer"])
     line = line | {"valid": is_valid, "error": fault or None, "review_status": state}
     if line.get("needs_review") is not None:
         line["needs_review"] = state in ("waiting", "rejected")
     return line
 
 
-def _undecided(desk: PredictedDesk, row: Any) -> JSON:
+def _undecided(reviewable: ReviewablePredictions, row: Any) -> JSON:
     """A row whose file has been replaced keeps the correction that was made on the file that it is about."""
-    own = [line for line in desk.other_files.get(row.line["id"], ()) if line["inputs"] == row.inputs]
+    own = [line for line in reviewable.other_files.get(row.line["id"], ()) if line["inputs"] == row.inputs]
     if own and own[-1]["action"] == "corrected" and not row.is_edited:
         return row.with_answer(own[-1]["targets"][0], row.inputs)
     return row.line

@@ -59,7 +59,7 @@ class Edit:
     """What came from models: each with `path` and `models`, and the `value` if it is a single one."""
 
 
-class Desk(Protocol):
+class Reviewable(Protocol):
     """A method that cannot do as it is asked raises `InputError`, for the reviewer to read."""
 
     name: str

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from msop_harness.api import JSON, HarnessError, InputError, field_path, parse_json, to_json
+from msop_review.reviewable import Case, Edit, Reviewable
 
 from .answers import Answers
-from .desk import Case, Desk, Edit
 from .faults import faults_in
 
 
@@ -19,22 +19,22 @@ class Stale(Exception):
 class Review:
     """Its methods are called one at a time."""
 
-    def __init__(self, desk: Desk, answers: Answers) -> None:
-        self.desk, self.answers = desk, answers
+    def __init__(self, reviewable: Reviewable, answers: Answers) -> None:
+        self.reviewable, self.answers = reviewable, answers
 
     def queue(self) -> list[JSON]:
         """Each sample's id and state, and whether it is disputed and suspect. The likeliest to be wrong come first."""
         ranks = {name: rank for rank, name in enumerate(self.answers.suspects)}
-        with self.desk.opened():
-            entries = [(each, *self.answers.doubts(each.id, each.originals)) for each in self.desk.entries()]
+        with self.reviewable.opened():
+            entries = [(each, *self.answers.doubts(each.id, each.originals)) for each in self.reviewable.entries()]
         queue = [[each.id, each.state, each.disputed or disputed, suspect] for each, disputed, suspect in entries]
         return sorted(queue, key=lambda each: (ranks[each[0]] if each[3] else len(ranks), not each[2]))
 
     def shown(self, name: str) -> JSON:
-        with self.desk.opened():
-            case = self.desk.case(name)
+        with self.reviewable.opened():
+            case = self.reviewable.case(name)
         try:
-            images, fault = self.desk.images(name), None
+            images, fault = self.reviewable.images(name), None
         except HarnessError as error:
             images, fault = (), str(error)
         suspect = self.answers.doubts(name, list(map(json.loads, case.originals)))[1]
@@ -50,16 +50,16 @@ class Review:
 
     def decide(self, name: str, sent: JSON) -> JSON:
         """Raises `Stale`, or `InputError` for the reviewer to read."""
-        with self.desk.opened():
-            case = self.desk.case(name)
+        with self.reviewable.opened():
+            case = self.reviewable.case(name)
             if sent["version"] != _version(case):
                 raise Stale
             if sent["action"] == "accept":
-                self.desk.accept(name, Edit(sent["targets"], sent.get("setup") or {}, _still_taken(sent)))
+                self.reviewable.accept(name, Edit(sent["targets"], sent.get("setup") or {}, _still_taken(sent)))
             elif sent["action"] == "reject":
-                self.desk.reject(name)
+                self.reviewable.reject(name)
             elif sent["action"] == "restore" and sent["decisions"] in range(case.decisions + 1):
-                self.desk.restore(name, sent["decisions"])
+                self.reviewable.restore(name, sent["decisions"])
             else:
                 raise InputError("There is no such decision. Reload the page.")
         return self.shown(name)

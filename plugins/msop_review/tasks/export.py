@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, Context, InputError, Sample, SampleFailed, atomic_path, to_json
 
-from .task_desk import load
+from .reviewable import load
 
 _KEPT = ("version", "metrics", "prompt", "generation", "strategy")
 _PAGE_KEYS = ("dpi", "pages", "max_pages")

@@ -4,11 +4,11 @@ import random
 import re
 from collections.abc import Sequence
 
+from msop_build.leaves import LABELS, is_optional, leaves
+from msop_build.output.folder import DraftSample
 from msop_harness.api import JSON, Image, Message
 
 from .asking import REWRITES, Asker, again, faults, shown
-from .folder import DraftSample
-from .leaves import LABELS, is_optional, leaves
 
 STYLES = {
     "direct": "a short command that says what to extract",

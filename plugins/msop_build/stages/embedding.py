@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from msop_build.output.folder import Folder, Results, digest
 from msop_harness.api import Embedder, Image
 
-from .folder import Folder, Results, digest
-from .likeness import Vectors
+from .similarity import Vectors
 
 _BATCH = 64
 

@@ -10,16 +10,16 @@ from typing import Any
 
 from msop_harness.api import JSON, Context, InputError, Sample, read_text
 from msop_harness.schemas import compiled
+from msop_review.reviewable import Case
+from msop_review.tasks.export import relative
+from msop_review.tasks.reviewable import ReviewableTask, load
 
-from .checked import CheckedFolder
-from .desk import Case
-from .export import relative
-from .task_desk import TaskDesk, load
+from .checked_folder import CheckedFolder
 
 log = logging.getLogger("msop_harness.review")
 
 
-class PredictedDesk(TaskDesk):
+class ReviewablePredictions(ReviewableTask):
     """The predictions become the task unchecked.yaml, which is reviewed as any other.
 
     A decision is about a file's content, so those on another file of the same name are not in `history`.

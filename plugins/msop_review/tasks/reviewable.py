@@ -11,8 +11,7 @@ from filelock import FileLock
 
 import msop_harness
 from msop_harness.api import JSON, Context, Image, InputError, Sample
-
-from .desk import Case, Edit, Entry, Fact, checked_targets, pretty, stamp
+from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, pretty, stamp
 
 _OUTDATED = "it has changed since its review, which is not applied"
 
@@ -29,7 +28,7 @@ def load(file: Path, context: Context) -> Any:
     return msop_harness.load_task(file, cache_dir=context.cache_dir, data_dir=context.data_dir)
 
 
-class TaskDesk:
+class ReviewableTask:
     def __init__(self, task: Any, context: Context) -> None:
         self.name: str = task.name
         self.corrections = task.corrections

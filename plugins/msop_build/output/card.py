@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
+from msop_build.flags import STAGES
+from msop_build.leaves import leaves
 from msop_harness.api import JSON
 from msop_harness.schemas import compiled
 
-from .flags import STAGES
 from .folder import DraftSample, is_sound
-from .leaves import leaves
 
 _LISTED = 200
 

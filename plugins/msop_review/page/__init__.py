@@ -1,0 +1,1 @@
+"""The review page: its server, and what the server shows and saves."""

@@ -1,0 +1,1 @@
+"""Review the output of `predict`, and export it with its corrections."""

@@ -1,0 +1,1 @@
+"""Review the labels of a task, and export the task with its corrections."""
