@@ -17,10 +17,10 @@ with atheris.instrument_imports(include=["msop_harness"]):
     from msop_harness.api import Dataset, InputError, Sample, Spec, Unsupported, to_json
     from msop_harness.core.parsing import extract
     from msop_harness.data.rows.columns import Columns
-    from msop_harness.data.rows.named_files import Files
+    from msop_harness.data.rows.named_files import NamedFiles
     from msop_harness.data.sheets.cell_types import CellFormats
     from msop_harness.data.sheets.spreadsheet import parse_csv, with_header
-    from msop_harness.data.sources.sheet_rows import Table
+    from msop_harness.data.sources.sheet_rows import SheetRows
     from msop_harness.images.pages import PageSettings
     from msop_harness.models.settings import divide
     from msop_harness.schemas import DIALECTS, adapt, compiled
@@ -56,11 +56,11 @@ def models(data: bytes) -> None:
 
 
 def tables(data: bytes) -> None:
-    files = Files(Path("empty"), Path("empty"), PageSettings())
+    files = NamedFiles(Path("empty"), Path("empty"), PageSettings())
     with suppress(InputError):
         expected = {"id", "text", "image", *SCHEMA["properties"]}
         spreadsheet = with_header(parse_csv(data.decode(errors="replace"), "f", expected), expected, None)
-        table = Table(Dataset(Spec("file"), {}, SCHEMA), spreadsheet, CellFormats(), files)
+        table = SheetRows(Dataset(Spec("file"), {}, SCHEMA), spreadsheet, CellFormats(), files)
         to_json(
             [item.targets for item in Columns(table.dataset, files).samples(table.rows()) if isinstance(item, Sample)]
         )

@@ -38,7 +38,7 @@ from msop_harness.core.request import Generation, Message, Request, Response, To
 from msop_harness.core.sample import Prompt, Sample
 from msop_harness.core.score import Answer, Figure, Score, Verdict
 from msop_harness.core.spec import Spec
-from msop_harness.data.likeness import Likeness
+from msop_harness.data.copies import SampleContent
 from msop_harness.images.image import Image
 from msop_harness.models.http.endings import ended_response
 from msop_harness.models.http.endpoint import Endpoint, http_error
@@ -60,7 +60,6 @@ __all__ = [
     "HarnessError",
     "Image",
     "InputError",
-    "Likeness",
     "Message",
     "Metric",
     "Model",
@@ -75,6 +74,7 @@ __all__ = [
     "Retrieved",
     "Retry",
     "Sample",
+    "SampleContent",
     "SampleFailed",
     "Score",
     "Solver",

@@ -13,10 +13,10 @@ from msop_harness.base.files import atomic_path, set_aside
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
-from msop_harness.data.init.answers import TABLES, UNREAD_TABLES, choose, splits_of
 from msop_harness.data.init.choice import Choice, relative
 from msop_harness.data.init.draft_schema import schema_of_values
 from msop_harness.data.init.given_schemas import Schemas, for_models
+from msop_harness.data.init.search import TABLES, UNREAD_TABLES, choose, splits_of
 from msop_harness.data.rows.listing import files_beneath
 from msop_harness.data.sources.file import FileSource
 from msop_harness.data.sources.folder import FolderSource, some

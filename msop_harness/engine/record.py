@@ -11,7 +11,7 @@ from msop_harness.core import released
 from msop_harness.core.note import Note
 from msop_harness.core.parsing import MAX_CHARACTERS, extract
 from msop_harness.core.request import Request
-from msop_harness.data.corrections import apply as corrections
+from msop_harness.data.corrections.source import CORRECTIONS_NOTE
 from msop_harness.images.image import Image
 from msop_harness.models.calls import Calls
 from msop_harness.models.model import Model
@@ -96,7 +96,7 @@ class Recorder:
         )
         carried = job.row.predictions.carried(sample, job.repeat) if job.row.predictions else {}
         if carried:  # The strategy's notes stay. Those of the data are as it is now.
-            own = {corrections.NOTE, *(note.name for note in notes)}
+            own = {CORRECTIONS_NOTE, *(note.name for note in notes)}
             carried = carried | {"notes": notes + [note for note in carried["notes"] if note.name not in own]}
         changes = carried | released.line_keys(carried.get("notes", notes))
         return record.model_copy(update=changes) if changes else record

@@ -13,7 +13,7 @@ from msop_harness.core.protocols import Dataset, Source
 from msop_harness.core.request import Generation, Request
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
-from msop_harness.data.corrections.apply import Corrections
+from msop_harness.data.corrections.source import Corrections
 from msop_harness.data.predict_files.output import Output
 from msop_harness.models.calls import Calls
 from msop_harness.registry.registry import Registry

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 import msop_harness
-from msop_harness.api import JSON, Context, Image, InputError, Likeness, Sample, SampleFailed, Unsupported
+from msop_harness.api import JSON, Context, Image, InputError, Sample, SampleContent, SampleFailed, Unsupported
 
 from .flags import Flags
 from .output.export import export
@@ -138,15 +138,17 @@ class Build:
             log.warning("%s is dropped: %s", self.files[draft["id"]], draft["dropped"]["reason"])
 
     def _drop_duplicates(self, drafts: Sequence[DraftSample], vectors: Vectors) -> None:
-        likenesses = [
-            Likeness(Sample(id=draft["id"], targets=(), images=self.pages[draft["id"]], text=draft.get("ocr_text")))
+        contents = [
+            SampleContent(
+                Sample(id=draft["id"], targets=(), images=self.pages[draft["id"]], text=draft.get("ocr_text"))
+            )
             for draft in drafts
         ]
 
         def same(a: int, b: int) -> bool:
             """A document is not dropped because another is its first page."""
             are_as_long = len(self.pages[drafts[a]["id"]]) == len(self.pages[drafts[b]["id"]])
-            return are_as_long and any(likenesses[b].copies([likenesses[a]]))
+            return are_as_long and any(contents[b].copies([contents[a]]))
 
         for later, earlier in similarity.duplicates(vectors, same).items():
             if drafts[later]["id"] not in self.reviews:

@@ -11,12 +11,12 @@ from pydantic import Field
 from msop_harness.api import (
     JSON,
     Context,
-    Likeness,
     Message,
     Note,
     Prompter,
     Request,
     Sample,
+    SampleContent,
     SampleFailed,
     Spec,
     require_extra,
@@ -51,7 +51,7 @@ class Rag:
         self._hits: dict[str, dict[str, list[Hit]]] = {}
         """By the sample's id, and by what was compared."""
         self._examples: dict[int, Sample] = {}
-        self._likenesses: dict[int, Likeness] = {}
+        self._contents: dict[int, SampleContent] = {}
 
     def prepare(self, samples: Samples, train: Samples | None) -> None:
         settings, context = self.settings, self.context
@@ -76,14 +76,14 @@ class Rag:
         for position, sample in enumerate(train()):
             answers += int(digest([sample.id, sample.instruction, sample.targets[0], sample.category]), 16)
             if position in wanted:
-                self._examples[position], self._likenesses[position] = sample, Likeness(sample)
+                self._examples[position], self._contents[position] = sample, SampleContent(sample)
         self.identity["train"] = {"samples": len(searches[0].train.ids), "digest": digest(answers)[:16]}
 
     def _neighbours(self, sample: Sample) -> list[tuple[str, Hit]]:
         """The `k` nearest of each search that are no copies of the sample. A copy would give its vote away too."""
-        own, found = Likeness(sample), list[tuple[str, Hit]]()
+        own, found = SampleContent(sample), list[tuple[str, Hit]]()
         for by, hits in self._hits[sample.id].items():
-            copies = own.copies([self._likenesses[hit.position] for hit in hits])
+            copies = own.copies([self._contents[hit.position] for hit in hits])
             others = ((by, hit) for hit, is_copy in zip(hits, copies, strict=True) if not is_copy)
             found += islice(others, self.settings.k)
         return found

@@ -12,11 +12,11 @@ from pydantic import Field
 from msop_harness.api import (
     JSON,
     Context,
-    Likeness,
     Message,
     Prompter,
     Request,
     Sample,
+    SampleContent,
     SampleFailed,
     Spec,
     to_json,
@@ -39,7 +39,7 @@ class FewShot:
         self.prompter = prompter
         self.identity: dict[str, JSON] = {}
         self._examples: list[Sample] = []
-        self._likenesses: list[Likeness] = []
+        self._contents: list[SampleContent] = []
 
     def prepare(self, samples: Samples, train: Samples | None) -> None:
         """They are chosen by digest, so a larger `k` keeps the examples of a smaller."""
@@ -53,12 +53,12 @@ class FewShot:
             contents = [[_content(each), each.instruction, each.answer] for each in self._examples]
         except SampleFailed as error:
             raise self.spec.error(f"an example cannot be shown: {error}") from None
-        self._likenesses = list(map(Likeness, self._examples))
+        self._contents = list(map(SampleContent, self._examples))
         self.identity = {"examples": [each.id for each in self._examples[:k]], "digest": _digest(contents)[:16]}
 
     def request(self, sample: Sample) -> Request:
         """A sample that has a copy in `train` is not shown that copy's answer."""
-        copies = Likeness(sample).copies(self._likenesses)
+        copies = SampleContent(sample).copies(self._contents)
         others = (each for each, is_copy in zip(self._examples, copies, strict=True) if not is_copy)
         examples = islice(others, self.settings.k)
         *system, question = self.prompter(sample).messages

@@ -10,7 +10,7 @@ from itertools import compress
 from typing import Any
 
 import msop_harness
-from msop_harness.api import JSON, Context, Image, InputError, Likeness, Request, Sample, SampleFailed, Unsupported
+from msop_harness.api import JSON, Context, Image, InputError, Request, Sample, SampleContent, SampleFailed, Unsupported
 from msop_harness.schemas import compiled
 
 from .flags import ExampleFlags
@@ -116,13 +116,13 @@ def _refuse_tested(tasks: Sequence[Any], trained: dict[str, Example], items: Seq
     by_answer: dict[str, list[Example]] = {}
     for example in items:
         by_answer.setdefault(example.sample.answer, []).append(example)
-    likenesses = {answer: [Likeness(each.sample) for each in own] for answer, own in by_answer.items()}
+    contents = {answer: [SampleContent(each.sample) for each in own] for answer, own in by_answer.items()}
     clashes, unread = [], 0
     for sample in (sample for task in tasks for sample in task.samples()):
         alike = by_answer.get(answer := sample.answer, [])
         try:
             twin = next((trained[content] for content in _contents(sample) if content in trained), None)
-            copies = Likeness(sample).copies(likenesses.get(answer, []), by_id=False)
+            copies = SampleContent(sample).copies(contents.get(answer, []), by_id=False)
             twin = twin or next(compress(alike, copies), None)
         except SampleFailed:
             twin, unread = next((each for each in alike if each.sample.id == sample.id), None), unread + 1

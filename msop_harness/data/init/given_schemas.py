@@ -12,7 +12,7 @@ from msop_harness.schemas import compiled, load_schema
 from msop_harness.schemas.envelopes import emptiness, unwrapped
 from msop_harness.schemas.fields import Field, root_field
 
-from .images import Images
+from .image_names import Images
 from .sidecars import namesakes
 
 _SUFFIXES = (".json", ".yaml", ".yml")

@@ -11,9 +11,9 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.data.sheets.spreadsheet import fold
 
+from .candidates import Table
 from .choice import is_named_as_answers, one_or_all, relative, rival_answers
-from .images import image_folders
-from .tables import Table
+from .image_names import image_folders
 
 _NAMED_AS_ITEMS = re.compile("line|item|position|posten|detail|product|article|row|entr", re.IGNORECASE)
 

@@ -13,7 +13,7 @@ from msop_harness.base.errors import InputError
 from msop_harness.data.sources.folder import paired
 
 from .choice import Choice, is_named_as_answers, relative, rival_answers, rival_images
-from .images import Images
+from .image_names import Images
 
 SUFFIXES = (".json", ".txt", ".yaml", ".yml")
 _MOST_NAMESAKES = 20

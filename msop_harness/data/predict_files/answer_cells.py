@@ -19,7 +19,7 @@ from msop_harness.data.sheets.cells import Cell, NoValue
 from msop_harness.schemas.fields import Field
 from msop_harness.scoring.values.dates import parse_date
 
-from .grids import csv_text, fits_a_cell, unescaped, without_apostrophe
+from .sheet_files import csv_text, fits_a_cell, unescaped, without_apostrophe
 
 Keys = tuple[str, ...]
 """The way from an answer, or from an item of its list, to a value."""

@@ -12,7 +12,7 @@ from msop_harness.schemas.fields import Field, root_field
 
 from .answer_cells import CUT, CellCodec, Exact, Keys, assembled, field_at, is_blank
 from .columns import EXACT, FIRST, LAST, LATER_COLUMNS, Line, is_exact, keys_of, own_field
-from .grids import Book, Grid
+from .sheet_files import SheetCells, SheetFile
 
 
 @dataclass
@@ -33,7 +33,7 @@ class _Row(NamedTuple):
 
 
 class _Sheet:
-    def __init__(self, grid: Grid, place: str, needed: Iterable[str], root: Field, codec: CellCodec) -> None:
+    def __init__(self, grid: SheetCells, place: str, needed: Iterable[str], root: Field, codec: CellCodec) -> None:
         """Its header is the first row that holds the `needed` names. Without one, it has no rows."""
         self.root, self.codec = root, codec
         texts = ([str(cell.value).strip() if cell else "" for cell in cells] for cells in grid)
@@ -93,11 +93,11 @@ class _Sheet:
                 yield f"{row.place}, column {name}: {str(cell.value)[:80]!r} is not read, as its members have values"
 
 
-def from_sheets(book: Book, place: str, schema: JSON) -> Reading:
+def from_sheets(book: SheetFile, place: str, schema: JSON) -> Reading:
     """It has no lines if `predict` did not write the file."""
     root, codec = root_field(compiled(schema)), CellCodec(book.separator)
-    places = {name: f"{place}, sheet {name!r}" if name else place for name in book.grids}
-    sheets = ((name, _Sheet(grid, places[name], FIRST, root, codec)) for name, grid in book.grids.items())
+    places = {name: f"{place}, sheet {name!r}" if name else place for name in book.sheets}
+    sheets = ((name, _Sheet(grid, places[name], FIRST, root, codec)) for name, grid in book.sheets.items())
     title, main = next(((name, sheet) for name, sheet in sheets if sheet.is_found), ("", None))
     found = Reading(is_annotated=book.is_annotated)
     if main is None:
@@ -118,7 +118,7 @@ def from_sheets(book: Book, place: str, schema: JSON) -> Reading:
             rows.setdefault(line["id"], []).append((line, row))
             found.lines.append(line)
     tables: dict[str, tuple[_Sheet, dict[str, list[_Row]]]] = {}
-    for name, grid in ((name, grid) for name, grid in book.grids.items() if name != title and any(map(any, grid))):
+    for name, grid in ((name, grid) for name, grid in book.sheets.items() if name != title and any(map(any, grid))):
         sheet = (
             _Sheet(grid, places[name], ["id"], root.properties[name].items, codec) if name in root.properties else None
         )

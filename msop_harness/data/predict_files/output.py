@@ -14,7 +14,7 @@ from msop_harness.base.errors import InputError
 from msop_harness.base.files import atomic_path, read_text, set_aside
 from msop_harness.data.corrections.edits import origins, same, value_digest
 
-from . import grids
+from . import sheet_files
 from .answer_cells import CUT
 from .columns import FIRST, OWN_COLUMNS, Line, added_keys
 from .from_sheets import Reading, from_sheets
@@ -131,7 +131,7 @@ class Output:
         try:
             if self._kind == ".jsonl":
                 return _is_line(parse_json(read_text(self.path).partition("\n")[0], ""))
-            rows = (row for grid in self._book().grids.values() for row in grid)
+            rows = (row for grid in self._sheet_file().sheets.values() for row in grid)
             return any({*FIRST, "valid"} <= {cell.value for cell in row if cell} for row in rows)
         except InputError:
             return False
@@ -159,15 +159,21 @@ class Output:
     def _rows(self, found: Reading) -> list[Row]:
         return [Row(line, self.path.parent / line["file"], found.doubts.get(line["id"])) for line in found.lines]
 
-    def _book(self) -> grids.Book:
+    def _sheet_file(self) -> sheet_files.SheetFile:
         try:
-            return grids.read_workbook(self.path) if self._kind == ".xlsx" else grids.read_csv(self.path, FIRST)
+            return (
+                sheet_files.read_workbook(self.path)
+                if self._kind == ".xlsx"
+                else sheet_files.read_csv(self.path, FIRST)
+            )
         except csv.Error as error:
             raise InputError(f"{self.path}: it is not CSV ({error}). Save it again.") from None
 
     def _reading(self) -> Reading:
         if self._kind != ".jsonl":
-            return from_sheets(self._book(), str(self.path), self._schema) if self._kind in SUFFIXES else Reading()
+            return (
+                from_sheets(self._sheet_file(), str(self.path), self._schema) if self._kind in SUFFIXES else Reading()
+            )
         found = Reading()
         for number, text in enumerate(read_text(self.path).split("\n"), 1):
             if not text.strip():
@@ -201,9 +207,9 @@ class Output:
             return
         sheets = to_sheets(lines, self._schema, is_csv=self._kind == ".csv")
         if self._kind == ".csv":
-            grids.write_csv(path, *sheets.values())
+            sheet_files.write_csv(path, *sheets.values())
             return
-        grids.write_workbook(path, sheets)
+        sheet_files.write_workbook(path, sheets)
         if cut := sum(str(cell).endswith(CUT) for rows in sheets.values() for row in rows for cell in row):
             log.warning("%s: %d values are too long for a cell, and stand whole under exact_values.", self.path, cut)
 

@@ -14,7 +14,7 @@ from msop_harness.schemas.fields import Field, root_field
 
 from .answer_cells import CellCodec, Exact, Keys, cell_values, field_at, note_blanks
 from .columns import EXACT, FIRST, LAST, Line, added_keys, column_of, is_exact, own_field
-from .grids import MOST_IN_A_CELL
+from .sheet_files import MOST_IN_A_CELL
 
 MAIN = "predictions"
 
@@ -47,8 +47,10 @@ def to_sheets(lines: Sequence[Line], schema: JSON, *, is_csv: bool) -> dict[str,
                     _Record({"id": line["id"]}, item, {name: next(each, None) for name, each in beside.items()})
                 )
         records.append(_Record({key: line[key] for key in (*FIRST, *LAST) if key in line}, line["answer"], added))
-    sheets = {MAIN: _grid(records, root, codec, list(tables), is_csv)}
-    return sheets | {key: _grid(items, root.properties[key].items, codec, [], is_csv) for key, items in tables.items()}
+    sheets = {MAIN: _sheet_cells(records, root, codec, list(tables), is_csv)}
+    return sheets | {
+        key: _sheet_cells(items, root.properties[key].items, codec, [], is_csv) for key, items in tables.items()
+    }
 
 
 def _is_table(key: str, values: Sequence[JSON]) -> bool:
@@ -58,7 +60,7 @@ def _is_table(key: str, values: Sequence[JSON]) -> bool:
     return bool(given) and lists and bool(re.fullmatch(r"[\w -]{1,31}", key)) and "_x" not in key
 
 
-def _grid(
+def _sheet_cells(
     records: Sequence[_Record], root: Field, codec: CellCodec, tables: Sequence[str], is_csv: bool
 ) -> list[list[JSON]]:
     values = [{} if each.value is None else dict(cell_values(each.value)) for each in records]

@@ -13,7 +13,6 @@ from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import root_field
 
 from .json_rows import DataRow
-from .named_files import Files
 
 ROLES = ("id", "image", "text", "instruction", "target", "targets", "schema", "labels", "ocr_text", "category")
 SHOWN = ("text", "instruction", "ocr_text")

@@ -21,7 +21,7 @@ _UPLOAD_MARK = re.compile("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-|^[0-9a-f]
 log = logging.getLogger(__name__)
 
 
-class Files:
+class NamedFiles:
     def __init__(
         self, folder: Path, task_folder: Path, settings: PageSettings, *, images: Sequence[Path] = (),
         omissions: Omissions | None = None,

@@ -18,7 +18,7 @@ from msop_harness.core.sample import Sample
 from msop_harness.data.rows.columns import Columns, listed
 from msop_harness.data.rows.exports import exported_rows
 from msop_harness.data.rows.json_rows import DataRow, json_rows
-from msop_harness.data.rows.named_files import Files
+from msop_harness.data.rows.named_files import NamedFiles
 from msop_harness.data.rows.omissions import Omissions
 from msop_harness.data.sheets import spreadsheet, workbook
 from msop_harness.data.sheets.cell_types import CellFormats
@@ -27,7 +27,7 @@ from msop_harness.data.sheets.hiding import hidden_sheets
 from msop_harness.data.sheets.spreadsheet import Spreadsheet, names_found, parse_csv, with_header
 from msop_harness.images.pages import PageSettings
 
-from .sheet_rows import Table, expected_names
+from .sheet_rows import SheetRows, expected_names
 from .sheet_targets import Items, Place, check_columns, listing, refuse_hidden, tell_of_unused
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *spreadsheet.SUFFIXES)
@@ -79,7 +79,7 @@ class FileSource:
         images = self._paths("images", settings.images or [])
         self.omissions = Omissions()
         self.files = {
-            folder: Files(folder, dataset.folder, settings, images=images, omissions=self.omissions)
+            folder: NamedFiles(folder, dataset.folder, settings, images=images, omissions=self.omissions)
             for folder in {path.parent for path in self.paths}
         }
         self._sheets = cache(workbook.read_sheets)
@@ -138,7 +138,7 @@ class FileSource:
         settings, files = self.settings, self.files[path.parent]
         own = [name for each in settings.lists.values() for name in each.columns]
         main = self._read(path, [*expected_names(self.dataset), *own], sheet, settings.header_row, settings.separator)
-        table = Table(self.dataset, main, settings, files, own)
+        table = SheetRows(self.dataset, main, settings, files, own)
         for name, each in settings.lists.items():
             if bool(each.path or each.sheet) == bool(each.columns):
                 raise self.dataset.spec.error("each of `lists` needs a `sheet` or a `path`, or else `columns`.")

@@ -11,7 +11,7 @@ from msop_harness.base.errors import InputError
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
 from msop_harness.data.rows.listing import files_beneath
-from msop_harness.data.rows.named_files import Files, plain
+from msop_harness.data.rows.named_files import NamedFiles, plain
 from msop_harness.images.pages import SUFFIXES, PageSettings
 
 _NO_DOCUMENTS = (".json", ".jsonl", ".yaml", ".yml", ".txt", ".md", ".j2", ".csv", ".xlsx", ".py", ".db", ".ini", "")
@@ -48,7 +48,7 @@ class FolderSource:
         for key, folder in (("path", self.folder), ("targets", self.target_folder)):
             if not folder.is_dir():
                 raise spec.error(f"there is no folder {folder}. `{key}` is relative to the file that names it.")
-        self.files = Files(Path(), dataset.folder, self.settings)
+        self.files = NamedFiles(Path(), dataset.folder, self.settings)
 
     @property
     def provenance(self) -> dict[str, JSON]:

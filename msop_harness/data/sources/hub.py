@@ -19,7 +19,7 @@ from msop_harness.base.files import atomic_path
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
 from msop_harness.data.rows.columns import Columns
-from msop_harness.data.rows.named_files import Files
+from msop_harness.data.rows.named_files import NamedFiles
 from msop_harness.data.rows.parquet import ParquetRows, read_group
 from msop_harness.images.pages import PageSettings
 
@@ -38,7 +38,7 @@ class HubSource:
         self.dataset = dataset
         self.settings = settings = dataset.spec.read(Settings)
         self.store = store
-        self.files = Files(store, store, PageSettings())
+        self.files = NamedFiles(store, store, PageSettings())
         # The first use of a branch pins its commit, as the hub cache does for weights.
         note = store / f"{digest([settings.path, settings.revision])[:24]}.json"
         if not note.exists():

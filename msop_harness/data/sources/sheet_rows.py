@@ -12,7 +12,7 @@ from msop_harness.base.errors import InputError, suggestion
 from msop_harness.core.protocols import Dataset
 from msop_harness.data.rows.columns import ROLES, SHOWN, listed
 from msop_harness.data.rows.json_rows import DataRow
-from msop_harness.data.rows.named_files import Files
+from msop_harness.data.rows.named_files import NamedFiles
 from msop_harness.data.sheets.cell_types import CellFormats, CellParser
 from msop_harness.data.sheets.cells import Cell, Struck
 from msop_harness.data.sheets.spreadsheet import LeftOut, SheetRow, Spreadsheet
@@ -47,11 +47,11 @@ def expected_names(dataset: Dataset) -> list[str]:
     return [*ROLES, *named, *root_field(compiled(dataset.schema)).properties]
 
 
-class Table:
+class SheetRows:
     """`dataset` is the task's, with `columns` naming the keys of the rows that `rows` yields."""
 
     def __init__(
-        self, dataset: Dataset, spreadsheet: Spreadsheet, formats: CellFormats, files: Files,
+        self, dataset: Dataset, spreadsheet: Spreadsheet, formats: CellFormats, files: NamedFiles,
         item_columns: Sequence[str] = (),
     ) -> None:  # fmt: skip
         """`item_columns` are those that `group` will make into lists."""

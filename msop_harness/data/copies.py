@@ -22,7 +22,7 @@ _BLUR, _LEVELS = 1.5, 20
 """Under this blur, a change of size or quality moves no pixel by more levels of 255, and changed words do."""
 
 
-class Likeness:
+class SampleContent:
     """What a sample is compared by. Its pictures are read only when that is needed, and may raise `SampleFailed`."""
 
     def __init__(self, sample: Sample) -> None:
@@ -30,7 +30,7 @@ class Likeness:
         self._text = "".join((sample.text or "").split()).casefold()
         self._pictures = [_Picture(image) for image in sample.images]
 
-    def copies(self, others: Sequence[Likeness], *, by_id: bool = True) -> Iterator[bool]:
+    def copies(self, others: Sequence[SampleContent], *, by_id: bool = True) -> Iterator[bool]:
         """For each of the others in turn, whether it is a copy of this sample.
 
         An id that is a small number does not count, as each file numbers its own rows. Nor does a text that several
@@ -48,7 +48,7 @@ class Likeness:
             else:
                 yield has_same_text
 
-    def _has_same_pictures(self, other: Likeness) -> bool:
+    def _has_same_pictures(self, other: SampleContent) -> bool:
         """A document's first pages are a copy of it too. That two samples are both blank tells nothing."""
         fewer, more = sorted(({each.digest for each in side._pictures} for side in (self, other)), key=len)
         if fewer <= more:

@@ -18,9 +18,9 @@ from msop_harness.core.sample import Sample
 from msop_harness.images.image import Image
 
 from .edits import Conflict, merged, origins, same, value_digest
-from .lines import Line, add_line, read_lines
+from .file import Line, add_line, read_lines
 
-NOTE = "corrections"
+CORRECTIONS_NOTE = "corrections"
 _CHANGES = ("corrected", "rejected")
 _FAVOURED = (
     "the targets of {samples} samples were corrected with this model's answers, so its scores are likely too high."
@@ -173,7 +173,9 @@ class Corrections:
         if is_outdated:
             return "outdated", sample
         if outcome:
-            sample = replace(sample, notes=(*sample.notes, Note(NOTE, outcome, warning=_FAVOURED, warned=models)))
+            sample = replace(
+                sample, notes=(*sample.notes, Note(CORRECTIONS_NOTE, outcome, warning=_FAVOURED, warned=models))
+            )
         return outcome, sample
 
     @cached_property

@@ -8,14 +8,14 @@ from pathlib import Path
 from msop_harness.base.errors import InputError
 from msop_harness.data.sheets.spreadsheet import fold
 
+from .candidates import Table, tables_in
 from .choice import Choice, relative, rival_answers
 from .given_schemas import Schemas
-from .images import Images
-from .records import from_records, refuse_unanswered
+from .image_names import Images
+from .record_roles import from_records, refuse_unanswered
 from .relations import Related, has_answers_name, relate
-from .sheets import from_sheets
+from .sheet_roles import from_sheets
 from .sidecars import Sidecars, find_sidecars, from_sidecars, namesakes
-from .tables import Table, tables_in
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
 UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".numbers")

@@ -16,12 +16,12 @@ from msop_harness.base.files import MAX_BYTES, read_text
 from msop_harness.data.sheets.cells import Cell, NoValue
 
 MOST_IN_A_CELL = 32_767
-Grid = list[list[Cell | None]]
+SheetCells = list[list[Cell | None]]
 
 
 @dataclass
-class Book:
-    grids: dict[str, Grid] = field(default_factory=dict)
+class SheetFile:
+    sheets: dict[str, SheetCells] = field(default_factory=dict)
     """By the sheet's name. A CSV file has one."""
     separator: str | None = None
     """`None` for a workbook."""
@@ -51,7 +51,7 @@ def _is_formula(text: str) -> bool:
     return bool(re.match(r"\s*[=+@-]|[\t\r]", text)) and not re.fullmatch(r"-[\d.,]+", text)
 
 
-def read_csv(path: Path, names: Collection[str]) -> Book:
+def read_csv(path: Path, names: Collection[str]) -> SheetFile:
     """The separator is the one with which a row holds all the `names`."""
     csv.field_size_limit(MAX_BYTES)
     text = read_text(path)
@@ -59,8 +59,8 @@ def read_csv(path: Path, names: Collection[str]) -> Book:
         rows = list(csv.reader(io.StringIO(text), delimiter=separator))
         if any(set(names) <= set(row) for row in rows):
             grid = [[Cell(without_apostrophe(cell)) if cell else None for cell in row] for row in rows]
-            return Book({"": grid}, separator)
-    return Book()
+            return SheetFile({"": grid}, separator)
+    return SheetFile()
 
 
 def write_workbook(path: Path, sheets: Mapping[str, Sequence[Sequence[JSON]]]) -> None:
@@ -97,7 +97,7 @@ def unescaped(text: str) -> str:
     return re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), text)
 
 
-def read_workbook(path: Path) -> Book:
+def read_workbook(path: Path) -> SheetFile:
     from openpyxl import load_workbook
 
     try:
@@ -107,13 +107,13 @@ def read_workbook(path: Path) -> Book:
             stored = load_workbook(path, data_only=True) if any(cell.data_type == "f" for cell in cells) else None
     except Exception as error:  # openpyxl raises errors of many types for a damaged file.
         raise InputError(f"{path}: not a workbook that can be read ({error}). Save it again as .xlsx.") from None
-    grids = {
+    sheets = {
         sheet.title: [[_cell(cell, stored) for cell in row] for row in sheet.iter_rows()]
         for sheet in written.worksheets
     }
     annotated = list(filter(_is_annotated, cells))
     struck = {(cell.parent.title, cell.row) for cell in annotated if cell.font.strike and cell.value is not None}
-    return Book(grids, is_annotated=bool(annotated), struck=struck)
+    return SheetFile(sheets, is_annotated=bool(annotated), struck=struck)
 
 
 def _cell(cell: Any, stored: Any) -> Cell | None:

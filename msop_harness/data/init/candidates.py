@@ -14,14 +14,14 @@ from msop_harness.core.spec import Spec
 from msop_harness.data.rows.columns import Columns
 from msop_harness.data.rows.exports import exported_rows, layout_of
 from msop_harness.data.rows.json_rows import json_rows
-from msop_harness.data.rows.named_files import Files
+from msop_harness.data.rows.named_files import NamedFiles
 from msop_harness.data.sheets import workbook
 from msop_harness.data.sheets.cell_types import CellFormats, CellParser, looks_numeric
 from msop_harness.data.sheets.cells import Cell, Sheet, Struck
 from msop_harness.data.sheets.spreadsheet import LeftOut, Spreadsheet, fold, parse_csv, with_header
 from msop_harness.images.pages import SUFFIXES, PageSettings
 
-from .images import NAMED_AS_IMAGES, Images, Naming, image_columns, namings
+from .image_names import NAMED_AS_IMAGES, Images, Naming, image_columns, namings
 
 _PLAIN = CellParser(CellFormats(), "", None, ())
 
@@ -177,7 +177,7 @@ def _of_records(table: Table, images: Images) -> Table:
     if path.suffix.lower() == ".parquet":
         from msop_harness.data.rows.parquet import local_rows
 
-        files = Files(path.parent, path.parent, PageSettings())
+        files = NamedFiles(path.parent, path.parent, PageSettings())
         found = list(parquet := local_rows(str(path), Columns(Dataset(Spec("file"), {}, None), files)))
         table.pictures = parquet.binary
     else:

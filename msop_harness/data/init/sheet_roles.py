@@ -12,13 +12,13 @@ from msop_harness.data.sheets.spreadsheet import HEADER_WITHIN, fold, unnamed
 from msop_harness.data.sources.sheet_targets import listing, place_in
 from msop_harness.schemas.fields import Field
 
+from .candidates import Table
 from .choice import Choice, one_or_all, relative
 from .draft_schema import closed, marks_of_none, odd_dates, schema_of_cells, why_text
 from .given_schemas import Schemas
 from .line_items import Cells, changing_columns, image_rows
-from .records import bookkeeping, not_shown, whole_target
+from .record_roles import bookkeeping, not_shown, whole_target
 from .relations import Link, Related, name_of
-from .tables import Table
 
 _COUNTER = re.compile(r"#|no\.?|nr\.?|index|idx|row|s/?n")
 
