@@ -13,6 +13,7 @@ from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import root_field
 
 from .json_rows import DataRow
+from .named_files import NamedFiles
 
 ROLES = ("id", "image", "text", "instruction", "target", "targets", "schema", "labels", "ocr_text", "category")
 SHOWN = ("text", "instruction", "ocr_text")
@@ -22,7 +23,7 @@ SHOWN = ("text", "instruction", "ocr_text")
 class Columns:
     """A row's image cell holds paths, or `Image` objects from a reader that has the pictures itself."""
 
-    def __init__(self, dataset: Dataset, files: Files) -> None:
+    def __init__(self, dataset: Dataset, files: NamedFiles) -> None:
         self.dataset = dataset
         self.files = files
         self.taken = {name for names in dataset.columns.values() for name in listed(names)}
