@@ -12,7 +12,7 @@ from msop_harness.base.errors import (
     suggestion,
 )
 from msop_harness.base.files import atomic_path, read_text, set_aside
-from msop_harness.base.paths import field_path
+from msop_harness.base.paths import field_path, walk_leaves
 from msop_harness.base.usage import Usage
 from msop_harness.core.backend import Backend, Capabilities
 from msop_harness.core.hooks import hookimpl, takes_variants
@@ -99,5 +99,6 @@ __all__ = [
     "suggestion",
     "takes_variants",
     "to_json",
+    "walk_leaves",
     "without_reasoning",
 ]  # fmt: skip

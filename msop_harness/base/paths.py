@@ -1,4 +1,4 @@
-"""The paths of fields, as rules and verdicts write them."""
+"""The walk over a JSON value, and the paths by which rules and verdicts name its parts."""
 
 import json
 import re
@@ -8,10 +8,12 @@ from functools import lru_cache
 from .codec import JSON
 
 ROOT = "$"
+Steps = tuple[str | int, ...]
+"""The keys and indices that lead from the root of a value to one of its parts."""
 
 
 def field_path(steps: Iterable[str | int], *, indices: bool = False) -> str:
-    """The path by which rules and reports name a field in every item: `("lines", 0, "price")` gives `lines[].price`.
+    """Name a field in every item, as rules and reports do: `("lines", 0, "price")` gives `lines[].price`.
 
     With `indices` it gives `lines[0].price`, as verdicts and confidences have it.
     """
@@ -22,7 +24,7 @@ def field_path(steps: Iterable[str | int], *, indices: bool = False) -> str:
 
 
 def child_path(path: str, key: str) -> str:
-    """`lines[0].price`; a key that is not a plain word stands in brackets and quotes."""
+    """Add a key to a path. A key that is not a plain word stands in brackets and quotes."""
     return _step(key).removeprefix(".") if path == ROOT else path + _step(key)
 
 
@@ -36,32 +38,33 @@ def item_path(path: str, index: int | str) -> str:
 
 
 def general_path(path: str) -> str:
-    """`lines[].price`: the path of the same field in every item."""
+    """Take the indices out of a path, so that it names the same field in every item: `lines[].price`."""
     if '"' in path:  # A quoted key may hold what looks like an index.
         return re.sub(r'("(?:[^"\\]|\\.)*")|(?<=\[)\d+(?=\])', r"\1", path)
     return re.sub(r"\[\d+\]", "[]", path) if "[" in path else path
 
 
-def general_paths(value: JSON, path: str = ROOT) -> Iterator[str]:
-    """The general path of each node of `value`."""
-    yield path
+def walk(value: JSON, steps: Steps = ()) -> Iterator[tuple[Steps, JSON]]:
+    """Yield the value and each part within it, in the order in which they are written."""
+    yield steps, value
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from general_paths(item, child_path(path, key))
-    elif isinstance(value, list):
-        for item in value:
-            yield from general_paths(item, item_path(path, ""))
-
-
-def leaves(value: JSON, path: str = ROOT, *, empty: bool = False) -> Iterator[tuple[str, JSON]]:
-    """Each string, number, boolean and null with its path. With `empty`, each empty list and object too."""
-    if empty and value in ([], {}):
-        yield path, value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, child_path(path, key), empty=empty)
+            yield from walk(item, (*steps, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from leaves(item, item_path(path, index), empty=empty)
-    else:
-        yield path, value
+            yield from walk(item, (*steps, index))
+
+
+def walk_leaves(value: JSON, *, empty: bool = False) -> Iterator[tuple[Steps, JSON]]:
+    """Yield each string, number, boolean and null in a value, with the keys and indices that lead to it.
+
+    With `empty`, each empty list and object is a leaf too. `field_path` turns the steps into a path.
+    """
+    for steps, part in walk(value):
+        if not isinstance(part, dict | list) or (empty and not part):
+            yield steps, part
+
+
+def leaves(value: JSON, *, empty: bool = False) -> Iterator[tuple[str, JSON]]:
+    """Yield what `walk_leaves` does, with each leaf's path, such as `lines[0].price`, in place of its steps."""
+    return ((field_path(steps, indices=True), leaf) for steps, leaf in walk_leaves(value, empty=empty))

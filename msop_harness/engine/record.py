@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any
 
 from msop_harness.base.codec import JSON
-from msop_harness.base.paths import general_paths
+from msop_harness.base.paths import walk
 from msop_harness.base.usage import Usage
 from msop_harness.core import released
 from msop_harness.core.note import Note
@@ -92,7 +92,7 @@ class Recorder:
             inputs=inputs_digest(sample),
             schema_digest=self.writer.keep("schemas", sample.schema, schema.digest),
             schema_depth=schema.depth,
-            target_fields=sum(1 for _ in general_paths(sample.targets[0])),
+            target_fields=sum(1 for _ in walk(sample.targets[0])),
         )
         carried = job.row.predictions.carried(sample, job.repeat) if job.row.predictions else {}
         if carried:  # The strategy's notes stay. Those of the data are as it is now.

@@ -1,10 +1,10 @@
-"""A target's leaves, by paths such as `lines[].price`."""
+"""Find and label the leaves of a target, by paths such as `lines[].price`."""
 
 import json
 import re
 from collections.abc import Mapping
 
-from msop_harness.api import JSON, field_path, to_json
+from msop_harness.api import JSON, field_path, to_json, walk_leaves
 from msop_harness.schemas import compiled
 
 LABELS = ("exact", "fuzzy", "ignore")
@@ -17,19 +17,16 @@ def with_current_paths(labels: Mapping[str, str]) -> dict[str, str]:
     return {quoted.sub(lambda key: to_json(json.loads(key[0])).decode(), path): label for path, label in labels.items()}
 
 
-def leaves(value: JSON, steps: Steps = ()) -> dict[str, Steps]:
-    """The way to the first leaf of each path."""
-    if not (value and isinstance(value, dict | list)):
-        return {field_path(steps): steps}
+def leaves(value: JSON) -> dict[str, Steps]:
+    """Map each path to the steps that lead to its first leaf."""
     found: dict[str, Steps] = {}
-    for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-        for path, way in leaves(item, (*steps, step)).items():
-            found.setdefault(path, way)
+    for steps, _ in walk_leaves(value, empty=True):
+        found.setdefault(field_path(steps), steps)
     return found
 
 
 def in_shape(values: list[JSON], labels: Mapping[str, str], steps: Steps = ()) -> JSON:
-    """The labels in a shape that covers each of `values`."""
+    """Arrange labels that are given by path in a shape that covers each of `values`."""
     if objects := [value for value in values if value and isinstance(value, dict)]:
         keys = dict.fromkeys(key for value in objects for key in value)
         return {key: in_shape([value[key] for value in objects if key in value], labels, (*steps, key)) for key in keys}
@@ -40,14 +37,14 @@ def in_shape(values: list[JSON], labels: Mapping[str, str], steps: Steps = ()) -
 
 
 def is_optional(value: JSON, steps: Steps, schema: JSON) -> bool:
-    """Whether the value stays valid without this leaf, or without some key above it."""
+    """Tell whether the value stays valid without this leaf, or without some key above it."""
     ends = (end for end in range(len(steps), 0, -1) if isinstance(steps[end - 1], str))
     return any(not compiled(schema).violations(_without(value, steps[:end])) for end in ends)
 
 
 def _without(value: JSON, steps: Steps) -> JSON:
     changed = value.copy()
-    if steps[1:]:
+    if len(steps) > 1:
         changed[steps[0]] = _without(value[steps[0]], steps[1:])
     else:
         del changed[steps[0]]

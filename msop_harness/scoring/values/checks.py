@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, suggestion
-from msop_harness.base.paths import ROOT, child_path, general_paths, item_path
+from msop_harness.base.paths import ROOT, child_path, field_path, item_path, walk
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
 
@@ -28,7 +28,7 @@ def with_known_paths(
     unknown, known = set(paths), set[str]()
     for sample in samples:
         if unknown:
-            known.update(path for target in sample.targets for path in general_paths(target))
+            known.update(field_path(steps) for target in sample.targets for steps, _ in walk(target))
             unknown = {path for path in unknown - known if not (in_schema and in_schema(sample, path))}
         yield sample
     if unknown:

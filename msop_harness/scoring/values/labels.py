@@ -7,7 +7,8 @@ from itertools import zip_longest
 from pydantic import TypeAdapter, ValidationError
 
 from msop_harness.base.codec import JSON
-from msop_harness.base.paths import ROOT, child_path, item_path
+from msop_harness.base.paths import ROOT, child_path, item_path, walk_leaves
+from msop_harness.base.validation import faults
 
 from .rules import Comparison, ExtractionRule, FieldRule, field_rule
 
@@ -83,19 +84,17 @@ def label_faults(labels: JSON) -> Iterator[str]:
 
 
 def _words(labels: JSON) -> Iterator[JSON]:
-    pending = [{key: each for key, each in labels.items() if key != RULES_KEY} if isinstance(labels, dict) else labels]
-    while pending:
-        if isinstance(label := pending.pop(), dict | list):
-            pending += label.values() if isinstance(label, dict) else label
-        elif label is not None:
-            yield label
+    if isinstance(labels, dict):
+        labels = {key: each for key, each in labels.items() if key != RULES_KEY}
+    return (label for _, label in walk_leaves(labels) if label is not None)
 
 
 def _validated(written: JSON) -> WrittenRules:
     try:
         return _adapter().validate_python({} if written is None else written)
     except ValidationError as error:
-        place = "".join(f" for {path!r}" for path in error.errors()[0]["loc"][:1])
+        path = faults(error)[0].key(depth=1)
+        place = f" for {path!r}" if path else ""
         raise ValueError(
             f"the labels' {RULES_KEY}{place} are wrong. Give each path {RULES}; or a list of them."
         ) from None
