@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msop_harness.base.codec import JSON
 from msop_harness.images.image import Image
+from msop_harness.schemas import applicable_subschemas
 
 from .note import Note
 
@@ -52,14 +53,17 @@ def _ordered(value: JSON, schema: JSON, root: JSON) -> JSON:
     """Examples in prompts have this order, so any change to it makes cached answers miss."""
     if not isinstance(schema, dict) or not isinstance(value, dict | list):
         return value
-    forms = [schema]
-    for form in forms:  # It grows by what a form refers to, and by its branches.
-        *section, name = str(form.get("$ref", "")).split("/")
-        referred = root if name == "#" else root.get(section[-1], {}).get(name) if len(section) == 2 else None
-        branches = [branch for word in ("allOf", "anyOf", "oneOf") for branch in form.get(word, ())]
-        forms += [each for each in (referred, *branches) if isinstance(each, dict) and each not in forms]
+    forms = applicable_subschemas([schema], root, branches=("allOf", "anyOf", "oneOf"), resolve=_definition)
     if isinstance(value, list):
         items = next((form["items"] for form in forms if "items" in form), None)
         return [_ordered(item, items, root) for item in value]
     known = {key: sub for form in forms for key, sub in form.get("properties", {}).items()}
     return {key: _ordered(value[key], known.get(key), root) for key in known | value if key in value}
+
+
+def _definition(root: JSON, reference: str) -> JSON:
+    """The order of keys follows only a reference to the root, or one of two steps such as `#/$defs/Line`."""
+    *section, name = reference.split("/")
+    if name == "#":
+        return root
+    return root.get(section[-1], {}).get(name) if len(section) == 2 else None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.validation import faults
 
 T = TypeVar("T")
 _KEY = re.compile(r",\s*([A-Za-z_][\w.-]*)=")
@@ -80,9 +81,5 @@ class Spec:
                 raise self.error(f"unknown setting {key!r}. {suggestion(key, [*known, *self.taken])}")
         try:
             return TypeAdapter(settings).validate_python(dict(self.settings))
-        except ValidationError as error:  # Its own text shows the values, and one of them may be a key.
-            first = error.errors()[0]
-            if not (where := ".".join(map(str, first["loc"][:2]))):
-                raise self.error(f"{first['msg'].removeprefix('Value error, ')}.") from None
-            cure = "is missing. Add it" if first["type"] == "missing" else f"is wrong. {first['msg']}"
-            raise self.error(f"the setting {where!r} {cure}.") from None
+        except ValidationError as error:
+            raise self.error(faults(error)[0].of_setting(depth=2)) from None

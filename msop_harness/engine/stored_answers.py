@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from msop_harness.base.codec import JSON, digest, to_json
 from msop_harness.base.errors import InputError, SampleFailed
+from msop_harness.base.validation import faults
 from msop_harness.core.reply import Reply
 from msop_harness.core.sample import Sample
 from msop_harness.data.rows.json_rows import json_rows
@@ -156,7 +157,7 @@ def _reply(line: dict[str, JSON], place: str) -> Reply:
     try:
         measured = dict(_Line.model_validate(line))
     except ValidationError as error:
-        key = error.errors()[0]["loc"][0]
+        key = faults(error)[0].key(depth=1)
         form = "a number from 0 to 1, or an object of paths and such" if key == "confidence" else "a number, 0 or more"
         raise InputError(f"{place}: `{key}` must be {form}. Correct it, or leave it out.") from None
     answer, written = line.get("restored") or line.get("generation"), line.get("status")

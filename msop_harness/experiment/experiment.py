@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError, field_validator
 
 from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.validation import faults
 from msop_harness.models.model import DECODINGS
 from msop_harness.task.survey import Selection
 from msop_harness.task.task import Task
@@ -46,13 +47,11 @@ class Keywords(BaseModel):
         """`None` stands for a key that is not given. `study` is the file that the keys are from."""
         try:
             return cls.model_validate({key: value for key, value in given.items() if value is not None})
-        except ValidationError as error:  # Its own text shows the values, and one of them may hold a key.
-            fault = error.errors()[0]
-        key = str(fault["loc"][0])
+        except ValidationError as error:
+            fault = faults(error)[0]
+        key = fault.key(depth=1)
         place = f"{study}, key {key!r}" if study else f"--{_FLAGS.get(key, key).replace('_', '-')}"
-        if fault["type"] == "extra_forbidden" and not fault["loc"][1:]:
-            raise InputError(f"{place}: unknown key. {suggestion(key, cls.model_fields)}")
-        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.")
+        raise InputError(f"{place}: {fault.explained(cls.model_fields if len(fault.steps) == 1 else None)}")
 
 
 class Experiment(Keywords):

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from msop_harness.base.codec import JSON
+from msop_harness.base.validation import faults
 from msop_harness.core.request import Generation
 from msop_harness.core.spec import Spec
 
@@ -53,8 +54,7 @@ def divide(spec: Spec) -> tuple[Settings, dict[str, JSON], Spec]:
     try:
         generation = GenerationKeys.model_validate(written.settings).model_dump(exclude_unset=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise spec.error(f"the setting {first['loc'][0]!r} is wrong. {first['msg']}.") from None
+        raise spec.error(faults(error)[0].of_setting(depth=1)) from None
     settings = own.read(Settings)
     if (settings.price_input is None) != (settings.price_output is None):
         raise spec.error("give both price_input and price_output, in dollars for a million tokens.")

@@ -4,5 +4,17 @@ from .adaptation import Adapted, adapt
 from .dialects import DIALECTS, Dialect
 from .files import load_schema
 from .validate import Schema, Violation, compiled
+from .walk import applicable_subschemas, referred_to
 
-__all__ = ["DIALECTS", "Adapted", "Dialect", "Schema", "Violation", "adapt", "compiled", "load_schema"]
+__all__ = [
+    "DIALECTS",
+    "Adapted",
+    "Dialect",
+    "Schema",
+    "Violation",
+    "adapt",
+    "applicable_subschemas",
+    "compiled",
+    "load_schema",
+    "referred_to",
+]

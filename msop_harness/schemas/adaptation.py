@@ -1,7 +1,6 @@
 """Adapt a whole schema to a dialect, within its limits."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -10,11 +9,12 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, Unsupported
 
 from .dialects import Dialect
-from .drafts import draft_of, map_subschemas
+from .drafts import draft_of
 from .references import flatten
 from .rewrite import Rewriter, closed_object
 from .shapes import Reshaper, Shape
 from .validate import Schema, compiled, nesting
+from .walk import all_subschemas
 
 _WRAPPER = "value"
 
@@ -98,20 +98,11 @@ def _refuse_bare_cycles(definitions: dict[str, Shape]) -> None:
         raise Unsupported(f"its definition {error.args[1][0]!r} is defined as itself") from None
 
 
-def _nodes(schema: JSON) -> Iterator[dict[str, JSON]]:
-    """Every node at or beneath `schema`, without following references."""
-    pending = [schema]
-    while pending:
-        if isinstance(node := pending.pop(), dict):
-            yield node
-            map_subschemas(node, pending.append)
-
-
 def _used(schema: JSON, definitions: dict[str, Shape]) -> dict[str, Shape]:
     used: dict[str, Shape] = {}
     pending = [schema]
     while pending:
-        for node in _nodes(pending.pop()):
+        for node in all_subschemas(pending.pop()):
             if (name := node.get("$ref", "").rpartition("/")[2]) and name not in used:
                 if name not in definitions:
                     raise Unsupported(f"no value satisfies its definition {name!r}")
@@ -124,7 +115,7 @@ def _loosen_cycles(schema: JSON, definitions: dict[str, Shape]) -> bool:
     """Make optional each required property through which a definition comes back to itself."""
     loosened = False
     for name, shape in definitions.items():
-        nodes = list(_nodes(shape.schema))
+        nodes = list(all_subschemas(shape.schema))
         if name in _used(shape.schema, definitions) and not any("properties" in node for node in nodes):
             if any(node.get("$ref") == f"#/$defs/{name}" for node in nodes):
                 raise Unsupported(f"its definition {name!r} holds itself other than through a property")
@@ -141,14 +132,13 @@ def _check_limits(schema: JSON, dialect: Dialect) -> None:
     if not dialect.limits:
         return
     counts = Counter({"levels": nesting(schema, arrays=False)})
-    for part in (schema, *schema.get("$defs", {}).values()):
-        for node in _nodes(part):
-            properties, values = node.get("properties", {}), node.get("enum", ())
-            counts["properties"] += len(properties)
-            counts["optional properties"] += len(properties) - len(node.get("required", ()))
-            counts["unions"] += "anyOf" in node
-            counts["enum values"] += len(values)
-            counts["characters"] += sum(len(str(text)) for text in (*properties, *values, *node.get("$defs", ())))
+    for node in all_subschemas(schema):
+        properties, values = node.get("properties", {}), node.get("enum", ())
+        counts["properties"] += len(properties)
+        counts["optional properties"] += len(properties) - len(node.get("required", ()))
+        counts["unions"] += "anyOf" in node
+        counts["enum values"] += len(values)
+        counts["characters"] += sum(len(str(text)) for text in (*properties, *values, *node.get("$defs", ())))
     for what, limit in dialect.limits:
         if counts[what] > limit:
             raise Unsupported(f"it has {counts[what]:,} {what}, and the limit is {limit:,}")

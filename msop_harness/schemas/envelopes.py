@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from msop_harness.base.codec import JSON
 
-from .drafts import map_subschemas
 from .merge import ASSERTING
+from .walk import all_subschemas
 
 _HOLDERS = ("schema_definition", "schema", "json_schema", "jsonSchema", "input_schema", "inputSchema", "parameters")
 _WRAPPERS = ("function", "response_format", "format")
@@ -61,20 +61,10 @@ def _is_field(value: JSON) -> bool:
 
 
 def misspellings(schema: JSON) -> Iterator[tuple[str, str]]:
-    """Each unknown keyword that is nearly a known one, with that one."""
-    seen: set[str] = set()
-    pending = [schema]
-    while pending:
-        if isinstance(node := pending.pop(), dict):
-            map_subschemas(node, pending.append)
-            pending += [
-                each
-                for key in ("$defs", "definitions")
-                if isinstance(node.get(key), dict)
-                for each in node[key].values()
-            ]
-            for word in sorted(node.keys() - _ASSERTING - _SAYING - _OTHERS - seen):
-                seen.add(word)
-                plain = {known.lower(): known for known in _ASSERTING}
-                for close in difflib.get_close_matches(word.lower(), plain, n=1, cutoff=0.85):
-                    yield from [(word, plain[close])] * (word[0].isalpha() and not word.startswith("x-"))
+    """Yield each unknown keyword that is nearly a known one, together with that one."""
+    by_lower_case = {keyword.lower(): keyword for keyword in _ASSERTING}
+    words = {word for node in all_subschemas(schema) for word in node}
+    for word in sorted(words - _ASSERTING - _SAYING - _OTHERS):
+        if word[:1].isalpha() and not word.startswith("x-"):
+            for close in difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.85):
+                yield word, by_lower_case[close]

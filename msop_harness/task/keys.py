@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from msop_harness.base.errors import InputError, suggestion
+from msop_harness.base.validation import Fault, faults
 from msop_harness.data.rows.columns import ROLES
 from msop_harness.models.settings import GenerationKeys
 from msop_harness.store.layout import Layout
@@ -34,20 +35,27 @@ def checked_keys(document: Document) -> TaskKeys:
     try:
         keys = TaskKeys.model_validate(document.values)
     except ValidationError as error:
-        faults: dict[str, str] = {}
-        for fault in error.errors():
-            if fault["loc"][0] == "report":
-                faults[".".join(map(str, fault["loc"][:5]))] = f"{fault['msg']}. See docs/guides/papers.md."
-                continue
-            path = [str(part) for part in fault["loc"][: 2 if fault["loc"][0] in ("generation", "columns") else 1]]
-            model = GenerationKeys if len(path) > 1 else TaskKeys
-            known = [item.alias or name for name, item in model.model_fields.items()] + ["include"] * (len(path) == 1)
-            cures = {"extra_forbidden": f"unknown key. {suggestion(path[-1], known)}", "missing": "missing. Add it."}
-            faults.setdefault(".".join(path), cures.get(fault["type"], f"{fault['msg']}. See docs/reference/tasks.md."))
-        raise InputError("\n".join(f"{document.place(key)}: {cure}" for key, cure in faults.items())) from None
+        cures: dict[str, str] = {}
+        for key, cure in map(_explained, faults(error)):
+            cures.setdefault(key, cure)
+        raise InputError("\n".join(f"{document.place(key)}: {cure}" for key, cure in cures.items())) from None
     for role, names in keys.columns.items():
         if role not in ROLES:
             raise InputError(f"{document.place(f'columns.{role}')}: unknown key. {suggestion(role, ROLES)}")
         if isinstance(names, list) and role not in ("target", "image"):
             raise InputError(f"{document.place(f'columns.{role}')}: only `target` and `image` take several columns.")
     return keys
+
+
+def _explained(fault: Fault) -> tuple[str, str]:
+    """Return the key that is at fault, and what to do about it."""
+    top = fault.key(depth=1)
+    if top == "report":
+        return fault.key(depth=5), f"{fault.message}. See docs/guides/papers.md."
+    if top in ("generation", "columns"):
+        key, known = fault.key(depth=2), list(GenerationKeys.model_fields)
+    else:
+        key, known = top, ["include", *(item.alias or name for name, item in TaskKeys.model_fields.items())]
+    if fault.kind in ("missing", "extra_forbidden"):
+        return key, fault.explained(known)
+    return key, f"{fault.explained()} See docs/reference/tasks.md."

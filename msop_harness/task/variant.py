@@ -12,7 +12,7 @@ from msop_harness.base.errors import InputError
 from msop_harness.core.sample import Prompt, Sample
 from msop_harness.core.score import Answer
 from msop_harness.core.spec import Spec
-from msop_harness.schemas import compiled, load_schema
+from msop_harness.schemas import applicable_subschemas, compiled, load_schema
 
 KEYS = ("show_schema", "key_order", "schema")
 _Order = Literal["sorted", "reversed", "shuffled"]
@@ -66,7 +66,7 @@ class Variant:
         """Without the keys that only the variant has."""
         if self.schema is None or not answer.parsed:
             return answer
-        value = _without_added(answer.value, _Forms([self.schema], self.schema), _Forms([schema], schema))
+        value = _without_added(answer.value, _Place([self.schema], self.schema), _Place([schema], schema))
         return answer if value == answer.value else replace(answer, text=to_json(value).decode(), value=value)
 
 
@@ -103,44 +103,33 @@ def _arranged(keys: list[str], order: _Order) -> list[str]:
     return shuffled if shuffled != keys else keys[1:] + keys[:1]
 
 
-class _Forms:
-    """The subschemas that may apply to one value."""
+class _Place:
+    """What a schema says of one place in a value."""
 
-    def __init__(self, given: list[JSON], root: JSON) -> None:
+    def __init__(self, schemas: list[JSON], root: JSON) -> None:
         self.root = root
-        self.forms = [each for each in given if isinstance(each, dict)]
-        for form in self.forms:  # It grows by what a form refers to, and by its branches.
-            more = [branch for word in ("allOf", "anyOf", "oneOf") for branch in form.get(word, ())]
-            more += [form.get("then"), form.get("else"), self._referred(form.get("$ref"))]
-            self.forms += [each for each in more if isinstance(each, dict) and each not in self.forms]
+        self.schemas = applicable_subschemas(schemas, root)
 
-    def _referred(self, reference: JSON) -> JSON:
-        node = self.root if isinstance(reference, str) else None
-        for step in str(reference).split("/")[1:]:
-            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-        return node
+    def describes_keys(self) -> bool:
+        return any("properties" in each or "additionalProperties" in each for each in self.schemas)
 
     def names(self, key: str) -> bool:
-        return any(key in form.get("properties", ()) for form in self.forms)
+        return any(key in each.get("properties", ()) for each in self.schemas)
 
-    def of_key(self, key: str) -> "_Forms":
-        return _Forms(
-            [each.get("properties", {}).get(key, each.get("additionalProperties")) for each in self.forms], self.root
-        )
+    def of_key(self, key: str) -> "_Place":
+        beneath = [each.get("properties", {}).get(key, each.get("additionalProperties")) for each in self.schemas]
+        return _Place(beneath, self.root)
 
-    def of_items(self) -> "_Forms":
-        return _Forms(
-            [each for form in self.forms for each in (form.get("items"), *form.get("prefixItems", ()))], self.root
-        )
+    def of_items(self) -> "_Place":
+        beneath = [item for each in self.schemas for item in (each.get("items"), *each.get("prefixItems", ()))]
+        return _Place(beneath, self.root)
 
 
-def _without_added(value: JSON, variant: _Forms, own: _Forms) -> JSON:
+def _without_added(value: JSON, variant: _Place, own: _Place) -> JSON:
     if isinstance(value, list):
-        items = variant.of_items(), own.of_items()
-        return [_without_added(item, *items) for item in value]
-    if not isinstance(value, dict) or not any(
-        "properties" in form or "additionalProperties" in form for form in own.forms
-    ):
+        variant_items, own_items = variant.of_items(), own.of_items()
+        return [_without_added(item, variant_items, own_items) for item in value]
+    if not isinstance(value, dict) or not own.describes_keys():
         return value
     return {
         key: _without_added(item, variant.of_key(key), own.of_key(key))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msop_harness.api import JSON, field_path
+from msop_harness.schemas import referred_to
 
 CONFIG = "evaluation_config"
 _TOLERANCE = 0.001
@@ -33,13 +34,6 @@ def shown(schema: JSON) -> JSON:
     return {key: shown(each) for key, each in schema.items() if key != CONFIG} if isinstance(schema, dict) else schema
 
 
-def referred(root: JSON, reference: str) -> JSON:
-    node = root
-    for key in reference.split("/")[1:]:
-        node = node.get(key, {})
-    return node
-
-
 def rules_of(schema: JSON) -> dict[str, list[JSON]]:
     """By path. Raises `ValueError` for a name that is unknown."""
     found: dict[str, list[JSON]] = {}
@@ -63,7 +57,7 @@ def _rules(
         yield steps, {"date": "MDY"}
     configured = configured or (CONFIG in node and bool(own))
     if isinstance(reference := node.get("$ref"), str) and reference not in within:
-        yield from _rules(referred(root, reference), root, steps, (*within, reference), configured)
+        yield from _rules(referred_to(root, reference), root, steps, (*within, reference), configured)
     for branch in (branch for word in ("anyOf", "oneOf", "allOf") for branch in node.get(word, ())):
         yield from _rules(branch, root, steps, within, configured)
     for key, each in node.get("properties", {}).items():

@@ -1,9 +1,9 @@
 """Bring a target within reach of an answer that follows the schema. docs/guides/extract-bench.md lists the changes."""
 
 from msop_harness.api import JSON, field_path
-from msop_harness.schemas import compiled
+from msop_harness.schemas import applicable_subschemas, compiled
 
-from .rules import Steps, referred
+from .rules import Steps
 
 _CITATIONS = ("citations", 0)
 
@@ -22,7 +22,7 @@ class Answerable:
         self.rules |= {path: ["ignore"] for path in sorted(self.unscored)}
 
     def _fitted(self, value: JSON, node: JSON, steps: Steps) -> JSON:
-        forms = self._forms(node)
+        forms = applicable_subschemas([node], self._schema, branches=("anyOf", "oneOf"))
         if value in (None, "", [], {}) or not any(forms):
             return value
         objects = [form for form in forms if "properties" in form or _allows(form, "object")]
@@ -51,15 +51,6 @@ class Answerable:
             else:
                 members[key] = self._fitted(item, properties.get(key, others), (*steps, key))
         return members
-
-    def _forms(self, node: JSON) -> list[dict[str, JSON]]:
-        """The node, what it refers to, and its branches."""
-        forms = [node] if isinstance(node, dict) else []
-        for form in forms:  # It grows as it is read.
-            more = [referred(self._schema, form["$ref"])] if "$ref" in form else []
-            more += [branch for word in ("anyOf", "oneOf") for branch in form.get(word, ())]
-            forms += [each for each in more if each not in forms]
-        return forms
 
 
 def _allows(form: dict[str, JSON], kind: str) -> bool:

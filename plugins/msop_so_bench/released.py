@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
-from msop_harness.api import JSON, Answer, Sample, Score, Spec
+from msop_harness.api import JSON, Answer, Sample, Score, Spec, walk_leaves
 
 _DROPPED = re.compile(r"""[\s,./_*^!?:;()\[\]{}"'\\-]""")
 
@@ -110,9 +110,7 @@ class _Count:
 
 
 def _live(label: JSON) -> bool:
-    if isinstance(label, dict | list):
-        return any(map(_live, label.values() if isinstance(label, dict) else label))
-    return bool(label != "ignore")
+    return any(leaf != "ignore" for _, leaf in walk_leaves(label))
 
 
 def _leaves_match(output: JSON, target: JSON, *, fuzzy: bool) -> bool:

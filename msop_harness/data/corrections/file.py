@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from msop_harness.base.codec import JSON, parse_json, to_json
 from msop_harness.base.errors import InputError
+from msop_harness.base.validation import faults
 
 from .edits import same
 
@@ -87,10 +88,9 @@ def _parsed(text: bytes, place: str) -> Line:
     try:
         _Line.model_validate(line)
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"]))
+        fault = faults(error)[0]
         raise InputError(
-            f"{place}, key {where!r}: {fault['msg']}. Correct it as docs/guides/review.md describes."
+            f"{place}, key {fault.key()!r}: {fault.message}. Correct it as docs/guides/review.md describes."
         ) from None
     if bool(targets := line.get("targets", [])) != (line["action"] == "corrected") or None in targets:
         raise InputError(f"{place}: a `corrected` line, and no other, has `targets`, none of them null. Correct it.")

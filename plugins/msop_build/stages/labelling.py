@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msop_build.leaves import LABELS, is_optional, leaves
 from msop_build.output.folder import DraftSample
-from msop_harness.api import JSON, Image, Message
+from msop_harness.api import JSON, Image, Message, walk_leaves
 
 from .asking import REWRITES, Asker, again, faults, shown
 
@@ -79,11 +79,8 @@ async def target(ask: Asker, critic: Asker | None, draft: DraftSample, pages: Se
 def without_hints(draft: DraftSample) -> DraftSample:
     """An instruction that states a value of the target would raise every model's score, so a plain one replaces it."""
     instruction, schema = draft["instruction"].casefold(), shown(draft["schema"]).casefold()
-    pending = [draft["targets"][0]]
-    for value in pending:
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-        elif type(value) in (str, int, float):
+    for _, value in walk_leaves(draft["targets"][0]):
+        if type(value) in (str, int, float):
             text = str(value).casefold().strip() if isinstance(value, str) else str(value).removesuffix(".0")
             cents = "0*" if "." in text and not isinstance(value, str) else ""
             if (

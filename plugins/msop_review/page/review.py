@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
 
-from msop_harness.api import JSON, HarnessError, InputError, field_path, parse_json, to_json
+from msop_harness.api import JSON, HarnessError, InputError, field_path, parse_json, to_json, walk_leaves
 from msop_review.reviewable import Case, Edit, Reviewable
 
 from .answers import Answers
@@ -76,7 +75,7 @@ def _still_taken(sent: JSON) -> list[JSON]:
     if not sent.get("taken"):
         return []
     targets = (parse_json(text, f"Target {n}") for n, text in enumerate(sent["targets"], 1) if text.strip())
-    values = [each for target in targets for each in _values(target, ())]
+    values = [(field_path(steps), leaf) for target in targets for steps, leaf in walk_leaves(target)]
     taken = []
     for each in sent["taken"]:
         if "steps" in each:  # It was taken since the last save.
@@ -85,11 +84,3 @@ def _still_taken(sent: JSON) -> list[JSON]:
         if each not in taken and ("value" not in each or (each["path"], each["value"]) in values):
             taken.append(each)
     return taken
-
-
-def _values(value: JSON, steps: tuple[str | int, ...]) -> Iterator[tuple[str, JSON]]:
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _values(item, (*steps, step))
-    else:
-        yield field_path(steps), value
