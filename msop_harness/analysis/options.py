@@ -79,6 +79,10 @@ def layout_of(rows: Collection[Row]) -> Layout:
     return Layout.model_construct()
 
 
+def first_row(rows: Rows) -> Result:
+    return next(iter(rows.values()))
+
+
 def tasks_of(summary: Summary) -> dict[str, Rows]:
     tasks: dict[str, Rows] = {}
     for index, row in enumerate(summary.results):

@@ -6,19 +6,31 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from string import Template
 
-from msop_harness.analysis.options import ReportOptions, Rows, layout_of, tasks_of
-from msop_harness.analysis.ranking import between, rankings_of, standings
+from msop_harness.analysis.options import ReportOptions, Rows, first_row, layout_of, tasks_of
+from msop_harness.analysis.ranking import cheapest, comparison_of, main_ranking, rankings_of, standings
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.escape import printable
-from msop_harness.report.blocks import Cell, Table, labels_of, names_of, way
-from msop_harness.report.number_format import Shown, amount, change, titled, unit_of
+from msop_harness.report.blocks import Cell, Table
+from msop_harness.report.number_format import (
+    Formatted,
+    amount_cell,
+    difference_cell,
+    figure_heading,
+    p_value_cell,
+    unit_of,
+)
 from msop_harness.report.plots.layout import Plots, looks
-from msop_harness.report.tables import confidence, details
-from msop_harness.report.tables.overview import LATENCY, column, is_uneven, price_columns, samples_of, size_of
+from msop_harness.report.row_names import labels_of, method_name, names_of
+from msop_harness.report.tables import breakdowns, confidence
+from msop_harness.report.tables.differences import correlations, differences
+from msop_harness.report.tables.figures import all_figures, prices, traces
+from msop_harness.report.tables.overview import LATENCY, figure_column, is_uneven, price_columns, samples_of, size_of
 from msop_harness.report.tables.paper import paper_tables
 from msop_harness.report.words import notes
-from msop_harness.report.words.verdict import cheapest, deciding, verdict
-from msop_harness.store.results import Summary
+from msop_harness.report.words.constraint import ablation_sentences
+from msop_harness.report.words.verdict import verdict
+from msop_harness.store.comparisons import Ablation
+from msop_harness.store.results import Result, Summary
 
 from .samples import Samples, bytes_of
 
@@ -30,10 +42,11 @@ _SCRIPTS = ("dom", "tables", "plots", "counts", "pictures", "diff", "samples", "
 def render_page(summary: Summary, options: ReportOptions, samples: Samples) -> bytes:
     tasks = tasks_of(summary)
     rows = {index: row for own in tasks.values() for index, row in _rows(own, summary).items()}
-    analyses = [
-        *([details.correlations(summary.correlations)] if summary.correlations else ()),
-        *([confidence.suspect_labels(summary.suspects)] if summary.suspects is not None else ()),
-    ]
+    analyses = []
+    if summary.correlations:
+        analyses.append(correlations(summary.correlations))
+    if summary.suspects is not None:
+        analyses.append(confidence.suspect_labels(summary.suspects))
     shown = [_task(task, own, summary, options) for task, own in tasks.items()]
     data = _printable({
         "tasks": sorted(shown, key=lambda task: not task["members"]),
@@ -62,27 +75,41 @@ def _printable(value: JSON) -> JSON:
 
 
 def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
-    ranking, names, look = deciding(rows, summary), names_of(rows), looks(summary)
-    places, thrift = standings(ranking, rows), cheapest(ranking, rows) if ranking else None
+    ranking, names, look = main_ranking(rows, summary), names_of(rows), looks(summary)
+    places, thrift = standings(ranking, rows), {}
+    if ranking and (found := cheapest(ranking, rows)):
+        thrift[found.row] = "cheapest" if found.in_dollars else "quickest"
     partners = {
         a: b for each in summary.ablations for a, b in ((each.free, each.constrained), (each.constrained, each.free))
     }
     return {
         index: {
-            "task": rows[index].task, "name": names[index], "model": model, "way": way(strategy, decoding),
+            "task": rows[index].task, "name": names[index], "model": model, "way": method_name(strategy, decoding),
             "decoding": decoding, "colour": look[index][0], "shape": look[index][1], "totals": rows[index].totals,
             "cost": rows[index].cost_per_1000, "seconds": rows[index].per_sample.get("seconds"),
             "answered": rows[index].answers - rows[index].failed - rows[index].unsupported,
             "standing": places.get(index, ""), "partner": partners.get(index),
-            "state": "incomplete" if rows[index].incomplete else "stopped early" * rows[index].stopped_early,
-            "thrift": ("cheapest" if thrift[2] else "quickest") if thrift and thrift[0] == index else "",
+            "state": _state(rows[index]),
+            "thrift": thrift.get(index, ""),
         }
         for index, (model, strategy, decoding) in labels_of(rows).items()
     }  # fmt: skip
 
 
+def _state(row: Result) -> str:
+    if row.incomplete:
+        return "incomplete"
+    return "stopped early" if row.stopped_early else ""
+
+
+def _ablation(ablation: Ablation, free: Result) -> str:
+    """The script draws the counts of repaired and broken answers, so their sentence is left out."""
+    sentences = list(ablation_sentences(ablation, free))
+    return " ".join(sentences if ablation.repaired is None else sentences[1:])
+
+
 def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> dict[str, JSON]:
-    first, figures, ranking = next(iter(rows.values())), options.columns(rows.values()), deciding(rows, summary)
+    first, figures, ranking = first_row(rows), options.columns(rows.values()), main_ranking(rows, summary)
     own = (
         paper_tables(task, rows, summary, replace(options, paper=True, details=True))
         if layout_of([first]).tables
@@ -90,18 +117,15 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
     )
     tables = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
-        details.prices(task, rows),
-        details.traces(task, rows),
+        prices(task, rows),
+        traces(task, rows),
         confidence.acceptance(task, rows),
-        details.differences(task, rows, summary),
-        details.paths(task, rows),
-        details.all_figures(task, rows),
-        *(
-            [details.breakdown(task, rows, summary.breakdown, figures)]
-            if summary.breakdown and summary.breakdown.parts
-            else ()
-        ),
+        differences(task, rows, summary),
+        breakdowns.by_path(task, rows),
+        all_figures(task, rows),
     ]
+    if summary.breakdown and summary.breakdown.parts:
+        tables.append(breakdowns.by_key(task, rows, summary.breakdown, figures))
     return {
         "name": task,
         "members": first.members,
@@ -111,49 +135,50 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
         "higher": all(first.scale(figure).higher_is_better for figure in figures[:1]),
         "best": ranking and ranking.best,
         "verdict": list(verdict(rows, summary)),
-        "board": _table(_board(task, rows, summary, figures)),
+        "board": _table(_leaderboard(task, rows, summary, figures)),
         "ablations": [
-            (each.constrained, " ".join(list(notes.ablation(each, rows[each.free]))[each.repaired is not None :]))
-            for each in summary.ablations
-            if each.free in rows
+            (each.constrained, _ablation(each, rows[each.free])) for each in summary.ablations if each.free in rows
         ],
         "plots": list(map(asdict, Plots(rows, summary, options.ranked(rows.values())))),
         "tables": [_table(table) for table in tables if table.rows],
     }
 
 
-def _board(task: str, rows: Rows, summary: Summary, figures: list[str]) -> Table:
-    """The script fills in the second column, with each row's standing."""
-    rankings, ranking = rankings_of(summary, rows), deciding(rows, summary)
-    columns: list[tuple[str, dict[int, Shown]]] = [
-        (titled(figure, rows.values()), column(rows, figure, rankings.get(figure))) for figure in figures
+def _leaderboard(task: str, rows: Rows, summary: Summary, figures: list[str]) -> Table:
+    """The script fills in the second figure_column, with each row's standing."""
+    rankings, ranking = rankings_of(summary, rows), main_ranking(rows, summary)
+    columns: list[tuple[str, dict[int, Formatted]]] = [
+        (figure_heading(figure, rows.values()), figure_column(rows, figure, rankings.get(figure))) for figure in figures
     ]
     notes = ["Shares are in percent, with 95% intervals."]
     if ranking:
         unit = unit_of(ranking.figure, rows.values())
         own = [each for each in summary.comparisons if ranking.best in (each.a, each.b)]
-        tests = {index: test for index in rows if (test := between(own, ranking.best, index, ranking.figure))}
+        tests = {index: test for index in rows if (test := comparison_of(own, ranking.best, index, ranking.figure))}
         columns[1:1] = [
-            ("against the best", {index: change(test, unit) for index, test in tests.items()}),
-            ("p", {index: details.p_value(test.p_adjusted) for index, test in tests.items()}),
+            ("against the best", {index: difference_cell(test, unit) for index, test in tests.items()}),
+            ("p", {index: p_value_cell(test.p_adjusted) for index, test in tests.items()}),
         ]
         notes[0] += (
             " Each interval stands alone, while p is corrected for all the pairs of rows (Holm) and decides the"
-            " standing. A row that cannot be told from the best may still be worse."
+            " standing. A row that is not significantly different from the best may still be worse."
         )
     columns += price_columns(rows).items()
     if LATENCY in dict(columns):
         columns.append(
-            ("p95 s", {index: amount(row.seconds.p95 if row.seconds else None, ".2f") for index, row in rows.items()})
+            (
+                "p95 s",
+                {index: amount_cell(row.seconds.p95 if row.seconds else None, ".2f") for index, row in rows.items()},
+            )
         )
     if is_uneven(rows):
-        columns.append(("n", {index: Shown(size_of(row)) for index, row in rows.items()}))
-    left = ["row", *["standing"] * bool(ranking)]
+        columns.append(("n", {index: Formatted(size_of(row)) for index, row in rows.items()}))
+    blanks = [""] if ranking else []
+    left = ["row", "standing"] if ranking else ["row"]
     body: list[list[Cell]] = [
-        [name, *[""] * bool(ranking), *(cells.get(index, "") for _, cells in columns)]
-        for index, name in names_of(rows).items()
+        [name, *blanks, *(cells.get(index, "") for _, cells in columns)] for index, name in names_of(rows).items()
     ]
-    return Table(task, [*left, *(name for name, _ in columns)], body, len(left), notes)
+    return Table(task, [*left, *(name for name, _ in columns)], body, labels=len(left), notes=notes)
 
 
 def _table(table: Table) -> dict[str, JSON]:
@@ -164,18 +189,12 @@ def _table(table: Table) -> dict[str, JSON]:
             return content
         return {"text": content.value} | {key: each for key, each in vars(content).items() if each and key != "value"}
 
-    header = [
-        f"{span} {name}".strip()
-        for span, name in zip(table.spans or [""] * len(table.header), table.header, strict=True)
-    ]
-    rows, heading = [], ""
-    for place, row in enumerate(table.rows):
-        heading = table.sections.get(place, heading).removesuffix(":")
-        rows.append([*[heading] * bool(table.sections), *map(cell, row)])
-    return {
-        "title": table.title,
-        "header": [""] * bool(table.sections) + header,
-        "rows": rows,
-        "labels": table.labels + bool(table.sections),
-        "notes": list(filter(None, [table.legend, *table.notes])),
-    }
+    header, labels = table.full_header, table.labels
+    rows = [list(map(cell, row)) for row in table.rows]
+    if table.sections:
+        header, labels, heading = ["", *header], labels + 1, ""
+        for index, row in enumerate(rows):
+            heading = table.sections.get(index, heading).removesuffix(":")
+            row.insert(0, heading)
+    notes = list(filter(None, [table.legend, *table.notes]))
+    return {"title": table.title, "header": header, "rows": rows, "labels": labels, "notes": notes}

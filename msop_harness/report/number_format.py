@@ -1,4 +1,4 @@
-"""Figures as text, each in its unit."""
+"""Write figures as text, each in its unit. A share, whose unit is `%`, is written from 0 to 100."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from msop_harness.store.results import Interval, Result
 
 
 @dataclass(frozen=True)
-class Shown:
-    """A number with its interval, both ready to show."""
+class Formatted:
+    """A number and its interval, as a table's cell shows them."""
 
     value: str
     interval: str = ""
@@ -23,48 +23,71 @@ class Shown:
 
 def unit_of(figure: str, rows: Collection[Result]) -> str:
     """A figure that names no unit is taken for a share only while it is at most 1 in every row."""
-    units = {row.scale(figure).unit if figure in row.metrics else "%" for row in rows}
-    values = [row.metrics[figure].value or 0 for row in rows if figure in row.metrics]
-    return next(iter(sorted(units - {"%"})), "" if figure.startswith("num_") or max(values, default=0) > 1 else "%")
+    having = [row for row in rows if figure in row.metrics]
+    if units := {row.scale(figure).unit for row in having} - {"%"}:
+        return min(units)
+    if figure.startswith("num_") or any((row.metrics[figure].value or 0) > 1 for row in having):
+        return ""
+    return "%"
 
 
-def titled(figure: str, rows: Collection[Result]) -> str:
-    """Its name, with what the legend's "percent" does not tell."""
-    unit = unit_of(figure, rows)
-    remarks = [] if unit == "%" or figure.startswith("num_") else [unit or "number"]
-    remarks += ["lower is better"] * any(not row.scale(figure).higher_is_better for row in rows)
+def figure_heading(figure: str, rows: Collection[Result]) -> str:
+    """Give the figure's name, and say so if it is no percentage or if lower is better."""
+    unit, remarks = unit_of(figure, rows), []
+    if unit != "%" and not figure.startswith("num_"):
+        remarks.append(unit or "number")
+    if not all(row.scale(figure).higher_is_better for row in rows):
+        remarks.append("lower is better")
     return f"{figure} ({', '.join(remarks)})" if remarks else figure
 
 
-def shown(found: Interval | None, unit: str = "%", *, sign: str = "") -> Shown:
-    if found is None or found.value is None:
-        return Shown("n/a")
-    numbers = tuple(each for each in (found.value, found.low, found.high) if each is not None)
-    value, *ends = (_number(each, unit, sign) for each in numbers)
-    return Shown(value, ", ".join(ends), share=unit == "%", numbers=numbers)
-
-
-def amount(number: float | None, form: str) -> Shown:
-    """`form` is a format, or `$`."""
+def format_number(number: float | None, unit: str = "%", sign: str = "") -> str:
     if number is None:
-        return Shown("unknown")
-    return Shown(dollars(number) if form == "$" else format(number, form), numbers=(number,))
-
-
-def points(found: Difference, unit: str) -> str:
-    each = change(found, unit)
-    return f"{each.value}{' points' * each.share} [{each.interval}]" if each.interval else each.value
-
-
-def change(found: Difference, unit: str = "%") -> Shown:
-    return shown(Interval(value=found.delta, low=found.low, high=found.high), unit, sign="+")
-
-
-def _number(number: float, unit: str, sign: str) -> str:
+        return "n/a"
     if unit == "%":
         return f"{100 * number:{sign}.1f}"
-    return format(number, sign + ("d" if isinstance(number, int) else ".1f" if abs(number) >= 100 else "#.3g"))
+    if isinstance(number, int):
+        return f"{number:{sign}d}"
+    return f"{number:{sign}.1f}" if abs(number) >= 100 else f"{number:{sign}#.3g}"
 
 
-def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}" if cost >= 0.0001 else "under $0.0001"
+def format_points(distance: float, unit: str) -> str:
+    """A distance between two shares is in points."""
+    return format_number(distance, unit) + (" points" if unit == "%" else "")
+
+
+def format_dollars(cost: float) -> str:
+    if cost >= 0.1 or cost == 0:
+        return f"${cost:,.2f}"
+    return f"${cost:.4f}" if cost >= 0.0001 else "under $0.0001"
+
+
+def format_difference(difference: Difference, unit: str) -> str:
+    """Give "+1.5 points [-0.2, +3.2]", for a sentence."""
+    cell = difference_cell(difference, unit)
+    if not cell.interval:
+        return cell.value
+    return f"{cell.value} points [{cell.interval}]" if cell.share else f"{cell.value} [{cell.interval}]"
+
+
+def estimate_cell(estimate: Interval | None, unit: str = "%", *, sign: str = "") -> Formatted:
+    if estimate is None or estimate.value is None:
+        return Formatted("n/a")
+    numbers = tuple(each for each in (estimate.value, estimate.low, estimate.high) if each is not None)
+    value, *ends = (format_number(each, unit, sign) for each in numbers)
+    return Formatted(value, ", ".join(ends), share=unit == "%", numbers=numbers)
+
+
+def difference_cell(difference: Difference, unit: str) -> Formatted:
+    return estimate_cell(Interval(value=difference.delta, low=difference.low, high=difference.high), unit, sign="+")
+
+
+def amount_cell(number: float | None, form: str) -> Formatted:
+    """`form` is a Python format, or `$`."""
+    if number is None:
+        return Formatted("unknown")
+    return Formatted(format_dollars(number) if form == "$" else format(number, form), numbers=(number,))
+
+
+def p_value_cell(p: float) -> Formatted:
+    return Formatted("<.001" if p < 0.001 else f"{p:.3f}".removeprefix("0"), numbers=(p,))

@@ -2,53 +2,56 @@
 
 from collections.abc import Iterator
 
-from msop_harness.analysis.options import ReportOptions, Rows, tasks_of
-from msop_harness.store.results import Summary
+from msop_harness.analysis.options import ReportOptions, Rows, first_row, tasks_of
+from msop_harness.store.results import Breakdown, Summary
 
 from .blocks import Paragraph, Table
-from .tables import confidence, details
+from .tables import breakdowns, confidence, figures
+from .tables.differences import correlations, differences
 from .tables.overview import overviews
 from .tables.paper import paper_tables
-from .words import notes
+from .words.constraint import constraint_details
+from .words.notes import notes
 from .words.verdict import verdict
 
 
-def contents(summary: Summary, options: ReportOptions, *, captioned: bool) -> Iterator[Table | Paragraph]:
+def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) -> Iterator[Table | Paragraph]:
     """`captioned` tables each stand alone, as a paper's must."""
     tasks = tasks_of(summary)
     if options.paper or captioned:
-        for task, rows in sorted(tasks.items(), key=lambda each: not next(iter(each[1].values())).members):
-            yield from paper_tables(task, rows, summary, options)
+        groups_first = sorted(tasks, key=lambda task: not first_row(tasks[task]).members)
+        for task in groups_first:
+            yield from paper_tables(task, tasks[task], summary, options)
     else:
         yield from overviews(summary, options)
     for task, rows in tasks.items():
-        if said := list(verdict(rows, summary)):
-            yield Paragraph([f"{task}: {said[0]}" if len(tasks) > 1 else said[0], *said[1:]])
-    yield from (Paragraph([note]) for note in notes.notes(summary, details=options.details))
+        if sentences := list(verdict(rows, summary)):
+            if len(tasks) > 1:
+                sentences[0] = f"{task}: {sentences[0]}"
+            yield Paragraph(sentences)
+    yield from (Paragraph([note]) for note in notes(summary, details=options.details))
     for task, rows in tasks.items():
         if any(row.trace for row in rows.values()):
-            yield details.traces(task, rows)
+            yield figures.traces(task, rows)
         if options.details:
-            yield details.prices(task, rows)
-            yield details.differences(task, rows, summary)
-            yield from (Paragraph([each]) for each in details.ablations(rows, summary))
-            yield details.all_figures(task, rows)
-        yield from _asked_for(task, rows, summary, options)
+            yield figures.prices(task, rows)
+            yield differences(task, rows, summary)
+            yield from (Paragraph([each]) for each in constraint_details(rows, summary))
+            yield figures.all_figures(task, rows)
+        if summary.breakdown:
+            yield _breakdown(task, rows, summary.breakdown, options)
     if summary.suspects is not None:
         table = confidence.suspect_labels(summary.suspects)
         yield table if table.rows else Paragraph(table.notes)
     if summary.correlations:
-        yield details.correlations(summary.correlations)
+        yield correlations(summary.correlations)
 
 
-def _asked_for(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> Iterator[Table]:
-    if not (found := summary.breakdown):
-        return
-    if found.by == "path":
-        yield details.paths(task, rows)
-    elif found.by == "error":
-        yield details.errors(task, rows)
-    elif found.parts:
-        yield details.breakdown(task, rows, found, options.columns(rows.values()))
-    else:
-        yield confidence.acceptance(task, rows)
+def _breakdown(task: str, rows: Rows, breakdown: Breakdown, options: ReportOptions) -> Table:
+    if breakdown.by == "path":
+        return breakdowns.by_path(task, rows)
+    if breakdown.by == "error":
+        return breakdowns.by_error(task, rows)
+    if breakdown.parts:
+        return breakdowns.by_key(task, rows, breakdown, options.columns(rows.values()))
+    return confidence.acceptance(task, rows)

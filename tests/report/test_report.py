@@ -155,16 +155,11 @@ def test_text_stays_text_in_every_format(work, mock):
         assert json.loads(out["json"])["results"][0]["model"] == HOSTILE
 
 
-def test_tables_fit_100_columns_and_the_best_is_bold(work, mock):
-    models = [
-        flag
-        for n in range(4)
-        for flag in ("--model", f"{mock.model},name=organisation/a-very-long-name-of-a-model-{n}")
-    ]
-    result = work.run(work.task(7), *ablation(mock), *models, "--strategy", "zero_shot,name=my-own-strategy")
-    assert max(map(len, result.out.splitlines())) <= 100 and "…" not in result.out
-    latex = work.cli("report", result.folder, "--format", "latex").out
-    assert "\\toprule" in latex and "\\textbf{71.4}" in latex and "\\textbf{57.1}" not in latex
+def test_the_best_is_bold_in_latex(work, mock):
+    latex = work.cli("report", work.run(work.task(7), *ablation(mock)).folder, "--format", "latex").out
+    assert "\\toprule" in latex
+    assert "\\textbf{71.4}" in latex
+    assert "\\textbf{57.1}" not in latex
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 // The views: an overview of all tasks, one task's results, and its samples.
-const STANDINGS = { best: "best", indistinct: "cannot be told from it", worse: "worse", better: "better, on fewer samples", unpaired: "not compared" };
+const STANDINGS = { best: "best", indistinct: "not significantly different from the best", worse: "worse", better: "better, on fewer samples", unpaired: "not compared" };
 
 function meter({ share, numbers: [value, low, high] = [] }, colour) {
   if (!share || !(low >= 0 && high <= 1)) return null;
@@ -74,7 +74,7 @@ function glance() {
     ...prices.map(([, key, show]) => meanCell(name, key, show)),
   ]);
   const header = ["row", ...data.tasks.map((task) => `${task.name}\n${task.figure}`), ...prices.map(([title]) => title)];
-  const notes = ["★ is the best on its task, and ~ cannot be told from it. Brackets hold 95% intervals. Prices are over all tasks."];
+  const notes = ["★ is the best on its task, and ~ is not significantly different from the best. Brackets hold 95% intervals. Prices are over all tasks."];
   return html("section", { class: "card", id: "glance" }, html("h2", {}, "All tasks"), tableNode({ title: "all tasks", header, rows, labels: 1, notes }));
 }
 

@@ -1,24 +1,23 @@
-"""The report as text: for a terminal, Markdown, LaTeX, CSV and JSON."""
+"""Write the report as text: for a terminal, Markdown, LaTeX, CSV and JSON."""
 
 import csv
 import io
 import json
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import zip_longest
 
 from msop_harness.analysis.options import ReportOptions
 from msop_harness.base import escape
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.core import released
-from msop_harness.report.blocks import Cell, Paragraph, Table
-from msop_harness.report.outline import contents
+from msop_harness.report.blocks import Paragraph, Table
+from msop_harness.report.outline import report_blocks
 from msop_harness.report.words.notes import warnings
 from msop_harness.store.confidence import Acceptance
 from msop_harness.store.results import Interval, Result, Summary
 from msop_harness.store.writer import as_json
 
-from . import latex, terminal
+from . import latex, markdown
 
 _LABELS = ("task", "model", "strategy", "decoding")
 _COUNTS = ("samples", "failed", "unsupported", "truncated", "refused")
@@ -30,51 +29,35 @@ def render(summary: Summary, form: str, options: ReportOptions, *, warn: bool = 
         return json.dumps(as_json(summary), indent=1)
     if form == "csv":
         return _csv(summary)
-    parts = [*contents(summary, options, captioned=form == "latex")]
-    parts += [Paragraph([f"Warning: {each}"]) for each in warnings(summary) if warn]
-    formats: dict[str, tuple[Callable[[Table], Iterator[str]], Callable[[Paragraph], Iterator[str]]]] = {
-        "table": (terminal.table, terminal.paragraph),
-        "markdown": (_markdown, _markdown_paragraph),
-        "latex": (partial(latex.table, labels=set()), latex.paragraph),
-    }
-    draw_table, draw_paragraph = formats[form]
+    blocks = list(report_blocks(summary, options, captioned=form == "latex"))
+    if warn:
+        blocks += [Paragraph([f"Warning: {each}"]) for each in warnings(summary)]
+    draw_table, draw_paragraph = _drawers(form)
     lines: list[str] = []
-    follows_words = False
-    for part in parts:
-        if isinstance(part, Paragraph):
-            lines += [*[""] * (form == "markdown" or not follows_words), *draw_paragraph(part)]
-        elif part.rows:
-            lines += ["", *draw_table(part)]
-        follows_words = isinstance(part, Paragraph)
-    return "\n".join(lines[1:])
+    follows_paragraph = False
+    for block in blocks:
+        if isinstance(block, Paragraph):
+            if form == "markdown" or not follows_paragraph:
+                lines.append("")
+            lines += draw_paragraph(block)
+        elif block.rows:
+            lines += ["", *draw_table(block)]
+        follows_paragraph = isinstance(block, Paragraph)
+    return "\n".join(lines).removeprefix("\n")
 
 
-def _markdown(table: Table) -> Iterator[str]:
-    def cell(content: Cell) -> str:
-        if isinstance(content, str):
-            return escape.markdown(content)
-        value = f"**{content.value}**" if content.best else escape.markdown(content.value) + "†" * content.worse
-        return f"{value} [{content.interval}]" if content.interval else value
+def _drawers(form: str) -> tuple[Callable[[Table], Iterator[str]], Callable[[Paragraph], Iterator[str]]]:
+    if form == "markdown":
+        return markdown.table, markdown.paragraph
+    if form == "latex":
+        return partial(latex.table, labels=set()), latex.paragraph
+    from . import terminal  # Only this format needs rich.
 
-    if table.title:
-        yield f"### {escape.markdown(table.title)}\n"
-    header = (f"{span} {name}" for span, name in zip_longest(table.spans, table.header, fillvalue=""))
-    yield f"| {' | '.join(map(cell, header))} |"
-    yield f"|{' --- |' * table.labels}{' ---: |' * (len(table.header) - table.labels)}"
-    for place, row in enumerate(table.rows):
-        if place in table.sections:
-            before = int(not table.header[0])
-            yield f"|{' |' * before} **{cell(table.sections[place])}** |{' |' * (len(row) - 1 - before)}"
-        yield f"| {' | '.join(map(cell, row))} |"
-    yield from (f"\n{escape.markdown(note)}" for note in (table.legend, *table.notes) if note)
-
-
-def _markdown_paragraph(paragraph: Paragraph) -> Iterator[str]:
-    yield escape.markdown(" ".join(paragraph.sentences))
+    return terminal.table, terminal.paragraph
 
 
 def flat_row(row: Result) -> dict[str, JSON]:
-    """A result as scalars only: each figure, with `_low` and `_high`, beside the labels, counts and usage."""
+    """Give a result as scalars only: each figure, with `_low` and `_high`, beside the labels, counts and usage."""
     figures = row.metrics | {name: note.right for name, note in row.notes.items() if note.right}
     judging = {f"judge_{name}": amount for name, amount in row.judge_usage.items()}
     return (
@@ -98,7 +81,7 @@ def _flat(figures: dict[str, Interval]) -> dict[str, JSON]:
 
 
 def _csv(summary: Summary) -> str:
-    """One table, with shares from 0 to 1: the analysis that was asked for, or else the results."""
+    """Write one table, with shares from 0 to 1: the analysis that was asked for, or else the results."""
     results, breakdown = summary.results, summary.breakdown
     labels = [_keys(row, *_LABELS, "incomplete") for row in results]
     if summary.correlations:

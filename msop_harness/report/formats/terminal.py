@@ -1,129 +1,133 @@
-"""Tables and paragraphs for a terminal."""
+"""Draw tables and paragraphs as plain text. They are fitted to a terminal, and never wrapped for a pipe or a log."""
 
 import re
+import shutil
+import sys
 import textwrap
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
-from rich.cells import cell_len, chop_cells
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
+from rich.padding import Padding
+from rich.text import Text
 
-from msop_harness.base import escape
+from msop_harness.base.escape import one_line
 from msop_harness.report.blocks import Cell, Paragraph, Table
 
-WIDTH = 100
+_GAP = 2
 _NARROWEST_LABEL = 20
-_Grid = list[list[list[str]]]
-"""The lines of each cell of each row, the header's first."""
+_WIDEST_HEADING = 30
 
 
-def paragraph(found: Paragraph) -> Iterator[str]:
-    for place, sentence in enumerate(found.sentences):
-        yield _filled(sentence, "  " * bool(place))
+def paragraph(block: Paragraph) -> Iterator[str]:
+    first, *others = block.sentences
+    yield _wrapped(first)
+    for sentence in others:
+        yield _wrapped(sentence, indent="  ")
 
 
-def _filled(text: str, indent: str = "") -> str:
+def table(block: Table) -> Iterator[str]:
+    """A table that is too wide for the terminal is drawn in parts, each with the labels again."""
+    if block.title:
+        yield _wrapped(block.title)
+    headings = list(map(one_line, block.full_header))
+    columns = list(map(_texts, zip(*block.rows, strict=True)))
+    widths = _column_widths(headings, columns, block.labels)
+    rows = list(zip(*columns, strict=True))
+    for number, part in enumerate(_parts(widths, block.labels)):
+        if number > 0:
+            yield ""
+        yield from _drawn([headings], part, block.labels, at_bottom=True)
+        yield "─" * _total(part.values())
+        # No cell of rich spans columns, so each section is a table of its own, beneath its heading.
+        for start, end in pairwise(sorted({0, *block.sections, len(rows)})):
+            if start in block.sections:
+                yield _wrapped(block.sections[start])
+            yield from _drawn(rows[start:end], part, block.labels)
+    for note in filter(None, [block.legend, *block.notes]):
+        yield _wrapped(note)
+
+
+def _room() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    """A long word stays whole, as it may be a path or a flag that the reader copies."""
     return textwrap.fill(
-        escape.one_line(text), WIDTH, initial_indent=indent, subsequent_indent=indent + "  ",
+        one_line(text), _room(), initial_indent=indent, subsequent_indent=indent + "  ",
         break_on_hyphens=False, break_long_words=False,
     )  # fmt: skip
 
 
-def table(found: Table) -> Iterator[str]:
-    if found.title:
-        yield _filled(found.title)
-    grid = _fitted(found)
-    widths = _widths(grid)
-    for columns in _fitting(widths, found.labels):
-        for place, row in enumerate(grid):
-            if place - 1 in found.sections:
-                yield _filled(found.sections[place - 1])
-            tallest = max(len(row[index]) for index in columns)
-            cells = [[""] * (0 if place else tallest - len(row[index])) + row[index] for index in columns]
-            for texts in zip_longest(*cells, fillvalue=""):
-                pads = (" " * (widths[index] - cell_len(text)) for index, text in zip(columns, texts, strict=True))
-                yield "  ".join(
-                    text + pad if index < found.labels else pad + text
-                    for index, text, pad in zip(columns, texts, pads, strict=True)
-                ).rstrip()
-            if not place:
-                yield "─" * _total([widths[index] for index in columns])
-    yield from map(_filled, filter(None, [found.legend, *found.notes]))
+def _texts(column: Sequence[Cell]) -> list[str]:
+    """Where a column has daggers, a number without one gets a space, so that the digits line up."""
+    has_daggers = any(not isinstance(cell, str) and cell.worse for cell in column)
+    no_dagger = " " if has_daggers else ""
+
+    def text(cell: Cell) -> str:
+        if isinstance(cell, str):
+            return one_line(cell)
+        value = cell.value + ("†" if cell.worse else no_dagger)
+        return f"{value} {f'[{cell.interval}]':>13}" if cell.interval else value
+
+    return list(map(text, column))
 
 
-def _fitted(found: Table) -> _Grid:
-    """What gives way, in turn: a summary's later intervals, the headings' single lines, and then long names."""
-    spans = found.spans or [""] * len(found.header)
-    header = [escape.one_line(f"{span} {name}") for span, name in zip(spans, found.header, strict=True)]
-    marked = {index for row in found.rows for index, cell in enumerate(row) if not isinstance(cell, str) and cell.worse}
-
-    def body(intervals: int) -> _Grid:
-        return [
-            [[_text(cell, interval=index <= intervals, marked=index in marked)] for index, cell in enumerate(row)]
-            for row in found.rows
-        ]
-
-    grid = [[[name] for name in header], *body(len(header))]
-    if _total(_widths(grid)) > WIDTH and found.is_summary:
-        figures = (index for row in found.rows for index, cell in enumerate(row) if not isinstance(cell, str))
-        grid[1:] = body(min(figures, default=0))
-    for breaks in (" ", " _"):
-        if _total(_widths(grid)) > WIDTH and (breaks == " " or found.is_summary):
-            grid[0] = [
-                _folded(name, max(width, min(_longest(name, breaks), 30)), breaks)
-                for name, width in zip(header, _widths(grid[1:]), strict=True)
-            ]
-    widths = _widths(grid)
-    labels, rest = widths[: found.labels], widths[found.labels :]
-    if _total([min(width, _NARROWEST_LABEL) for width in labels] + rest) > WIDTH:
-        rest = [max(*rest, 40)] if rest else []  # It is split in any case.
-    while _total(labels + rest) > WIDTH and max(labels) > 8:
-        labels[labels.index(max(labels))] -= 1
-    for row in grid:
-        for index, width in enumerate(labels):
-            row[index] = [line for text in row[index] for line in _folded(text, width, " ,:/")]
-    return grid
+def _column_widths(headings: Sequence[str], columns: Sequence[Sequence[str]], labels: int) -> list[int]:
+    """Where room is short, first the headings wrap and then long labels do. A number never wraps."""
+    bodies = [max(map(cell_len, column)) for column in columns]
+    widths = [max(body, cell_len(heading)) for body, heading in zip(bodies, headings, strict=True)]
+    room = _room()
+    if _total(widths) <= room:
+        return widths
+    words = [max(map(cell_len, heading.split()), default=0) for heading in headings]
+    widths = [max(body, min(word, _WIDEST_HEADING)) for body, word in zip(bodies, words, strict=True)]
+    left, right = widths[:labels], widths[labels:]
+    beside = right
+    if _total([min(width, _NARROWEST_LABEL) for width in left] + right) > room:
+        beside = [max(right)] if right else []  # It is drawn in parts in any case.
+    while _total(left + beside) > room and max(left) > _NARROWEST_LABEL:
+        left[left.index(max(left))] -= 1
+    return left + right
 
 
-def _text(cell: Cell, *, interval: bool, marked: bool) -> str:
-    if isinstance(cell, str):
-        return escape.one_line(cell)
-    value = cell.value + ("†" if cell.worse else " " * marked)
-    return f"{value} {f'[{cell.interval}]':>13}" if cell.interval and interval else value
+def _total(widths: Iterable[int]) -> int:
+    return sum(width + _GAP for width in widths if width) - _GAP
 
 
-def _pieces(text: str, breaks: str) -> list[str]:
-    return re.split(f"(?<=[{breaks}])", text)
+def _parts(widths: Sequence[int], labels: int) -> Iterator[dict[int, int]]:
+    """Yield the columns of each part with their widths. A column that is wholly empty is in none."""
+    left = {column: widths[column] for column in range(labels) if widths[column]}
+    part: dict[int, int] = {}
+    for column in range(labels, len(widths)):
+        if part and _total([*left.values(), *part.values(), widths[column]]) > _room():
+            yield left | part
+            part = {}
+        part[column] = widths[column]
+    yield left | part
 
 
-def _longest(text: str, breaks: str) -> int:
-    return max(cell_len(piece.rstrip()) for piece in _pieces(text, breaks))
+def _drawn(
+    rows: Sequence[Sequence[str]], widths: dict[int, int], labels: int, at_bottom: bool = False
+) -> Iterator[str]:
+    grid = rich.table.Table(box=None, show_header=False, padding=(0, _GAP, 0, 0))
+    for column, width in widths.items():
+        side: JustifyMethod = "left" if column < labels else "right"
+        grid.add_column(width=width, justify=side, vertical="bottom" if at_bottom else "top", overflow="fold")
+    for row in rows:
+        grid.add_row(*(_renderable(row[column], width) for column, width in widths.items()))
+    console = Console(width=_total(widths.values()) + _GAP, legacy_windows=False)
+    for segments in console.render_lines(grid, pad=False):
+        yield "".join(segment.text for segment in segments).rstrip()
 
 
-def _folded(text: str, width: int, breaks: str) -> list[str]:
-    lines = [""]
-    for piece in _pieces(text, breaks):
-        if cell_len((lines[-1] + piece).rstrip()) <= width:
-            lines[-1] += piece
-        else:
-            lines += [piece] if cell_len(piece.rstrip()) <= width else chop_cells(piece, width)
-    return [line.rstrip() for line in lines if line.strip()] or [""]
-
-
-def _widths(grid: _Grid) -> list[int]:
-    return [max(cell_len(line) for cell in column for line in cell) for column in zip(*grid, strict=True)]
-
-
-def _total(widths: list[int]) -> int:
-    return sum(width + 2 for width in widths if width) - 2
-
-
-def _fitting(widths: list[int], labels: int) -> Iterator[list[int]]:
-    """Split the columns into tables that fit, each with the labels again."""
-    first = [index for index in range(labels) if widths[index]]
-    chosen: list[int] = []
-    for index in range(labels, len(widths)):
-        if chosen and _total([widths[each] for each in (*first, *chosen, index)]) > WIDTH:
-            yield [*first, *chosen]
-            chosen = []
-        chosen.append(index)
-    yield [*first, *chosen]
+def _renderable(text: str, width: int) -> Text | Padding:
+    """rich reads no markup in a `Text`."""
+    if text.endswith(" "):  # rich would drop the space that stands for a dagger.
+        return Padding(Text(text.rstrip()), (0, 1, 0, 0))
+    if any(cell_len(word) > width for word in text.split()):  # A name reads best if it is broken between its parts.
+        text = re.sub(r"(?<=[:/,])(?=\S)", "\n", text)
+    return Text(text)

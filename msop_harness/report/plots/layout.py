@@ -8,8 +8,10 @@ from itertools import chain
 
 from msop_harness.analysis.options import Rows
 from msop_harness.analysis.summarise import MIN_BIN, natural_order
-from msop_harness.report.blocks import labels_of, named, names_of, way
-from msop_harness.report.number_format import unit_of
+from msop_harness.report.number_format import (
+    unit_of,
+)
+from msop_harness.report.row_names import labels_of, method_name, names_of, row_name
 from msop_harness.store.results import Interval, Result, Summary
 
 _COLOURS = (
@@ -56,7 +58,7 @@ class Plot:
 
 
 def looks(summary: Summary) -> list[tuple[str, str]]:
-    """Each row's colour, which its model and strategy have throughout the report, and its decoding's shape."""
+    """Give each row's colour, which its model and strategy have throughout the report, and its decoding's shape."""
     numbers: dict[tuple[str, str], int] = {}
     return [
         (_colour(numbers.setdefault((row.model, row.strategy), len(numbers))), _SHAPES.get(row.decoding, "disc"))
@@ -78,10 +80,10 @@ class Plots:
         labels = labels_of(rows)
         models, strategies = ({label[part] for label in labels.values()} for part in (0, 1))
         by_strategy = len(models) == 1 < len(strategies)
-        self._groups = {
-            index: (strategy if by_strategy else named(model, strategy)) + ", partial" * _is_partial(rows[index])
-            for index, (model, strategy, _) in labels.items()
-        }
+        self._groups = {}
+        for index, (model, strategy, _) in labels.items():
+            name = strategy if by_strategy else row_name(model, strategy)
+            self._groups[index] = f"{name}, partial" if _is_partial(rows[index]) else name
 
     def __iter__(self) -> Iterator[Plot]:
         found = [self._confidence()]
@@ -120,7 +122,7 @@ class Plots:
         return self._plot(name, title, "", ticks, (-0.5, len(members) - 0.5), figure, points) if len(rows) > 1 else None
 
     def _price(self, figure: str) -> Plot | None:
-        """Dollars where rows have a price; else time, which is what a local model costs."""
+        """The price is in dollars where rows have one, and otherwise in time, which is what a local model costs."""
         rows = self._scored(figure)
         costs = {index: cost for index, row in rows.items() if (cost := row.cost_per_1000) is not None}
         times = {index: time for index, row in rows.items() if (time := row.per_sample.get("seconds")) is not None}
@@ -139,7 +141,7 @@ class Plots:
             ticks = _ticks(0, most)
             span = 0, ticks[-1][0]
         points = {index: [self._point(price, rows[index].metrics[figure], figure)] for index, price in prices.items()}
-        left = f" Left out: {len(rows) - len(prices)} with no known {name}." * (len(prices) < len(rows))
+        left = f" Left out: {len(rows) - len(prices)} with no known {name}." if len(prices) < len(rows) else ""
         return self._plot(name, f"Score against {name}", axis, ticks, span, figure, points, left)
 
     def _depth(self, figure: str) -> Plot | None:
@@ -158,7 +160,7 @@ class Plots:
         sizes = {
             name: max(part.samples for own in parts.values() for part in own if part.value == name) for name in bins
         }
-        ticks: Ticks = [(n, name + f" (n={sizes[name]:,})" * (len(bins) < 7)) for n, name in enumerate(bins)]
+        ticks: Ticks = [(n, f"{name} (n={sizes[name]:,})" if len(bins) < 7 else name) for n, name in enumerate(bins)]
         title, more = "Score against schema depth", f" Depths are joined until a bin holds {MIN_BIN} samples."
         return self._plot("depth", title, "levels of nesting", ticks, (-0.5, len(bins) - 0.5), figure, points, more)
 
@@ -183,14 +185,15 @@ class Plots:
         if unit == "%" and max(each.high for each in every) <= 100:
             values = [tick for tick in values if tick[0] <= 100]
         models = {self._groups[index]: self._looks[index][0] for index in points if axis}
-        shapes = {way(self._rows[index].decoding): self._looks[index][1] for index in points}
+        shapes = {method_name(self._rows[index].decoding): self._looks[index][1] for index in points}
         legend = [Series(each, colour, "disc") for each, colour in models.items()]
         partial = [names[index] for index in points if _is_partial(self._rows[index])]
-        more += f" Not full scores: {'; '.join(partial)}." * bool(partial)
+        if partial:
+            more += f" Not full scores: {'; '.join(partial)}."
         return Plot(
             name=name, title=title, axis=axis, ticks=ticks, range=span, sideways=not axis,
             note=f"With 95% intervals.{more}" if figure else more,
-            value_axis=(figure or "wrong among them") + f" ({unit})" * bool(unit),
+            value_axis=(figure or "wrong among them") + (f" ({unit})" if unit else ""),
             value_ticks=values, value_range=(values[0][0], values[-1][0]), joined=name in ("depth", "confidence"),
             series=[Series(names[index], *self._looks[index], own) for index, own in points.items()],
             legend=legend + [Series(each, None, shape) for each, shape in shapes.items() if each],
@@ -202,12 +205,12 @@ def _is_partial(row: Result) -> bool:
 
 
 def _shift(place: int, count: int, room: float) -> float:
-    """Sets points that share a position side by side."""
+    """Set points that share a position side by side."""
     return room * ((place + 0.5) / count - 0.5)
 
 
 def _ticks(least: float, most: float) -> Ticks:
-    """About five round numbers that enclose both."""
+    """Give about five round numbers that enclose both."""
     span = (most - least) or 1
     unit = 10.0 ** math.floor(math.log10(span / 5))
     step = next(unit * factor for factor in (1, 2, 5, 10, 20) if 5 * unit * factor >= span)

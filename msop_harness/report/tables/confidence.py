@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 
 from msop_harness.analysis.options import Rows
-from msop_harness.report.blocks import Cell, Table, names_of
-from msop_harness.report.number_format import Shown
+from msop_harness.report.blocks import Cell, Table
+from msop_harness.report.number_format import (
+    Formatted,
+)
+from msop_harness.report.row_names import names_of
 from msop_harness.store.confidence import Acceptance, Suspect
 
 MOST_SUSPECTS = 50
@@ -28,15 +31,15 @@ def acceptance(task: str, rows: Rows) -> Table:
                 notes[-1] += f" Over single values, the AUROC is {found.value_auroc:.2f}."
     header = ["row", "field", "n", "AUROC", "threshold", "accepted", "n needed"]
     method = "A threshold holds with 95% confidence, for documents like these. Each field's stands by itself."
-    return Table(f"{task}: what can go through unchecked", header, body, 2, [method, *notes])
+    return Table(f"{task}: what can go through unchecked", header, body, labels=2, notes=[method, *notes])
 
 
-def _cells(found: Acceptance) -> Iterator[Shown]:
-    yield Shown(str(found.samples))
-    yield Shown("n/a" if found.auroc is None else f"{found.auroc:.2f}")
-    yield Shown("none" if found.threshold is None else f"{found.threshold:g}")
-    yield Shown(f"{found.accepted:.1%}")
-    yield Shown(f"{found.needed:,}" if found.needed else "")
+def _cells(found: Acceptance) -> Iterator[Formatted]:
+    yield Formatted(str(found.samples))
+    yield Formatted("n/a" if found.auroc is None else f"{found.auroc:.2f}")
+    yield Formatted("none" if found.threshold is None else f"{found.threshold:g}")
+    yield Formatted(f"{found.accepted:.1%}")
+    yield Formatted(f"{found.needed:,}" if found.needed else "")
 
 
 def _verdict(found: Acceptance, max_error: float) -> str:
@@ -50,25 +53,22 @@ def _verdict(found: Acceptance, max_error: float) -> str:
     return f"no threshold has {promise} among these documents, so more samples like them would not show one."
 
 
-def suspect_labels(found: Sequence[Suspect]) -> Table:
-    body: list[list[Cell]] = [
-        [
-            each.task,
-            each.id,
-            each.path,
-            _short(each.target),
-            _short(each.answer),
-            f"{len(each.models)} to {len(each.against)}",
-        ]
-        for each in found[:MOST_SUSPECTS]
-    ]
+def suspect_labels(suspects: Sequence[Suspect]) -> Table:
+    body: list[list[Cell]] = []
+    for each in suspects[:MOST_SUSPECTS]:
+        votes = f"{len(each.models)} to {len(each.against)}"
+        body.append([each.task, each.id, each.path, _short(each.target), _short(each.answer), votes])
     note = (
         "The likeliest first. The last column counts the models that gave this answer, and those that gave the target."
     )
-    more = f" These are {MOST_SUSPECTS} of {len(found):,}; --format csv has all." * (len(found) > MOST_SUSPECTS)
+    if not suspects:
+        note = "No two models agree against a target."
+    elif len(suspects) > MOST_SUSPECTS:
+        note += f" These are {MOST_SUSPECTS} of {len(suspects):,}; --format csv has all."
     header = ["task", "id", "field", "target", "the models say", "models"]
-    return Table("suspect labels", header, body, 6, [note + more if found else "No two models agree against a target."])
+    return Table("suspect labels", header, body, labels=len(header), notes=[note])
 
 
 def _short(value: object) -> str:
-    return text if len(text := json.dumps(value, ensure_ascii=False)) <= 80 else f"{text[:79]}…"
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 80 else f"{text[:79]}…"

@@ -1,70 +1,82 @@
 """The table that a report opens with: each row's figures, its standing and its price."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from msop_harness.analysis.options import ReportOptions, Rows, tasks_of
-from msop_harness.analysis.ranking import is_void, rankings_of, shortfall, standings
-from msop_harness.report.blocks import Cell, Table, counted, labels_of, way
-from msop_harness.report.number_format import Shown, amount, shown, titled, unit_of
-from msop_harness.report.words.verdict import deciding
+from msop_harness.analysis.options import ReportOptions, Rows, first_row, tasks_of
+from msop_harness.analysis.ranking import is_partial, main_ranking, nothing_scored, rankings_of, standings
+from msop_harness.report.blocks import Cell, Table
+from msop_harness.report.number_format import Formatted, amount_cell, estimate_cell, figure_heading, unit_of
+from msop_harness.report.row_names import labels_of, method_name, with_state
+from msop_harness.report.words.grammar import counted
 from msop_harness.store.comparisons import Ranking
 from msop_harness.store.results import Result, Summary
 
-_MARKS = {
-    "best": ("*", "best"),
-    "indistinct": ("~", "cannot be told from it"),
-    "better": ("+", "better on the samples that it has"),
-    "unpaired": ("?", "not compared"),
+_MARKS = {"best": "*", "indistinct": "~", "better": "+", "unpaired": "?"}
+_MEANINGS = {
+    "*": "best",
+    "~": "not significantly different from the best",
+    "+": "better on the samples that it has",
+    "?": "not compared",
 }
 COST, LATENCY = "$/1,000", "p50 s"
 
 
-def overviews(summary: Summary, options: ReportOptions) -> Iterator[Table]:
-    """One table for all the tasks that show the same figures."""
+def overviews(summary: Summary, options: ReportOptions) -> list[Table]:
+    """Tasks that show the same figures share a table, and the last table has the legend."""
     alike: dict[tuple[str, ...], list[Rows]] = {}
     for rows in tasks_of(summary).values():
         alike.setdefault(tuple(options.columns(rows.values())), []).append(rows)
     tables = [_overview(figures, tasks, summary) for figures, tasks in alike.items()]
     used = {row[0] for table in tables for row in table.rows}
     legend = ["Percent, with 95% intervals."]
-    if marks := [f"{mark} {meaning}" for mark, meaning in _MARKS.values() if mark in used]:
+    if marks := [f"{mark} {_MEANINGS[mark]}" for mark in _MEANINGS if mark in used]:
         legend.append(f"{'; '.join(marks)} (paired tests at 5%, Holm).")
-    yield from tables[:-1]
-    yield from (replace(table, notes=[" ".join(legend)]) for table in tables[-1:])
+    if tables:
+        tables[-1].notes.append(" ".join(legend))
+    return tables
 
 
 def _overview(figures: Sequence[str], tasks: list[Rows], summary: Summary) -> Table:
+    """Each task is a section. Where the rows are strategies of one model, that is named once, in the headings."""
     every = {index: row for rows in tasks for index, row in rows.items()}
     keys = label_keys(every.values())
-    model = {row.model for row in every.values()} if "strategy" in keys else set()
-    keys = keys[len(model) == 1 :]
-    uneven = any(map(is_uneven, tasks))
+    if "strategy" in keys and len({row.model for row in every.values()}) == 1:
+        keys.remove("model")
+    shows_sizes = any(map(is_uneven, tasks))
     prices = price_columns(every)
     body: list[list[Cell]] = []
     sections = {}
     for rows in tasks:
-        first = next(iter(rows.values()))
-        facts = [first.task, *[samples_of(first)] * (not is_uneven(rows)), *(model if len(model) == 1 else ())]
-        sections[len(body)] = ", ".join(facts)
-        places, labels = standings(deciding(rows, summary), rows), label_cells(rows, keys)
-        columns = [column(rows, figure, rankings_of(summary, rows).get(figure)) for figure in figures]
-        body += [
-            [
-                _MARKS.get(places.get(index, ""), ("",))[0], *labels[index], *[size_of(row)] * uneven,
-                *(replace(cells[index], worse=False) for cells in columns),
-                *(cells[index] for cells in prices.values()),
-            ]
-            for index, row in rows.items()
-        ]  # fmt: skip
-    titles = [titled(figure, every.values()) for figure in figures]
-    header = ["", *keys, *["n"] * uneven, *titles, *prices]
+        sections[len(body)] = _task_heading(rows, names_model="model" not in keys)
+        places, labels = standings(main_ranking(rows, summary), rows), label_cells(rows, keys)
+        columns = [figure_column(rows, figure, rankings_of(summary, rows).get(figure)) for figure in figures]
+        for index, row in rows.items():
+            cells: list[Cell] = [_MARKS.get(places.get(index, ""), ""), *labels[index]]
+            if shows_sizes:
+                cells.append(size_of(row))
+            cells += [replace(column[index], worse=False) for column in columns]
+            body.append(cells + [column[index] for column in prices.values()])
+    header = ["", *keys]
+    if shows_sizes:
+        header.append("n")
+    header += [*(figure_heading(figure, every.values()) for figure in figures), *prices]
     title = sections.pop(0) if len(tasks) == 1 else ""
-    return Table(title, header, body, len(keys) + 1, sections=sections, is_summary=True)
+    return Table(title, header, body, labels=len(keys) + 1, sections=sections)
+
+
+def _task_heading(rows: Rows, *, names_model: bool) -> str:
+    first = first_row(rows)
+    facts = [first.task]
+    if not is_uneven(rows):
+        facts.append(samples_of(first))
+    if names_model:
+        facts.append(first.model)
+    return ", ".join(facts)
 
 
 def label_keys(rows: Collection[Result]) -> list[str]:
-    return ["model", *(key for key in ("strategy", "decoding") if any(way(getattr(row, key)) for row in rows))]
+    return ["model", *(key for key in ("strategy", "decoding") if any(method_name(getattr(row, key)) for row in rows))]
 
 
 def label_cells(rows: Rows, keys: Sequence[str]) -> dict[int, list[str]]:
@@ -72,46 +84,48 @@ def label_cells(rows: Rows, keys: Sequence[str]) -> dict[int, list[str]]:
     return {index: [label[place] for place in places] for index, label in labels_of(rows).items()}
 
 
-def column(rows: Rows, figure: str, ranking: Ranking | None) -> dict[int, Shown]:
+def figure_column(rows: Rows, figure: str, ranking: Ranking | None) -> dict[int, Formatted]:
     """The best stands out only among the complete rows that cover the most samples."""
     unit = unit_of(figure, rows.values())
-    cells = {index: shown(row.metrics.get(figure), unit) for index, row in rows.items()}
-    if ranking and not is_void(ranking, rows):
+    cells = {index: estimate_cell(row.metrics.get(figure), unit) for index, row in rows.items()}
+    if ranking and not nothing_scored(ranking, rows):
         top = cells[ranking.best].numbers[0]
         for index in (ranking.best, *ranking.indistinct):
-            if cells[index].numbers[:1] == (top,) and not shortfall(rows[index], rows):
+            if cells[index].numbers[:1] == (top,) and not is_partial(rows[index], rows):
                 cells[index] = replace(cells[index], best=True)
         cells |= {index: replace(cells[index], worse=True) for index in ranking.worse}
     return cells
 
 
-def price_columns(rows: Rows) -> dict[str, dict[int, Shown]]:
+def price_columns(rows: Rows) -> dict[str, dict[int, Formatted]]:
     """Calls are shown only where they tell rows apart, and a price that is unknown only where there is one to pay."""
     calls = {index: row.per_sample.get("calls") for index, row in rows.items()}
     seconds = {index: row.seconds.p50 if row.seconds else None for index, row in rows.items()}
-    unpriced = {index: Shown("n/a") for index, row in rows.items() if row.local and row.cost_per_1000 is None}
+    unpriced = {index: Formatted("n/a") for index, row in rows.items() if row.local and row.cost_per_1000 is None}
     columns = {}
     if set(calls.values()) - {None, 1}:
-        columns["calls"] = {index: amount(each, ".3g") for index, each in calls.items()}
+        columns["calls"] = {index: amount_cell(each, ".3g") for index, each in calls.items()}
     if len(unpriced) < len(rows):
-        columns[COST] = {index: amount(row.cost_per_1000, "$") for index, row in rows.items()} | unpriced
+        columns[COST] = {index: amount_cell(row.cost_per_1000, "$") for index, row in rows.items()} | unpriced
     if set(seconds.values()) != {None}:
-        columns[LATENCY] = {index: amount(each, ".2f") for index, each in seconds.items()}
+        columns[LATENCY] = {index: amount_cell(each, ".2f") for index, each in seconds.items()}
     return columns
 
 
 def is_uneven(rows: Rows) -> bool:
-    """Whether one count of samples cannot speak for all the rows."""
+    """Tell whether one count of samples cannot speak for all the rows."""
     sizes = {(row.samples, row.repeats) for row in rows.values()}
     return len(sizes) > 1 or any(row.incomplete or row.stopped_early for row in rows.values())
 
 
 def samples_of(row: Result) -> str:
-    whole = row.data.samples
-    part = f"{row.samples:,} of {whole:,} samples" if isinstance(whole, int) and row.samples < whole else ""
-    return (part or counted(row.samples, "sample")) + f" asked {row.repeats} times" * (row.repeats > 1)
+    """Say in words how many samples the row has."""
+    text = counted(row.samples, "sample")
+    if isinstance(row.data.samples, int) and row.samples < row.data.samples:
+        text = f"{row.samples:,} of {row.data.samples:,} samples"
+    return f"{text} asked {row.repeats} times" if row.repeats > 1 else text
 
 
 def size_of(row: Result) -> str:
-    state = " incomplete" * row.incomplete + " stopped early" * row.stopped_early
-    return f"{row.samples}{f'x{row.repeats}' * (row.repeats > 1)}{state}"
+    """Give the cell of the column `n`."""
+    return with_state(f"{row.samples}x{row.repeats}" if row.repeats > 1 else str(row.samples), row)

@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from msop_harness.analysis.options import ReportOptions, Rows, layout_of, tasks_of
+from msop_harness.analysis.options import ReportOptions, Rows, first_row, layout_of, tasks_of
 from msop_harness.analysis.ranking import rankings_of
-from msop_harness.report.blocks import Cell, Paragraph, Table, listed, names_of
-from msop_harness.report.number_format import Shown, titled
+from msop_harness.report.blocks import Cell, Paragraph, Table
+from msop_harness.report.number_format import (
+    Formatted,
+    figure_heading,
+)
+from msop_harness.report.row_names import names_of
+from msop_harness.report.words.grammar import listed
 from msop_harness.store.layout import PaperTable, Published
 from msop_harness.store.results import Summary
 
-from .overview import column, is_uneven, label_cells, label_keys, price_columns, samples_of, size_of
+from .overview import figure_column, is_uneven, label_cells, label_keys, price_columns, samples_of, size_of
 
 
 def paper_tables(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> Iterator[Table | Paragraph]:
@@ -21,7 +26,8 @@ def paper_tables(task: str, rows: Rows, summary: Summary, options: ReportOptions
     is_member = any(task in row.members for row in summary.results)
     quoted = layout.published if options.published and not is_member else []
     plain = PaperTable.model_construct(
-        title="Results", columns={figure: titled(figure, rows.values()) for figure in options.columns(rows.values())}
+        title="Results",
+        columns={figure: figure_heading(figure, rows.values()) for figure in options.columns(rows.values())},
     )
     names = names_of(rows)
     if stopped := [names[index] for index, row in rows.items() if row.stopped_early and options.paper]:
@@ -42,56 +48,56 @@ def _table(
 ) -> Table:
     rows = {index: row for index, row in every.items() if not (options.paper and row.stopped_early)}
     rankings = {figure: each for figure, each in rankings_of(summary, every).items() if each.best in rows}
-    columns = [column(every, figure, rankings.get(figure)) for figure in form.columns]
+    columns = [figure_column(every, figure, rankings.get(figure)) for figure in form.columns]
     cells = [each[index] for each in columns for index in rows]
-    first, keys, uneven = next(iter(rows.values())), label_keys(rows.values()), is_uneven(rows)
+    first, keys, uneven = first_row(rows), label_keys(rows.values()), is_uneven(rows)
     has_intervals, prices = is_plain or options.details, price_columns(rows) if is_plain else {}
     labels = label_cells(rows, keys)
-    body: list[list[Cell]] = [
-        [
-            *labels[index], *[size_of(row)] * uneven,
-            *(each[index] if has_intervals else replace(each[index], interval="") for each in columns),
-            *(each[index] for each in prices.values()),
-        ]
-        for index, row in rows.items()
-    ]  # fmt: skip
+    body: list[list[Cell]] = []
+    for index, row in rows.items():
+        line: list[Cell] = [*labels[index]]
+        if uneven:
+            line.append(size_of(row))
+        line += [each[index] if has_intervals else replace(each[index], interval="") for each in columns]
+        body.append(line + [each[index] for each in prices.values()])
     headings = [["", each] if isinstance(each, str) else each for each in form.columns.values()]
-    left = [key.capitalize() for key in keys] + ["n"] * uneven
+    left = [key.capitalize() for key in keys]
+    if uneven:
+        left.append("n")
     sections, notes = {}, []
     for source in quoted:
         if own := {name: values for name, values in source.rows.items() if values.keys() & form.columns.keys()}:
             sections[len(body)] = "Quoted, not measured here"
             for name, values in own.items():
-                numbers = [Shown(_quoted(values.get(figure), source)) for figure in form.columns]
+                numbers = [Formatted(_quoted(values.get(figure), source)) for figure in form.columns]
                 body.append([name, *[""] * (len(left) - 1), *numbers, *[""] * len(prices)])
             notes.append(f"Quoted from {source.source}. {source.caveat} No quoted row enters a statistic.")
-    size = f"n of its {whole:,} samples" if isinstance(whole := first.data.samples, int) else "n samples"
-    if first.members and not uneven:
-        size = _group_size(first.members, first.samples, summary) or samples_of(first)
-    elif not uneven:
-        size = samples_of(first)
     where = f"{form.title} on {first.task}" if is_plain else f"{form.title}: the task {first.task}"
     legend = " ".join(_legend(cells, rows, has_intervals=has_intervals))
     if any(each.a in rows and each.b in rows for each in summary.unpaired):
         legend += " Some of these rows could not be compared, as their samples or their scoring differ."
     spans = [""] * len(left) + [span for span, _ in headings] + [""] * len(prices)
     header = [*left, *(heading for _, heading in headings), *prices]
-    title = f"{where}, {size}"
+    title = f"{where}, {_size(rows, summary)}"
     return Table(
-        title, header, body, len(keys), notes, f"{title}.", sections, spans if any(spans) else [], legend, first.task
-    )
+        title, header, body, labels=len(keys), notes=notes, caption=f"{title}.", sections=sections,
+        spans=spans if any(spans) else [], legend=legend, key=first.task,
+    )  # fmt: skip
 
 
-def _group_size(members: list[str], samples: int, summary: Summary) -> str:
-    """A group's row does not know how many samples its tasks have."""
+def _size(rows: Rows, summary: Summary) -> str:
+    first = first_row(rows)
+    if is_uneven(rows):
+        return f"n of its {first.data.samples:,} samples" if isinstance(first.data.samples, int) else "n samples"
     tasks = tasks_of(summary)
-    sizes = [next(iter(tasks[member].values())).data.samples for member in members]
-    is_part = all(isinstance(size, int) for size in sizes) and samples < sum(sizes)
-    return f"{samples:,} of {sum(sizes):,} samples" if is_part else ""
+    sizes = [first_row(tasks[member]).data.samples for member in first.members]  # A group's row does not know its own.
+    if all(isinstance(size, int) for size in sizes) and first.samples < sum(sizes):
+        return f"{first.samples:,} of {sum(sizes):,} samples"
+    return samples_of(first)
 
 
 def _quoted(value: float | None, source: Published) -> str:
-    """With as many decimals as its source mostly gives, and never fewer than its own."""
+    """Write it with as many decimals as its source mostly gives, and never fewer than its own."""
     if value is None:
         return "-"
     places = sorted(_decimals(each) for row in source.rows.values() for each in row.values())
@@ -102,7 +108,7 @@ def _decimals(value: float) -> int:
     return len(f"{value:f}".rstrip("0").partition(".")[2])
 
 
-def _legend(cells: list[Shown], rows: Rows, *, has_intervals: bool) -> Iterator[str]:
+def _legend(cells: list[Formatted], rows: Rows, *, has_intervals: bool) -> Iterator[str]:
     reaches = [abs(end - each.numbers[0]) for each in cells if each.share for end in each.numbers[1:]]
     if has_intervals:
         yield "Shares are in percent, and brackets hold 95% intervals."

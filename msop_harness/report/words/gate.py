@@ -5,9 +5,10 @@ from statistics import median
 
 from msop_harness.analysis.gate import BaselineComparison, RegressionTest, RowChange, least_drop_caught
 from msop_harness.base import escape
-from msop_harness.report.blocks import counted
-from msop_harness.report.number_format import shown
-from msop_harness.store.results import Interval
+from msop_harness.report.number_format import (
+    format_number,
+)
+from msop_harness.report.words.grammar import counted
 
 _SHOWN_SAMPLES, _SHOWN_TESTS = 10, 30
 
@@ -44,9 +45,8 @@ def _change(change: RowChange) -> str:
 
 
 def _values(test: RegressionTest) -> list[str]:
-    return [
-        shown(Interval(value=value), test.unit).value + "%" * (test.unit == "%") for value in (test.before, test.now)
-    ]
+    suffix = "%" if test.unit == "%" else ""
+    return [format_number(value, test.unit) + suffix for value in (test.before, test.now)]
 
 
 def _failure(failed: Sequence[RegressionTest]) -> Iterator[str]:
@@ -54,13 +54,15 @@ def _failure(failed: Sequence[RegressionTest]) -> Iterator[str]:
     yield "| row | what | baseline | now | p | samples worse | better | the samples that got worse |"
     yield "| --- | --- | ---: | ---: | ---: | ---: | ---: | --- |"
     for test in failed[:_SHOWN_TESTS]:
-        more = f" and {len(test.worse) - _SHOWN_SAMPLES} more" * (len(test.worse) > _SHOWN_SAMPLES)
+        ids = ", ".join(test.worse[:_SHOWN_SAMPLES])
+        if len(test.worse) > _SHOWN_SAMPLES:
+            ids += f" and {len(test.worse) - _SHOWN_SAMPLES} more"
         cells = [
             test.row, f"field {test.name}" if test.is_field else test.name, *_values(test), f"{test.p:.2g}",
-            str(len(test.worse)), str(test.better), ", ".join(test.worse[:_SHOWN_SAMPLES]) + more,
+            str(len(test.worse)), str(test.better), ids,
         ]  # fmt: skip
         yield f"| {' | '.join(map(escape.markdown, cells))} |"
-    if failed[_SHOWN_TESTS:]:
+    if len(failed) > _SHOWN_TESTS:
         yield from ("", f"{len(failed) - _SHOWN_TESTS} more are worse too.")
 
 
@@ -74,7 +76,7 @@ def _pass(tests: Sequence[RegressionTest]) -> Iterator[str]:
         ]
         if drops:
             usual, (most, name) = median(drop for drop, _ in drops), max(drops)
-            worst = f", and {_drop(most)} in {escape.markdown(name)}" * (_drop(most) != _drop(usual))
+            worst = f", and {_drop(most)} in {escape.markdown(name)}" if _drop(most) != _drop(usual) else ""
             yield f"It could have missed {_drop(usual)} in a typical {kind}{worst}."
     if lower := [test for test in tests if len(test.worse) > test.better]:
         test = min(lower, key=lambda test: (test.p, test.better - len(test.worse), not test.is_field))

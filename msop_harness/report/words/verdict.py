@@ -1,24 +1,31 @@
 """A task's verdict in words: which row is best, how sure that is, at what price, and what the constraint did."""
 
-import math
 from collections.abc import Iterator
 
 from msop_harness.analysis.options import Rows
-from msop_harness.analysis.ranking import ALPHA, between, is_void, rankings_of, samples_needed, shortfall
-from msop_harness.report.blocks import counted, labels_of, listed, named, names_of
-from msop_harness.report.number_format import change, dollars, points, shown, unit_of
-from msop_harness.store.comparisons import Ablation, Ranking
-from msop_harness.store.results import Interval, Result, Summary
+from msop_harness.analysis.ranking import (
+    cheapest,
+    comparison_of,
+    is_partial,
+    main_ranking,
+    nothing_scored,
+    samples_needed,
+)
+from msop_harness.report.number_format import format_dollars, format_number, format_points, unit_of
+from msop_harness.report.row_names import names_of
+from msop_harness.report.words.grammar import counted, listed
+from msop_harness.store.comparisons import Ranking
+from msop_harness.store.results import Result, Summary
+
+from .constraint import constraint_verdict
 
 _MOST_CHARACTERS = 70
-"""Of a list of names. Past that, the rows are counted, and the table marks them."""
-_QUICKER = 0.9
-"""The share of the best row's time above which a saving may be noise."""
+"""A list of names has at most so many. Past that, the rows are counted, and the table marks them."""
 
 
 def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
-    ranking = deciding(rows, summary)
-    if ranking and is_void(ranking, rows):
+    ranking = main_ranking(rows, summary)
+    if ranking and nothing_scored(ranking, rows):
         yield f"No row scores above 0 on {ranking.figure}."
     elif ranking:
         yield from _best(ranking, rows, summary)
@@ -26,12 +33,7 @@ def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
         yield "No row is called the best, as the rows cannot be compared."
     yield from _until(rows)
     if ablations := [each for each in summary.ablations if each.free in rows]:
-        yield " ".join(_constraint(ablations, ranking, rows, summary))
-
-
-def deciding(rows: Rows, summary: Summary) -> Ranking | None:
-    first = next((each.figure for each in summary.rankings if each.best in rows), "")
-    return rankings_of(summary, rows).get(first)
+        yield " ".join(constraint_verdict(ablations, ranking.figure if ranking else "", rows, summary))
 
 
 def _some(indices: list[int], rows: Rows) -> str:
@@ -40,122 +42,104 @@ def _some(indices: list[int], rows: Rows) -> str:
     return text if len(text) <= _MOST_CHARACTERS or len(indices) == 1 else f"{len(indices)} others"
 
 
+def _shortfall(row: Result, rows: Rows) -> str:
+    """Say why the row's figures do not stand for the same samples as the other rows', if they do not."""
+    if row.incomplete:
+        return "is incomplete"
+    if is_partial(row, rows):
+        return f"covers only {row.samples:,} of {max(each.samples for each in rows.values()):,} samples"
+    return ""
+
+
 def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     figure, best, names = ranking.figure, rows[ranking.best], names_of(rows)
     value, sign = best.metrics[figure].value or 0, 1 if best.scale(figure).higher_is_better else -1
-    ahead = [
-        index for index in (*ranking.better, *ranking.indistinct)
-        if index in ranking.better or sign * ((rows[index].metrics[figure].value or 0) - value) > 0
-    ]  # fmt: skip
-    among = " of the complete rows with the most samples" * bool(ahead and not shortfall(best, rows))
-    but = f", but it {why}" if (why := shortfall(best, rows)) else ", but it stopped early" * best.stopped_early
-    score = shown(best.metrics[figure], unit_of(figure, rows.values())).value
+    ahead = ranking.better + [
+        index for index in ranking.indistinct if sign * ((rows[index].metrics[figure].value or 0) - value) > 0
+    ]
+    among = " of the complete rows with the most samples" if ahead and not is_partial(best, rows) else ""
+    caveat = _shortfall(best, rows) or ("stopped early" if best.stopped_early else "")
+    but = f", but it {caveat}" if caveat else ""
+    score = format_number(best.metrics[figure].value, unit_of(figure, rows.values()))
     yield f"Best on {figure}{among} is {names[ranking.best]}, at {score}{but}."
     if ranking.indistinct:
-        worse = f"It beats {counted(len(ranking.worse), 'row')}; " * bool(ranking.worse)
-        few = f": that takes {needed} samples or more" if (needed := samples_needed(ranking, summary)) else ""
-        close = f"{worse}{_some(ranking.indistinct, rows)} cannot be told from it{few}."
-        yield " ".join([close, *_cheapest(ranking, rows, summary)])
+        yield " ".join([_close_rows(ranking, rows, summary), *_cheapest(ranking, rows, summary)])
+    elif ranking.worse and (ranking.better or ranking.unpaired or len(rows) == 2):
+        yield f"It is significantly better than {_some(ranking.worse, rows)}."
     elif ranking.worse:
-        others = (
-            _some(ranking.worse, rows) if ranking.better or ranking.unpaired or len(rows) == 2 else "every other row"
-        )
-        yield f"It is significantly better than {others}."
+        yield "It is significantly better than every other row."
     for index in ahead:
         how = "is significantly better on the samples that both have" if index in ranking.better else "scores better"
-        yield f"{names[index]} {how}, but {shortfall(rows[index], rows) or 'not over all its samples'}."
+        yield f"{names[index]} {how}, but {_shortfall(rows[index], rows) or 'not over all its samples'}."
     if ranking.unpaired:
         yield f"It could not be compared with {_some(ranking.unpaired, rows)}."
 
 
-def cheapest(ranking: Ranking, rows: Rows) -> tuple[int, dict[int, float], bool] | None:
-    """Of the best and those that cannot be told from it; with their prices, and whether those are dollars or time."""
-    close = [ranking.best, *ranking.indistinct]
-    costs = {index: cost for index in close if (cost := rows[index].cost_per_1000) is not None}
-    prices = costs or {index: time for index in close if (time := rows[index].per_sample.get("seconds")) is not None}
-    if not (prices and close[1:]):
-        return None
-    index = min(prices, key=prices.__getitem__)
-    if not costs and index != ranking.best and prices[index] > _QUICKER * prices.get(ranking.best, math.inf):
-        return None
-    return index, prices, bool(costs)
+def _close_rows(ranking: Ranking, rows: Rows, summary: Summary) -> str:
+    verb = "is" if len(ranking.indistinct) == 1 else "are"
+    text = f"{_some(ranking.indistinct, rows)} {verb} not significantly different from the best"
+    if ranking.worse:
+        text = f"It beats {counted(len(ranking.worse), 'row')}; {text}"
+    if needed := samples_needed(ranking, summary):
+        text += f": a significant difference takes {needed} samples or more"
+    return f"{text}."
 
 
 def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     if not (found := cheapest(ranking, rows)):
         return
-    index, prices, is_money = found
-    price = dollars if is_money else "{:.3g} s".format
-    word, each = ("cheapest", "for 1,000") if is_money else ("quickest", "a sample")
-    which = (
-        "these" if len(prices) > len(ranking.indistinct) else f"those with a known {'price' if is_money else 'time'}"
-    )
+    index, prices, in_dollars = found
+    if in_dollars:
+        most, more, kind, per, price = "cheapest", "cheaper", "price", "for 1,000", format_dollars
+    else:
+        most, more, kind, per, price = "quickest", "quicker", "time", "a sample", _format_seconds
+    which = "these" if len(prices) > len(ranking.indistinct) else f"those with a known {kind}"
     if index == ranking.best:
-        yield f"Of {which} the best is also the {word}, at {price(prices[index])} {each}."
+        yield f"Of {which} the best is also the {most}, at {price(prices[index])} {per}."
         return
     against = f" against {price(prices[ranking.best])}" if ranking.best in prices else ""
-    test = between(summary.comparisons, ranking.best, index, ranking.figure)
-    higher = rows[index].scale(ranking.figure).higher_is_better
-    score = shown(rows[index].metrics[ranking.figure], unit_of(ranking.figure, rows.values())).value
-    if test is None or test.low is None or test.high is None:
-        risk = f"It scores {score}, on too few samples to say how much worse it could be"
-    else:
-        loss = shown(Interval(value=max(0.0, -test.low if higher else test.high)), unit_of(test.metric, rows.values()))
-        risk = f"It scores {score}, and could be up to {loss.value}{' points' * loss.share} worse"
-    but = f". It {why}" if (why := shortfall(rows[index], rows)) else ""
-    who = f"The {word} of {which} is {names_of(rows)[index]}"
+    who = f"The {most} of {which} is {names_of(rows)[index]}"
     if against and ranking.indistinct == [index]:
-        who = f"That row is {'cheaper' if is_money else 'quicker'}"
-    yield f"{who}, at {price(prices[index])}{against} {each}. {risk}{but}."
+        who = f"That row is {more}"
+    yield f"{who}, at {price(prices[index])}{against} {per}."
+    yield _risk(index, ranking, rows, summary)
+    if shortfall := _shortfall(rows[index], rows):
+        yield f"It {shortfall}."
 
 
-def _constraint(ablations: list[Ablation], ranking: Ranking | None, rows: Rows, summary: Summary) -> Iterator[str]:
-    if judged := [each for each in ablations if each.repaired is not None]:
-        repaired, broken = sum(each.repaired or 0 for each in judged), sum(each.broken or 0 for each in judged)
-        answers = counted(sum(each.answers for each in judged), "answer")
-        yield f"The constraint repaired {repaired:,} and broke {broken:,} of {answers}."
-    subject, figure = "It" if judged else "The constraint", ranking.figure if ranking else ""
-    tests = [test for each in ablations if (test := between(summary.comparisons, each.free, each.constrained, figure))]
-    unit, labels = unit_of(figure, rows.values()), labels_of(rows)
-    if len(ablations) == 1 and tests:
-        sure = "significant" if tests[0].p_adjusted < ALPHA else "not significant"
-        after = " after Holm's correction" * (tests[0].p < ALPHA <= tests[0].p_adjusted)
-        yield f"{subject} changed {figure} by {points(tests[0], unit)}, which is {sure}{after}."
-    elif tests:
-        effects: list[str] = []
-        for verb, rose in (("raised", True), ("lowered", False)):
-            own = [test for test in tests if test.p_adjusted < ALPHA and ((test.delta or 0) > 0) == rose]
-            if len(own) == 1:
-                whom = f"{named(*labels[own[0].a][:2])} ({change(own[0], unit).value})"
-            else:
-                whom = f"{len(own)} of {len(tests)} pairs of rows"
-            effects += [f"{verb} {'it' if effects else figure} for {whom}"] * bool(own)
-        yield (
-            f"{subject} significantly {' and '.join(effects)}."
-            if effects
-            else (f"No change in {figure} {'' if judged else 'by the constraint '}is significant.")
-        )
-    if unsupported := sum(each.unsupported for each in ablations):
-        yield f"The backend could not take {counted(unsupported, 'request')} under it; those count as misses."
+def _format_seconds(cost: float) -> str:
+    return f"{cost:.3g} s"
+
+
+def _risk(index: int, ranking: Ranking, rows: Rows, summary: Summary) -> str:
+    """Say how much worse than the best a row could be."""
+    row, unit = rows[index], unit_of(ranking.figure, rows.values())
+    score = format_number(row.metrics[ranking.figure].value, unit)
+    test = comparison_of(summary.comparisons, ranking.best, index, ranking.figure)
+    if test is None or test.low is None or test.high is None:
+        return f"It scores {score}, on too few samples to say how much worse it could be."
+    loss = max(0.0, -test.low if row.scale(ranking.figure).higher_is_better else test.high)
+    return f"It scores {score}, and could be up to {format_points(loss, unit)} worse."
 
 
 def _until(rows: Rows) -> Iterator[str]:
-    """How `--until` ended, and what it saved."""
+    """Say how `--until` ended, and what it saved."""
     names, stops = names_of(rows), {index: row.until for index, row in rows.items() if row.until}
     for stop in {(each.figure, each.seed, each.outcome): each for each in stops.values()}.values():
         own = [index for index, each in stops.items() if each.model_copy(update={"dropped": stop.dropped}) == stop]
         left = listed([names[index] for index in own if not stops[index].dropped])
-        margin = shown(Interval(value=stop.margin), unit_of(stop.figure, rows.values()))
+        margin = format_points(stop.margin, unit_of(stop.figure, rows.values()))
         ending = {
             "decided": f"{left} is the best",
-            "margin": f"{left} are within {margin.value}{' points' * margin.share} of each other",
+            "margin": f"{left} are within {margin} of each other",
             "data": f"the data ran out with {left} undecided",
             "cap": f"the cap ran out with {left} undecided",
             "failed": f"a model stopped with {left} undecided",
         }[stop.outcome]
-        asked, whole = sum(rows[index].answers for index in own), sum(_whole(rows[index]) for index in own)
-        costs = [(rows[index].cost_per_1000, _whole(rows[index]) - rows[index].answers) for index in own]
-        saved = f", about {dollars(sum((cost or 0) * n for cost, n in costs) / 1000)}" * all(cost for cost, _ in costs)
+        asked, whole = sum(rows[index].answers for index in own), sum(_planned_answers(rows[index]) for index in own)
+        costs = [(rows[index].cost_per_1000, _planned_answers(rows[index]) - rows[index].answers) for index in own]
+        dollars = sum((cost or 0) * unasked for cost, unasked in costs) / 1000
+        saved = f", about {format_dollars(dollars)}" if all(cost for cost, _ in costs) else ""
         yield (
             f"--until {stop.figure}: {ending}. It took {asked:,} of {whole:,} answers, which saved "
             f"{1 - asked / whole:.0%}{saved}. These are estimates, not the full scores, and their intervals and p hold "
@@ -163,5 +147,5 @@ def _until(rows: Rows) -> Iterator[str]:
         )
 
 
-def _whole(row: Result) -> int:
+def _planned_answers(row: Result) -> int:
     return row.selection.samples * row.repeats
