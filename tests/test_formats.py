@@ -53,7 +53,8 @@ def restore_cache(dump="cache.sql"):
 def test_a_stored_task_file_and_cache_give_their_scores_with_no_request(work, stored):
     restore_cache()
     result = work.run("task.yaml", MODEL, "--decoding", "free,constrained")
-    assert result.status == 0 and all(line["cached"] for line in result.lines)
+    assert result.status == 0
+    assert all(line["cached"] for line in result.lines)
     assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1]
     joined = work.written("report", "run", result.folder)
     assert len(joined.rows) == 4, "the stored rows were scored by an earlier revision of structure"
@@ -62,10 +63,15 @@ def test_a_stored_task_file_and_cache_give_their_scores_with_no_request(work, st
 @pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/run")), ids=lambda path: f"format {path.parent.name}")
 def test_a_stored_run_folder_opens_whole(work, folder):
     result = work.written("report", folder, "--by", "shop")
-    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1] and result.document["ablations"][0][
-        "repaired"
-    ] == 1
-    assert "sample 1" in (result.folder / "report.html").read_text() and list((result.folder / "thumbnails").iterdir())
+    assert [result.value("full_match", row) for row in (0, 1)] == [0.5, 1]
+    assert result.document["ablations"][0]["repaired"] == 1
+    assert "sample 1" in (result.folder / "report.html").read_text()
+    assert list((result.folder / "thumbnails").iterdir())
+
+
+@pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/run")), ids=lambda path: f"format {path.parent.name}")
+def test_a_stored_run_s_samples_come_in_the_current_format(work, folder):
+    assert list(msop_harness.load_results(folder).samples()) == work.written("report", folder).lines
 
 
 def test_a_stored_study_repeats_its_run_and_a_stored_run_is_scored_again(work, stored):
@@ -80,7 +86,8 @@ def test_a_stored_index_and_ocr_text_are_used_and_a_run_keeps_its_neighbours_and
     restore_cache()
     install("own", STORED_ONLY)
     result = work.run("task.yaml", "own:m", "--strategy", "rag,embedder=own:e,k=1", "--strategy", "ocr,engine=own")
-    assert result.status == 0 and all(line["cached"] for line in result.lines)
+    assert result.status == 0
+    assert all(line["cached"] for line in result.lines)
     before, after = Outcome(0, "", "", Path("run")), work.written("report", "run")
     for each in (result, after):
         assert [line.get("retrieved") for line in each.lines] == [line.get("retrieved") for line in before.lines]
@@ -92,7 +99,8 @@ def test_a_stored_build_continues_with_no_request_and_keeps_its_review(work, sto
     install("corner", EMBEDDER)
     flags = "--images scans --schemas scans/schema.json --embedder corner --ocr none --output built"
     result = work.cli("build", *flags.split(), "--model", MODEL)
-    assert result.status == 0 and "edited" not in result.err, result.err
+    assert result.status == 0, result.err
+    assert "edited" not in result.err
     labels = [(line["target"], line["labelling"]) for line in by_id().values()]
     assert labels == [({"n": 0}, "model-labelled"), ({"n": 5}, "reviewed")]
 

@@ -39,6 +39,7 @@ from msop_harness.core.sample import Prompt, Sample
 from msop_harness.core.score import Answer, Figure, Score, Verdict
 from msop_harness.core.spec import Spec
 from msop_harness.data.copies import SampleContent
+from msop_harness.data.corrections.file import CorrectionsFile
 from msop_harness.images.image import Image
 from msop_harness.models.http.endings import ended_response
 from msop_harness.models.http.endpoint import Endpoint, http_error
@@ -51,6 +52,7 @@ __all__ = [
     "Backend",
     "Capabilities",
     "Context",
+    "CorrectionsFile",
     "Dataset",
     "Embedder",
     "Endpoint",

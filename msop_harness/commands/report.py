@@ -63,7 +63,8 @@ def reopen(
 
     if output is None:
         summary = summarise(tallied(tallies(), joined.records()), analyses)
-        return Results(summary, None if joined.folders[1:] else joined.folders[0].path, analyses.options)
+        paths = [folder.path for folder in joined.folders]
+        return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths)
     owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
     large = {digest: folder.path / name for folder in joined.folders for digest, name in folder.pictures().items()}
 

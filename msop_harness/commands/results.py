@@ -1,11 +1,16 @@
 """What the Python API returns."""
 
+import json
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from msop_harness.analysis.options import ReportOptions
-from msop_harness.base.codec import JSON
+from msop_harness.base.codec import JSON, to_json
+from msop_harness.base.errors import InputError
 from msop_harness.report.formats.render import flat_row, render
+from msop_harness.store.folder import written_at
+from msop_harness.store.join import Joined
 from msop_harness.store.results import Summary
 from msop_harness.store.writer import as_json
 
@@ -13,7 +18,10 @@ from msop_harness.store.writer import as_json
 class Results(list[dict[str, JSON]]):
     """A flat dict for each row, so `pandas.DataFrame(results)` works. Printing it gives the tables."""
 
-    def __init__(self, summary: Summary, folder: Path | None, options: ReportOptions | None = None) -> None:
+    def __init__(
+        self, summary: Summary, folder: Path | None, options: ReportOptions | None = None, joined: Sequence[Path] = ()
+    ) -> None:
+        """`joined` are the run folders that hold the answers, if `folder` is `None`."""
         super().__init__(map(flat_row, summary.results))
         self.summary = summary
         self.options = options or ReportOptions()
@@ -23,6 +31,19 @@ class Results(list[dict[str, JSON]]):
         """A sentence for each figure or field that is worse than `fail_under` or `baseline` allows."""
         self.gate: str | None = None
         """The comparison with `baseline`, in Markdown."""
+        self._written = {path.absolute(): written_at(path) for path in ([folder] if folder else joined)}
+
+    def samples(self) -> Iterator[dict[str, JSON]]:
+        """Yield a dict for each answer, as a line of samples.jsonl has it in the current format.
+
+        The answers are read from the run folders one at a time, so a run of any size fits in memory.
+        """
+        for path, when in self._written.items():
+            if written_at(path) != when:
+                raise InputError(f"{path}: it has been replaced or removed since. Load it again with `load_results`.")
+        if self._written:
+            for record, line in Joined(list(self._written)).records():
+                yield json.loads(line or to_json(record.model_dump()))
 
     @cached_property
     def document(self) -> dict[str, JSON]:

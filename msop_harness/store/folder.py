@@ -42,6 +42,11 @@ def is_run_folder(path: Path) -> bool:
     return (path / RESULTS).exists() and (path / PAGE).exists()
 
 
+def written_at(path: Path) -> int | None:
+    """Return when the run in this folder was written, in nanoseconds, or `None` if there is none."""
+    return (path / RESULTS).stat().st_mtime_ns if (path / RESULTS).is_file() else None
+
+
 class RunFolder:
     def __init__(self, path: Path, *, finished: bool = True) -> None:
         """One that is not `finished` has no results.json yet."""

@@ -12,7 +12,8 @@ from msop_harness.base.errors import InputError
 from msop_harness.core.protocols import Dataset, Source
 from msop_harness.core.request import Generation
 from msop_harness.core.spec import Spec
-from msop_harness.data.corrections.source import Corrections, file_beside
+from msop_harness.data.corrections.file import file_beside
+from msop_harness.data.corrections.source import Corrections
 from msop_harness.models.redaction import public_settings, without_keys
 from msop_harness.registry.registry import PathLike, Registry
 from msop_harness.schemas import compiled, load_schema

@@ -23,7 +23,7 @@ _PATH, _COUNT, _SHARE = click.Path(path_type=Path), click.IntRange(1), click.Flo
 @option("--model", required=True, metavar="BACKEND:NAME[,key=value...]", help="Writes the labels.")
 @option("--critic", metavar="BACKEND:NAME[,...]|none", help="Checks each target. By default, the same model.")
 @option("--output", required=True, type=_PATH, metavar="DIR", help="Gets task.yaml. The same command continues there.")
-@option("--ocr", metavar="ENGINE|none", help="For images with no NAME.txt. By default rapidocr, if it is installed.")
+@option("--ocr", default="rapidocr", metavar="ENGINE|none", help="Reads the images that have no NAME.txt.")
 @option("--embedder", default="transformers:facebook/dinov2-small", metavar="NAME")
 @option(
     "--text-embedder", default="transformers:sentence-transformers/all-MiniLM-L6-v2", metavar="NAME",

@@ -13,7 +13,7 @@ class Flags:
     model: str
     critic: str | None
     output: Path
-    ocr: str | None
+    ocr: str
     embedder: str
     text_embedder: str
     candidates: int

@@ -1,7 +1,6 @@
 """A build, from its flags to its task."""
 
 import asyncio
-import importlib.util
 import logging
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,8 +14,9 @@ import msop_harness
 from msop_harness.api import JSON, Context, Image, InputError, Sample, SampleContent, SampleFailed, Unsupported
 
 from .flags import Flags
+from .output.drafts import DraftSample, is_usable, revived
 from .output.export import export
-from .output.folder import DraftSample, Folder, is_sound, revived
+from .output.folder import Folder
 from .stages import images, labelling, schemas, similarity
 from .stages.asking import Asker
 from .stages.embedding import Embeddings
@@ -58,17 +58,23 @@ async def run(flags: Flags, context: Context) -> int:
     return build.status()
 
 
+def _ocr_engine(name: str, context: Context) -> Callable[[Sample], str] | None:
+    try:
+        return None if name == "none" else context.ocr(name)
+    except InputError as error:
+        raise InputError(f"{error}\nTo build without OCR, give --ocr none.") from None
+
+
 class Build:
     def __init__(self, flags: Flags, context: Context, writer: Asker, critic: Asker | None) -> None:
         self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
         self.folder = Folder(flags.output)
-        self.folder.require_ours()
+        self.folder.open_if_built()
         self.files = images.drawn(images.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
         self.offered = schemas.read_offered(flags.schemas) if flags.schemas else []
-        self.ocr = flags.ocr or ("rapidocr" if importlib.util.find_spec("rapidocr") else "none")
-        self.read_text = None if self.ocr == "none" else context.ocr(self.ocr)
+        self.read_text = _ocr_engine(flags.ocr, context)
         embedder = context.embedder(flags.embedder)
-        self.reviews = self.folder.reviews()
+        self.decisions = self.folder.decisions()
         self.folder.create()
         self.seeing = self.reading = Embeddings(embedder, self.folder)
         self.drafts: list[DraftSample] = []
@@ -76,13 +82,13 @@ class Build:
         self.vectors: dict[str, Vectors] = {}
 
     @property
-    def sound(self) -> list[DraftSample]:
-        return [draft for draft in self.drafts if is_sound(draft)]
+    def usable(self) -> list[DraftSample]:
+        return [draft for draft in self.drafts if is_usable(draft)]
 
     @property
     def open(self) -> list[DraftSample]:
         """What a person has reviewed is theirs, and no model is asked about it again."""
-        return [draft for draft in self.sound if draft["id"] not in self.reviews]
+        return [draft for draft in self.usable if draft["id"] not in self.decisions]
 
     def _pages(self, draft: DraftSample) -> list[Image]:
         return list(map(copy, self.pages[draft["id"]]))
@@ -92,8 +98,8 @@ class Build:
 
     async def images(self) -> None:
         """All that needs no model, so that its faults are found before one is paid."""
-        earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.reviews}
-        for name, review in self.reviews.items():
+        earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.decisions}
+        for name, review in self.decisions.items():
             self.drafts.append(revived(earlier.get(name, {})) | {"id": name, "image": review["sample"]["image"]})
         # The originals are asked about, so that cached answers depend on no detail of how they are copied.
         originals = [{"id": name, "image": str(path.absolute())} for name, path in self.files.items()]
@@ -101,19 +107,19 @@ class Build:
         reviewed = images.pages_of(self.drafts, self.folder, self.context) if self.drafts else {}
         for name, path in self.files.items():
             draft = images.take_in(name, path, self.pages[name], self.folder)
-            if name not in self.reviews:
+            if name not in self.decisions:
                 self.drafts.append(draft)
-            elif draft["image"] != self.reviews[name]["sample"]["image"]:
+            elif draft["image"] != self.decisions[name]["sample"]["image"]:
                 log.warning("%s has changed since its review, whose picture is kept. Rename it to add it.", path)
         self.pages |= reviewed
         await self._read_images()
-        sound = self.sound
+        usable = self.usable
         try:
-            vectors = await self.seeing.of_images([d["image"] for d in sound], [self.pages[d["id"]] for d in sound])
+            vectors = await self.seeing.of_images([d["image"] for d in usable], [self.pages[d["id"]] for d in usable])
         except Unsupported as error:
             raise InputError(f"--embedder: {error}. Give another.") from None
-        self.vectors = {draft["id"]: vector for draft, vector in zip(sound, vectors, strict=True)}
-        self._drop_duplicates(sound, vectors)
+        self.vectors = {draft["id"]: vector for draft, vector in zip(usable, vectors, strict=True)}
+        self._drop_duplicates(usable, vectors)
         if self.offered[1:]:
             await self._embed_schemas()
         self.seeing.close()
@@ -132,7 +138,7 @@ class Build:
                 reason = str(error).removeprefix(f"{pages[0].name}: ")
                 return {"dropped": {"stage": "images", "kind": "the image cannot be read", "reason": reason}}
 
-        jobs = [Job([d], [d["image"], d.get("ocr_text"), self.ocr], partial(read, d)) for d in self.open]
+        jobs = [Job([d], [d["image"], d.get("ocr_text"), self.flags.ocr], partial(read, d)) for d in self.open]
         await run_stage(self.folder, "images", jobs, 1)
         for draft in (draft for draft in self.drafts if "dropped" in draft):
             log.warning("%s is dropped: %s", self.files[draft["id"]], draft["dropped"]["reason"])
@@ -151,7 +157,7 @@ class Build:
             return are_as_long and any(contents[b].copies([contents[a]]))
 
         for later, earlier in similarity.duplicates(vectors, same).items():
-            if drafts[later]["id"] not in self.reviews:
+            if drafts[later]["id"] not in self.decisions:
                 reason = f"it repeats {drafts[earlier]['id']}"
                 drafts[later]["dropped"] = {"stage": "images", "kind": "near-duplicate", "reason": reason}
 
@@ -214,7 +220,7 @@ class Build:
         """Images that got a schema in an earlier build keep their group, whatever has been added or reviewed since."""
         known: dict[tuple[str, ...], list[DraftSample]] = {}
         before = {draft["id"]: draft for draft in self.folder.drafts()}
-        present = {draft["id"]: draft for draft in self.sound}
+        present = {draft["id"]: draft for draft in self.usable}
         loose = []
         for draft in drafts:
             group = before.get(draft["id"], {}).get("schema_origin", {}).get("group")
@@ -252,22 +258,22 @@ class Build:
         with folder.lock:
             earlier = folder.drafts() if folder.record().get("split") == rule else []
             sides = {draft["id"]: draft["side"] for draft in earlier if "side" in draft}
-            sound = self.sound
+            usable = self.usable
             if flags.train:
-                names = [draft["id"] for draft in sound]
-                sides |= similarity.split(names, self._stacked(sound), flags.train, flags.similar, flags.seed, sides)
+                names = [draft["id"] for draft in usable]
+                sides |= similarity.split(names, self._stacked(usable), flags.train, flags.similar, flags.seed, sides)
                 share = sum(sides[name] == "train" for name in names) / (len(names) or 1)
                 if abs(share - flags.train) > 0.1 + 1 / (len(names) or 1):
                     log.warning("`train` has %.0f%%, as similar images stay together. Raise --similar.", 100 * share)
             for draft in self.drafts:
                 draft.pop("side", None)
                 draft |= {"side": sides[draft["id"]]} if draft["id"] in sides else {}
-            folder.keep_drafts(sorted(self.drafts, key=lambda draft: draft["id"]))
+            folder.write_drafts(sorted(self.drafts, key=lambda draft: draft["id"]))
             used = {"writer": self.writer.model.identity, "critic": self.critic and self.critic.model.identity}
-            used |= {"embedder": dict(self.seeing.embedder.identity), "OCR": {"name": self.ocr}}
+            used |= {"embedder": dict(self.seeing.embedder.identity), "OCR": {"name": self.flags.ocr}}
             if self.reading is not self.seeing:
                 used["text embedder"] = dict(self.reading.embedder.identity)
-            folder.note({"split": rule, "models": used, "version": msop_harness.__version__})
+            folder.update_record({"split": rule, "models": used, "version": msop_harness.__version__})
             self.counts = export(folder, after_build=True)
         task = shlex.quote(str(folder.path / "task.yaml"))
         print(f"{self.counts}. {folder.path / 'README.md'} is the data card.")

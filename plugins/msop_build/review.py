@@ -1,4 +1,4 @@
-"""Review a build. Decisions go into its reviews.jsonl, and from there into its task."""
+"""Review a build. Decisions go into its task's corrections file, and from there into the task's data."""
 
 import json
 import logging
@@ -6,18 +6,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from datetime import UTC, datetime
 from functools import lru_cache
-
-from filelock import FileLock
 
 from msop_harness.api import JSON, Context, HarnessError, Image, InputError
 from msop_harness.schemas import compiled
-from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, parsed, pretty, stamp
+from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, lock_of, parsed, pretty, stamp
 
 from .leaves import LABELS, leaves
-from .output.export import as_reviewed, export
-from .output.folder import DraftSample, Folder, is_sound
+from .output.drafts import DraftSample, as_reviewed, build_decision, is_usable
+from .output.export import export
+from .output.folder import Folder
 from .stages.images import pages_of
 
 _EDITED = ("instruction", "schema", "targets", "labels")
@@ -30,7 +28,7 @@ def doubt(draft: DraftSample) -> tuple[int, str]:
     """Its rank in the queue, and why."""
     if "review" in draft:
         return 6, ""
-    if not is_sound(draft):
+    if not is_usable(draft):
         kind = f"dropped: {draft['dropped']['kind']}" if "dropped" in draft else "no answer yet"
         return 5, ": ".join(filter(None, [kind, (draft.get("dropped") or draft["waiting"]).get("reason")]))
     if draft["critic"] == "disputed":
@@ -42,13 +40,14 @@ def doubt(draft: DraftSample) -> tuple[int, str]:
 
 class ReviewableBuild:
     def __init__(self, folder: Folder, context: Context) -> None:
-        folder.record()
+        folder.open()
         self.folder = folder
-        self.name, self.path = folder.path.resolve().name, folder.path / "reviews.jsonl"
+        self.name = folder.path.resolve().name
+        self.path = folder.corrections.path
         self._drafts: dict[str, DraftSample] = {}
         self._history: dict[str, list[JSON]] = {}
         self._stamps: object = None
-        self._lock = FileLock(folder.path / ".reviews.lock")
+        self._lock = lock_of(self.path, context)
         self._timer: threading.Timer | None = None
         self._pages = lru_cache(8)(lambda image: pages_of([{"id": "1", "image": image}], folder, context)["1"])
         with self.opened():
@@ -71,14 +70,24 @@ class ReviewableBuild:
                 self._history, self._stamps = self.folder.history(), now
             yield
 
+    def _as_exported(self, name: str) -> DraftSample:
+        return as_reviewed(self._drafts.get(name, {"id": name}), build_decision(self._history.get(name, ())))
+
+    def _later_decision(self, name: str) -> JSON:
+        """Return the sample's last line if `review` wrote it, as a decision on the exported task."""
+        line = self._history.get(name, [None])[-1]
+        return line if line and "sample" not in line and line["action"] != "unreviewed" else None
+
     def _current(self, name: str) -> DraftSample:
-        if (review := self._history.get(name, [None])[-1]) and review["action"] != "unreviewed":
-            return as_reviewed(self._drafts.get(name, {"id": name}), review)
-        return as_reviewed(self._drafts[name], None)
+        draft, line = self._as_exported(name), self._later_decision(name)
+        if line and is_usable(draft) and (line["action"] == "rejected" or line["original"] == draft.get("targets")):
+            return as_reviewed(draft, line)
+        return draft
 
     def entries(self) -> list[Entry]:
-        reviewed = {name: 0 for name, lines in self._history.items() if lines[-1]["action"] != "unreviewed"}
-        drafts = sorted(map(self._current, {**self._drafts, **reviewed}), key=lambda draft: doubt(draft)[0])
+        decided = [name for name, lines in self._history.items() if build_decision(lines)]
+        names = dict.fromkeys([*self._drafts, *decided])
+        drafts = sorted(map(self._current, names), key=lambda draft: doubt(draft)[0])
         return [
             Entry(each["id"], each.get("review", "unreviewed"), each.get("critic") == "disputed", self._originals(each))
             for each in drafts
@@ -91,13 +100,18 @@ class ReviewableBuild:
     def case(self, name: str) -> Case:
         draft = self._current(name)
         last = [each["text"] for each in draft.get("rounds", ())[-1:]]
+        facts = list(_facts(draft))
+        line = self._later_decision(name)
+        if line and line["action"] == "corrected" and line["targets"] != draft.get("targets"):
+            earlier = "\n".join(map(pretty, line["targets"]))
+            facts.insert(0, Fact("A correction of an earlier target, which a decision here replaces", earlier, False))
         return Case(
             state=draft.get("review", "unreviewed"),
             why=doubt(draft)[1],
             targets=list(map(pretty, draft.get("targets", ()))) or last or [""],
             originals=list(map(pretty, self._originals(draft))),
             schema=draft.get("schema"),
-            facts=list(_facts(draft)),
+            facts=facts,
             setup={
                 "instruction": draft.get("instruction", ""),
                 "schema": pretty(draft["schema"]) if "schema" in draft else "",
@@ -109,39 +123,51 @@ class ReviewableBuild:
         )
 
     def accept(self, name: str, edit: Edit) -> None:
-        """The review holds the whole sample, as the reviewer saw it."""
-        edited, original = _checked(edit), as_reviewed(self._drafts.get(name, {}), None)
-        changed = _plain(edited) != _plain({key: original.get(key) for key in _EDITED})
-        sample, taken = self._sample(name) | edited, list(edit.taken) if changed else []
-        authors = list(original.get("labelled_by") or sample.get("labelled_by") or ())
+        """The line holds the whole sample as the reviewer saw it, so that no later build changes it."""
+        edited = _checked(edit)
+        drafted = as_reviewed(self._drafts.get(name, {}), None)
+        is_changed = _comparable(edited) != _comparable({key: drafted.get(key) for key in _EDITED})
+        taken = list(edit.taken) if is_changed else []
+        sample = self._sample(name) | edited
+        targets = sample.pop("targets")
+        authors = list(drafted.get("labelled_by") or sample.get("labelled_by") or ())
         sample["labelled_by"] = list(dict.fromkeys(authors + [model for each in taken for model in each["models"]]))
-        review = {"id": name, "action": "corrected" if changed else "accepted", "time": "", "sample": sample}
-        self._add(review | ({"taken": taken} if taken else {}))
+        line: dict[str, JSON] = {"id": name, "action": "accepted", "original": targets}
+        if is_changed:
+            line |= {"action": "corrected", "original": drafted.get("targets", []), "targets": targets}
+        if taken:
+            line["taken"] = taken
+        self._add(line | {"sample": sample})
 
     def reject(self, name: str) -> None:
-        self._add({"id": name, "action": "rejected", "time": "", "sample": self._sample(name)})
+        sample = self._sample(name)
+        targets = sample.pop("targets", [])
+        self._add({"id": name, "action": "rejected", "original": targets, "sample": sample})
 
     def restore(self, name: str, decisions: int) -> None:
-        review = self._history[name][decisions - 1] if decisions else {"id": name, "action": "unreviewed", "sample": {}}
-        draft = self._drafts.get(name, {})
-        if review["action"] == "unreviewed" and is_sound(draft) and not draft.keys() >= {*_EDITED, "critic"}:
+        lines = self._history.get(name, [])[:decisions]
+        decision, draft = build_decision(lines), self._drafts.get(name, {})
+        if not decision and is_usable(draft) and not draft.keys() >= {*_EDITED, "critic"}:
             raise InputError("The build has no labels of its own left for this sample. Reject it, or correct it.")
-        self._add(review)
+        self._add(decision or {"id": name, "action": "unreviewed", "original": [], "sample": {}})
+        if lines and "sample" not in lines[-1]:
+            self._add(lines[-1])
 
     def _sample(self, name: str) -> DraftSample:
         draft = self._current(name)
         return {key: draft[key] for key in ("image", "labelled_by", "ocr_text", *_EDITED) if key in draft}
 
-    def _add(self, review: JSON) -> None:
-        self.folder.add_review(review := review | {"time": datetime.now(UTC).isoformat(timespec="seconds")})
-        self._history.setdefault(review["id"], []).append(review)
+    def _add(self, line: JSON) -> None:
+        added = self.folder.corrections.add(line)
+        self._history.setdefault(added["id"], []).append(added)
         self._stamps = self._files()
         if len(self._drafts) <= _WRITTEN_AT_ONCE:
-            return self._export()
+            self._export()
+            return
         if self._timer:
             self._timer.cancel()
         self._timer = threading.Timer(_PAUSE_SECONDS, self._export)
-        return self._timer.start()
+        self._timer.start()
 
     def _export(self) -> None:
         try:
@@ -187,7 +213,7 @@ def _checked(edit: Edit) -> dict[str, JSON]:
     return {"instruction": edit.setup["instruction"].strip(), "schema": schema, "targets": targets, "labels": labels}
 
 
-def _plain(sample: dict[str, JSON]) -> str:
+def _comparable(sample: dict[str, JSON]) -> str:
     """Neither the spelling of a number nor the order of keys is a change, except in the schema, which is shown."""
     value = json.loads(json.dumps(sample), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return json.dumps(value | {"schema": json.dumps(value["schema"])}, sort_keys=True)

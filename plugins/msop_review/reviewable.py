@@ -1,5 +1,6 @@
 """What the page needs of the place where samples and decisions are kept: a task, a build or predictions."""
 
+import hashlib
 import json
 import re
 from collections import Counter
@@ -9,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from msop_harness.api import JSON, Image, InputError, parse_json
+from filelock import BaseFileLock, FileLock
+
+from msop_harness.api import JSON, Context, Image, InputError, parse_json
 from msop_harness.schemas import compiled
 
 
@@ -123,8 +126,14 @@ def _kind(message: str) -> str:
     return re.sub(r"(?<=[/ ])\d+(?=[/:])|[\[{].*", "", message, flags=re.DOTALL)
 
 
+def lock_of(decisions: Path, context: Context) -> BaseFileLock:
+    """Every process that adds to a file of decisions holds this lock. It lies in the cache, not beside the data."""
+    key = hashlib.sha256(bytes(decisions.resolve())).hexdigest()[:16]
+    return FileLock(context.folder("review") / f"{key}.lock")
+
+
 def stamp(path: Path) -> object:
-    """Changes whenever the file does."""
+    """Return a value that changes whenever the file does."""
     try:
         stat = path.stat()
     except FileNotFoundError:

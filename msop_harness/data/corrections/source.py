@@ -18,18 +18,13 @@ from msop_harness.core.sample import Sample
 from msop_harness.images.image import Image
 
 from .edits import Conflict, merged, origins, same, value_digest
-from .file import Line, add_line, read_lines
+from .file import CorrectionsFile, Line, is_in_the_data
 
 CORRECTIONS_NOTE = "corrections"
-_CHANGES = ("corrected", "rejected")
 _FAVOURED = (
     "the targets of {samples} samples were corrected with this model's answers, so its scores are likely too high."
 )
 log = logging.getLogger(__name__)
-
-
-def file_beside(task_file: Path) -> Path:
-    return task_file.with_name(f"{task_file.stem}.corrections.jsonl")
 
 
 class Corrections:
@@ -49,7 +44,7 @@ class Corrections:
         self.path = path
         """The task's own file, which need not exist."""
         self._source, self._schema, self._of_other_data = source, schema, of_other_data
-        self._lines = {file: read_lines(file) for file in applied}
+        self._lines = {file: CorrectionsFile(file).lines() for file in applied}
         self._inputs: dict[str, str | None] = {}
         self._counts: Counter[str] = Counter()
         self._outdated: list[str] = []
@@ -98,7 +93,7 @@ class Corrections:
             f"{self.path}: left out, as they have changed since their review. Decide on them again with `review`",
         )
         for file, latest in self._latest.items() if all_read else ():
-            gone = [name for name, line in latest.items() if name not in seen and line["action"] in _CHANGES]
+            gone = [name for name, line in latest.items() if name not in seen and _changes_the_data(line)]
             self._tell(gone, f"{file}: not applied to these samples, which are not in the data")
         if counts["rejected"]:
             self._once(logging.INFO, f"Samples that were rejected in review, and are left out: {counts['rejected']}.")
@@ -117,7 +112,7 @@ class Corrections:
     def history(self) -> dict[str, list[Line]]:
         """The lines that the task's own file holds now, by id. The last for an id counts."""
         found: dict[str, list[Line]] = {}
-        for line in read_lines(self.path):
+        for line in CorrectionsFile(self.path).lines():
             found.setdefault(self._id_of(line), []).append(line)
         return found
 
@@ -151,7 +146,7 @@ class Corrections:
 
     def add(self, line: Line) -> Line:
         """Append a line with its format and time, whole or not at all. One that changes nothing is `accepted`."""
-        return add_line(self.path, line)
+        return CorrectionsFile(self.path).add(line)
 
     def _decided(self, sample: Sample, files: Sequence[Path]) -> tuple[str, Sample]:
         """What became of the sample, which is `""` if nothing did, and the sample as the decisions leave it."""
@@ -159,7 +154,7 @@ class Corrections:
         checked = sample.metadata.get("reviewed_inputs")  # A checked prediction says which file its target is about.
         is_outdated = bool(checked) and self._inputs_of(sample) not in (None, checked)
         for line in (self._line_for_copy(sample), *(self._latest[file].get(sample.id) for file in files)):
-            if not line or line["action"] == "unreviewed":
+            if not line or line["action"] == "unreviewed" or is_in_the_data(line):
                 continue
             if not (holding := self.standing(line, sample)):
                 is_outdated = is_outdated or line["action"] == "corrected"
@@ -210,8 +205,8 @@ class Corrections:
         """The decisions on other data, by the digest of the targets that they were made on."""
         found: dict[str, list[Line]] = {}
         for file in self._of_other_data:
-            for line in {line["id"]: line for line in read_lines(file)}.values():
-                if line["action"] in _CHANGES and line.get("inputs"):
+            for line in {line["id"]: line for line in CorrectionsFile(file).lines()}.values():
+                if _changes_the_data(line) and line.get("inputs"):
                     found.setdefault(value_digest(line["original"]), []).append(line)
         return found
 
@@ -238,6 +233,10 @@ class Corrections:
         if message not in self._told:
             self._told.add(message)
             log.log(level, "%s", message)
+
+
+def _changes_the_data(line: Line) -> bool:
+    return line["action"] in ("corrected", "rejected") and not is_in_the_data(line)
 
 
 def _own_file(image: Image) -> Path | None:

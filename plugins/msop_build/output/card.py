@@ -10,13 +10,13 @@ from msop_build.leaves import leaves
 from msop_harness.api import JSON
 from msop_harness.schemas import compiled
 
-from .folder import DraftSample, is_sound
+from .drafts import DraftSample, is_usable
 
 _LISTED = 200
 
 
 def data_card(name: str, drafts: Sequence[DraftSample], record: JSON) -> str:
-    kept = [draft for draft in drafts if is_sound(draft)]
+    kept = [draft for draft in drafts if is_usable(draft)]
     reviewed = sum("review" in draft for draft in kept)
     blocks = [
         f"# {_text(name)}",

@@ -4,11 +4,13 @@ import json
 import logging
 from dataclasses import dataclass
 
-from msop_build.leaves import in_shape, with_current_paths
+from msop_build.leaves import in_shape
 from msop_harness.api import JSON, set_aside
 
 from .card import data_card
-from .folder import DraftSample, Folder, as_lines, digest, is_sound, replace_file, revived
+from .drafts import DraftSample, as_reviewed, is_usable
+from .folder import Folder, digest, replace_file
+from .lines import as_lines
 
 _TASK = """\
 format: 1
@@ -33,26 +35,18 @@ class Counts:
         return f"Of {self.images} images, {self.test} are samples to test{train}"
 
 
-def as_reviewed(draft: DraftSample, review: JSON) -> DraftSample:
-    """The draft as its review, if it has one, leaves it."""
-    if review is not None:
-        draft = {**revived(draft), "review": review["action"], **review["sample"]}
-        if review["action"] == "rejected":
-            draft["dropped"] = {"stage": "review", "kind": "rejected in review", "reason": ""}
-    return draft | {"labels": with_current_paths(draft["labels"])} if "labels" in draft else draft
-
-
-def current(folder: Folder) -> list[DraftSample]:
-    drafts, reviews = {draft["id"]: draft for draft in folder.drafts()}, folder.reviews()
-    return [as_reviewed(drafts.get(name, {"id": name}), reviews.get(name)) for name in drafts | reviews]
+def _reviewed_drafts(folder: Folder) -> list[DraftSample]:
+    drafts = {draft["id"]: draft for draft in folder.drafts()}
+    decisions = folder.decisions()
+    return [as_reviewed(drafts.get(name, {"id": name}), decisions.get(name)) for name in drafts | decisions]
 
 
 def export(folder: Folder, *, after_build: bool = False) -> Counts:
     """Call it with the folder's lock held. A review keeps what it replaces in its own file, and a build does not."""
-    drafts, record = current(folder), folder.record()
+    drafts, record = _reviewed_drafts(folder), folder.record()
     sides: dict[str, list[JSON]] = {"test": [], "train": []}
     for draft in drafts:
-        if is_sound(draft):
+        if is_usable(draft):
             sides[draft.get("side", "test")].append(_row(draft, folder))
     task = _TASK.format(name=json.dumps(folder.path.resolve().name or "built", ensure_ascii=False))
     files = {
@@ -66,7 +60,9 @@ def export(folder: Folder, *, after_build: bool = False) -> Counts:
     new = {name: digest(content.hex()) for name, content in files.items()}
     old = {name: digest(path.read_bytes().hex()) for name in files if (path := folder.path / name).is_file()}
     edited = {name for name in old if old[name] not in (*ours.get(name, ()), new[name])}
-    folder.note({"written": {name: [new[name], *([] if name in edited else [old.get(name)])] for name in files}})
+    folder.update_record(
+        {"written": {name: [new[name], *([] if name in edited else [old.get(name)])] for name in files}}
+    )
     rows = {*files["samples.jsonl"].splitlines(), *files["train.jsonl"].splitlines()}
     for name, content in files.items():
         path = folder.path / name

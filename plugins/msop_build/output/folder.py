@@ -1,30 +1,17 @@
-"""A build's folder. docs/guides/build.md gives its format."""
+"""A build's folder. docs/guides/building.md gives its format."""
 
 import hashlib
 import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 from filelock import FileLock
 
-from msop_harness.api import JSON, InputError, atomic_path, to_json
+from msop_harness.api import JSON, CorrectionsFile, InputError, atomic_path
 
-FORMAT = 1
-UNDONE_FORMAT = 2
-"""Once a review has been taken back, which a reader of format 1 would count as a review."""
-DraftSample: TypeAlias = dict[str, JSON]
-"""All that the stages have made of one image. With `dropped`, it goes no further."""
-
-
-def is_sound(draft: DraftSample) -> bool:
-    return "dropped" not in draft and "waiting" not in draft
-
-
-def revived(draft: DraftSample) -> DraftSample:
-    """Without what stopped it, which a review overrules."""
-    return {key: value for key, value in draft.items() if key not in ("dropped", "waiting")}
+from .drafts import DraftSample, build_decision
+from .lines import append_line, as_lines, read_lines
+from .migrations import FORMAT, MIGRATIONS
 
 
 def digest(value: JSON) -> str:
@@ -35,66 +22,72 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stages = path / "stages"
+        self.corrections = CorrectionsFile.of_task(path / "task.yaml")
         self._record = path / "build.json"
         self.lock = FileLock(path / ".lock")
-        """Held to change the task, which a build and a review may both do."""
+        """A build and a review may both change the task, and each holds this lock while it does."""
 
-    def require_ours(self) -> None:
-        """Before anything is written."""
+    def open_if_built(self) -> None:
+        """Open an earlier build. Any other folder must be empty or not exist yet."""
         if self._record.is_file():
-            self.record()
+            self.open()
         elif self.path.is_file() or any(not held.name.startswith(".") for held in self.path.glob("*")):
             raise InputError(f"{self.path}: it holds files that `build` did not write. Choose another --output.")
 
+    def open(self) -> None:
+        """Migrate the build in this folder to the current format. If there is none, raise `InputError`."""
+        if self.record()["format"] == FORMAT:
+            return
+        with self.lock:
+            for migration in MIGRATIONS[self.record()["format"] - 1 :]:
+                migration(self.path)
+            self.update_record({"format": FORMAT})
+
     def create(self) -> None:
         if not self._record.is_file():
-            self.path.mkdir(parents=True, exist_ok=True)
-            self.note({})
+            self.update_record({})
         self.stages.mkdir(exist_ok=True)
 
     def record(self) -> dict[str, JSON]:
+        """Return the contents of build.json."""
         try:
             record = dict(json.loads(self._record.read_bytes()))
         except OSError:
             raise InputError(f"{self.path}: it has no build.json. Name the --output of `build`.") from None
         except (ValueError, TypeError):
-            raise InputError(f'{self._record}: damaged. Put {{"format": {FORMAT}}} in it, and build again.') from None
-        if record.get("format") not in (FORMAT, UNDONE_FORMAT):
+            # Every migration is safe on a folder that is up to date already, so the oldest format suits any folder.
+            raise InputError(f'{self._record}: damaged. Put {{"format": 1}} in it, and build again.') from None
+        version = record.get("format")
+        if type(version) is not int or not 1 <= version <= FORMAT:
             raise InputError(
-                f"{self._record}: its format is neither {FORMAT} nor {UNDONE_FORMAT}. Upgrade msop-harness."
+                f"{self._record}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness."
             )
         return record
 
-    def note(self, facts: dict[str, JSON]) -> None:
+    def update_record(self, facts: dict[str, JSON]) -> None:
         earlier = self.record() if self._record.is_file() else {"format": FORMAT}
         replace_file(self._record, json.dumps(earlier | facts, indent=1).encode() + b"\n")
 
     def drafts(self) -> list[DraftSample]:
         return list(read_lines(self.stages / "drafts.jsonl", "id"))
 
-    def keep_drafts(self, drafts: Iterable[DraftSample]) -> None:
+    def write_drafts(self, drafts: Iterable[DraftSample]) -> None:
         replace_file(self.stages / "drafts.jsonl", as_lines(drafts))
 
     def history(self) -> dict[str, list[JSON]]:
-        """Each sample's reviews, in their order."""
+        """Return the lines of the corrections file, by their sample's id."""
         found: dict[str, list[JSON]] = {}
-        for line in read_lines(self.path / "reviews.jsonl", "id", "action", "sample"):
+        for line in self.corrections.lines():
             found.setdefault(line["id"], []).append(line)
         return found
 
-    def reviews(self) -> dict[str, JSON]:
-        """Each reviewed sample's latest."""
-        return {name: lines[-1] for name, lines in self.history().items() if lines[-1]["action"] != "unreviewed"}
-
-    def add_review(self, review: JSON) -> None:
-        if review["action"] == "unreviewed" and self.record()["format"] != UNDONE_FORMAT:
-            with self.lock:
-                self.note({"format": UNDONE_FORMAT})
-        append_line(self.path / "reviews.jsonl", review, durable=True)
+    def decisions(self) -> dict[str, JSON]:
+        """Return the decisions of `build review` that stand, by their sample's id."""
+        return {name: decision for name, lines in self.history().items() if (decision := build_decision(lines))}
 
 
-class Results:
-    """One stage's results, each under a digest of what it was made from."""
+class StageResults:
+    """The stored results of one stage. Each is found by its image's id and a digest of what it was made from."""
 
     def __init__(self, folder: Folder, stage: str) -> None:
         self.path = folder.stages / f"{stage}.jsonl"
@@ -107,49 +100,6 @@ class Results:
     def put(self, name: str, inputs: JSON, result: JSON) -> None:
         self._known[name, digest(inputs)] = result
         append_line(self.path, {"id": name, "inputs": digest(inputs), "result": result})
-
-
-def as_lines(values: Iterable[JSON]) -> bytes:
-    return b"".join(to_json(value) + b"\n" for value in values)
-
-
-def read_lines(path: Path, *keys: str) -> Iterator[dict[str, JSON]]:
-    """A last line that a kill cut short is left out."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            if (value := _object(line)) is None or not value.keys() >= set(keys):
-                if not line.endswith(b"\n"):
-                    return
-                raise InputError(f"{path}, line {number}: no JSON object with {', '.join(keys)}. Correct or delete it.")
-            yield value
-
-
-def _object(line: bytes) -> dict[str, JSON] | None:
-    try:
-        value = json.loads(line)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def append_line(path: Path, value: JSON, *, durable: bool = False) -> None:
-    with path.open("a+b") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
-        if file.read(1) not in (b"", b"\n"):
-            file.seek(0)
-            whole, newline, last = file.read().rpartition(b"\n")
-            if _object(last) is None:
-                file.truncate(len(whole + newline))
-            else:
-                file.write(b"\n")
-        file.write(as_lines([value]))
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from msop_build.output.folder import Folder, Results, digest
+from msop_build.output.folder import Folder, StageResults, digest
 from msop_harness.api import Embedder, Image
 
 from .similarity import Vectors
@@ -20,7 +20,7 @@ class Embeddings:
     def __init__(self, embedder: Embedder, folder: Folder) -> None:
         self.embedder = embedder
         self._identity = dict(embedder.identity)
-        self._kept = Results(folder, "vectors")
+        self._kept = StageResults(folder, "vectors")
 
     async def of_texts(self, texts: Sequence[str]) -> Vectors:
         return await self._vectors([digest(text) for text in texts], {digest(text): [text] for text in texts})

@@ -9,7 +9,9 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from msop_build.output.folder import DraftSample, Folder, as_lines, digest, read_lines
+from msop_build.output.drafts import DraftSample
+from msop_build.output.folder import Folder, digest
+from msop_build.output.lines import as_lines, read_lines
 from msop_harness.api import Context, Dataset, Image, InputError, Sample, SampleFailed, Spec, atomic_path, read_text
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")

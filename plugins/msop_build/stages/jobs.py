@@ -6,7 +6,8 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from msop_build.output.folder import DraftSample, Folder, Results
+from msop_build.output.drafts import DraftSample
+from msop_build.output.folder import Folder, StageResults
 from msop_harness.api import JSON, Fatal, SampleFailed, Unsupported
 
 _LINE_SECONDS = 30
@@ -23,7 +24,7 @@ class Job:
 
 async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], width: int) -> None:
     """A job that fails leaves its drafts `waiting`. After a `Fatal`, those in flight still end: they are paid for."""
-    results, queue = Results(folder, stage), iter(jobs)
+    results, queue = StageResults(folder, stage), iter(jobs)
     stops: list[Fatal] = []
     done, shown = 0, time.monotonic()
 

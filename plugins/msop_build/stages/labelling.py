@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from msop_build.leaves import LABELS, is_optional, leaves
-from msop_build.output.folder import DraftSample
+from msop_build.output.drafts import DraftSample
 from msop_harness.api import JSON, Image, Message, walk_leaves
 
 from .asking import REWRITES, Asker, again, faults, shown

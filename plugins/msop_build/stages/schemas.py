@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msop_build.output.folder import DraftSample
+from msop_build.output.drafts import DraftSample
 from msop_harness.api import JSON, Image, InputError, Message
 from msop_harness.schemas import compiled, load_schema
 

@@ -1,6 +1,5 @@
 """The models' answers in run folders, and the labels that they put in doubt."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -11,10 +10,10 @@ import msop_harness
 from msop_harness.api import JSON, Image, InputError, SampleFailed, parse_answer, to_json
 
 
-class Given(NamedTuple):
+class ModelAnswer(NamedTuple):
     label: str
     model: str
-    """By the name in its identity, which is what reports warn about."""
+    """This is the name in the model's identity, by which reports warn of a model's own labels."""
     text: str
     target: JSON
     images: list[str | None]
@@ -23,21 +22,19 @@ class Given(NamedTuple):
 
 class Answers:
     def __init__(self, folders: Sequence[Path], task: str) -> None:
-        self._given: dict[str, list[Given]] = {}
+        self._given: dict[str, list[ModelAnswer]] = {}
         self.suspects: dict[str, list[JSON]] = {}
-        """By id, the likeliest first."""
+        """The suspect labels by their sample's id, with the likeliest first."""
         together = _with_suspects(folders)
         tasks = set()
         for folder in folders:
-            document = together if together and not folders[1:] else msop_harness.load_results(folder).document
-            rows = [row for row in document["results"] if not row.get("members")]
-            held = list(dict.fromkeys(row["task"] for row in rows))
-            if held[1:] and task not in held:
-                raise InputError(f"--from {folder}: it holds the tasks {', '.join(held)}. Review one of those.")
-            tasks.add(wanted := task if held[1:] else held[0])
-            for name, given in _read(folder, rows, wanted):
-                self._given.setdefault(name, []).append(given)
-        for suspect in together.get("suspects") or ():
+            results = together if together and len(folders) == 1 else msop_harness.load_results(folder)
+            wanted = _task_to_show(results, task)
+            tasks.add(wanted)
+            for name, answer in _first_answers(results, wanted):
+                self._given.setdefault(name, []).append(answer)
+        suspects = together.document.get("suspects") if together else None
+        for suspect in suspects or ():
             if suspect["task"] in tasks:
                 self.suspects.setdefault(suspect["id"], []).append(suspect)
 
@@ -45,12 +42,15 @@ class Answers:
         return name in self._given
 
     def doubts(self, name: str, targets: Sequence[JSON]) -> tuple[bool, bool]:
-        """Whether any model disagrees, and whether several agree against it. Another target has other verdicts."""
+        """Tell whether any model disagrees with the target, and whether several agree against it.
+
+        An answer that was scored against another target says nothing about this one.
+        """
         disputed = any(each.disagrees and each.target in targets for each in self._given.get(name, ()))
         return disputed, disputed and name in self.suspects
 
     def shown(self, name: str, images: Sequence[Image]) -> list[JSON]:
-        """Without those that were given about another picture. A page's digest changes with `dpi` too."""
+        """Answers about another picture are left out. Pages are not compared, as their digests change with `dpi`."""
         found, digests = [], None
         with suppress(SampleFailed):
             digests = [copy(image).digest[:16] for image in images] if name in self else None
@@ -63,33 +63,46 @@ class Answers:
         return found
 
 
-def _with_suspects(folders: Sequence[Path]) -> JSON:
-    """One model's answers make no suspects. A fault of the folder is found when it is read alone."""
+def _with_suspects(folders: Sequence[Path]) -> msop_harness.Results | None:
+    """The answers of one model give no suspects. Any real fault is raised when its folder is read alone."""
     try:
-        return msop_harness.load_results(*folders, suspects=True).document if folders else {}
+        return msop_harness.load_results(*folders, suspects=True) if folders else None
     except InputError:
-        return {}
+        return None
 
 
-def _read(folder: Path, rows: Sequence[JSON], task: str) -> Iterator[tuple[str, Given]]:
-    """The first answer of each row to each sample."""
+def _rows(results: msop_harness.Results) -> list[JSON]:
+    """Return the rows that an answer's `row` counts, which are all but those of groups of tasks."""
+    return [row for row in results.document["results"] if not row.get("members")]
+
+
+def _task_to_show(results: msop_harness.Results, task: str) -> str:
+    """A run of one task is shown whatever its name, since the reviewed task may include it."""
+    held: list[str] = list(dict.fromkeys(row["task"] for row in _rows(results)))
+    if len(held) == 1:
+        return held[0]
+    if task not in held:
+        raise InputError(f"--from {results.folder}: it holds the tasks {', '.join(held)}. Review one of those.")
+    return task
+
+
+def _first_answers(results: msop_harness.Results, task: str) -> Iterator[tuple[str, ModelAnswer]]:
+    """Yield the first answer of each row to each sample, with the sample's id."""
+    rows = _rows(results)
     varying = [key for key in ("strategy", "decoding") if len({row[key] for row in rows}) > 1]
     seen = set()
-    with (folder / "samples.jsonl").open("rb") as file:
-        for line in map(json.loads, filter(bytes.strip, file)):
-            text, row = line.get("restored") or line["generation"], rows[line["row"]]
-            if line["task"] != task or line["status"] == "failed" or not text or (line["row"], line["id"]) in seen:
-                continue
-            seen.add((line["row"], line["id"]))
-            yield (
-                line["id"],
-                Given(
-                    label=" ".join([row["model"], *(row[key] for key in varying)]),
-                    model=row["model_identity"].get("name", row["model"]),
-                    text=text,
-                    target=line["target"],
-                    images=line["images"],
-                    disagrees=line["parsed"]
-                    and any(each[0] not in ("match", "close") for each in line["fields"].values()),
-                ),
-            )
+    for line in results.samples():
+        text, row = line.get("restored") or line["generation"], rows[line["row"]]
+        if line["task"] != task or line["status"] == "failed" or not text or (line["row"], line["id"]) in seen:
+            continue
+        seen.add((line["row"], line["id"]))
+        verdicts = {verdict for verdict, *_ in line["fields"].values()}
+        answer = ModelAnswer(
+            label=" ".join([row["model"], *(row[key] for key in varying)]),
+            model=row["model_identity"].get("name", row["model"]),
+            text=text,
+            target=line["target"],
+            images=line["images"],
+            disagrees=line["parsed"] and not verdicts <= {"match", "close"},
+        )
+        yield line["id"], answer

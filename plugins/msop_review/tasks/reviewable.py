@@ -1,17 +1,14 @@
 """Review a task. Decisions go into its corrections file."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 import msop_harness
 from msop_harness.api import JSON, Context, Image, InputError, Sample
-from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, pretty, stamp
+from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, lock_of, pretty, stamp
 
 _OUTDATED = "it has changed since its review, which is not applied"
 
@@ -44,8 +41,7 @@ class ReviewableTask:
         self.history: dict[str, list[JSON]] = {}
         self._stamp: object = None
         self._fetched: set[str] = set()
-        key = hashlib.sha256(bytes(self.path.resolve())).hexdigest()[:16]
-        self._lock = FileLock(context.folder("review") / f"{key}.lock")
+        self._lock = lock_of(self.path, context)
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import msop_harness
 from msop_build import review
 from msop_build.output.folder import Folder
 from msop_harness.models.context import PluginContext
@@ -95,7 +96,7 @@ def test_only_a_valid_sample_is_saved_and_only_a_change_is_a_correction(built):
             assert client.decide("s0", targets=[text])[0] == 422
         for change in ({"schema": '{"type": 5}'}, {"labels": [["n", "ignore"]]}):
             assert client.decide("s0", setup=setup | change)[0] == 422
-        assert not Path("built/reviews.jsonl").exists()
+        assert not Path("built/task.corrections.jsonl").exists()
         assert client.decide("s0", targets=[f'{{"n": {10**20 + 1}}}'])[1]["state"] == "corrected"
         assert (by_id()["s0"]["target"], by_id()["s0"]["labelling"]) == ({"n": 10**20 + 1}, "reviewed")
         assert client.decide("s0", targets=['{"n": 0.0}'])[1]["state"] == "accepted"
@@ -111,13 +112,58 @@ def test_a_released_build_keeps_its_review_through_others_and_an_undo(work):
         client = Client(url)
         assert (client.sample("s1")["state"], client.sample("s1")["targets"]) == ("corrected", ['{\n  "n": 5\n}'])
         client.decide("s0", action="reject")
-        assert by_id() == {"s1": before["s1"]} and json.loads(Path("built/build.json").read_text())["format"] == 1
+        assert by_id() == {"s1": before["s1"]}
         client.decide("s1", action="restore", decisions=0)
         assert (by_id()["s1"]["target"], by_id()["s1"]["labelling"]) == ({"n": 1}, "model-labelled")
-        assert json.loads(Path("built/build.json").read_text())["format"] == 2
         client.decide("s1", action="restore", decisions=1)
         client.decide("s0", action="restore", decisions=0)
     assert by_id() == before
+
+
+def test_the_page_shows_every_decision_of_a_stored_build_and_its_history(work):
+    shutil.copytree(ROOT / "tests/formats/2/building/built", "built")
+    with served(reviewable()) as url:
+        client = Client(url)
+        samples = [client.sample(f"s{n}") for n in range(6)]
+    states = ["unreviewed", "corrected", "rejected", "corrected", "corrected", "corrected"]
+    assert [each["state"] for each in samples] == states
+    assert [json.loads(each["targets"][0])["n"] for each in samples] == [0, 5, 2, 3, 4, 50]
+    assert [each["decisions"] for each in samples] == [2, 1, 1, 1, 1, 2]
+    assert samples[1]["taken"] == [{"path": "n", "value": 5, "models": ["other"]}]
+    assert samples[4]["setup"]["instruction"] == "Count."
+    assert samples[4]["setup"]["labels"] == [["n", "fuzzy"]]
+
+
+@pytest.mark.parametrize("is_log_moved", [False, True])
+def test_a_migration_that_was_interrupted_adds_no_decision_twice(work, is_log_moved):
+    stored = ROOT / "tests/formats/2/building/built"
+    shutil.copytree(stored, "built")
+    reviewable()
+    migrated = Path("built/task.corrections.jsonl").read_bytes()
+    shutil.copy(stored / "build.json", "built")
+    if not is_log_moved:
+        shutil.copy(stored / "reviews.jsonl", "built")
+    reviewable()
+    assert Path("built/task.corrections.jsonl").read_bytes() == migrated
+    assert not Path("built/reviews.jsonl").exists()
+    assert json.loads(Path("built/build.json").read_text())["format"] == 3
+
+
+def test_build_review_and_review_see_each_other_s_decisions(built, caplog):
+    def targets():
+        return {each.id: each.targets[0]["n"] for each in msop_harness.load_task("built/task.yaml").samples()}
+
+    with served(reviewable()) as build_url, served("built/task.yaml") as task_url:
+        of_build, of_task = Client(build_url), Client(task_url)
+        of_task.correct("s0", {"n": 10})
+        assert of_build.sample("s0")["state"] == "corrected"
+        of_build.correct("s0", {"n": 20})
+        assert targets()["s0"] == 20
+        assert json.loads(of_task.sample("s0")["targets"][0]) == {"n": 20}
+        of_build.decide("s0", action="restore", decisions=1)
+        of_build.decide("s1", action="reject")
+    assert targets() == {"s0": 10, "s2": 7}
+    assert "not in the data" not in caplog.text
 
 
 def test_a_large_build_gets_its_decisions_at_the_end_or_after_a_kill(built, monkeypatch):
