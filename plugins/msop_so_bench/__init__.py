@@ -6,7 +6,7 @@ import click
 
 from msop_harness.api import Context, Dataset, Metric, Source, Spec, hookimpl
 
-from .release import DOMAINS
+from .facts import DOMAINS
 
 
 def so_bench(dataset: Dataset, context: Context) -> Source:
@@ -18,9 +18,9 @@ def so_bench(dataset: Dataset, context: Context) -> Source:
 
 def so_bench_released(spec: Spec, context: Context) -> Metric:
     """The figures of SO-Bench's released script, faults included."""
-    from .released import Released
+    from .official_metric import OfficialMetric
 
-    return Released(spec)
+    return OfficialMetric(spec)
 
 
 @click.command("so_bench")

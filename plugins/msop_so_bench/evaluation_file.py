@@ -11,7 +11,7 @@ from typing import ClassVar
 from msop_harness.api import JSON, Image, InputError, Prompt, Sample
 
 from .intents import Intents
-from .labels import known_labels, parse
+from .labels import known_labels, parse, parsed_if_text
 from .prompts import find_wording
 
 _EXAMPLES = 20
@@ -39,7 +39,7 @@ class EvaluationFile:
         with self.path.open("rb") as file:
             for text in islice(file, _EXAMPLES):
                 with suppress(*_MALFORMED):
-                    examples.append((user_text(line := parse(text)), _value(line["target_schema"])))
+                    examples.append((user_text(line := parse(text)), parsed_if_text(line["target_schema"])))
         return Intents(wordings, examples)
 
     def samples(self) -> Iterator[Sample | InputError]:
@@ -57,7 +57,7 @@ class EvaluationFile:
 
 
 def _sample(line: dict[str, JSON], place: str, intents: Intents) -> Sample:
-    schema, target = _value(line["target_schema"]), _value(line["target_content"])
+    schema, target = parsed_if_text(line["target_schema"]), parsed_if_text(line["target_content"])
     urls = [part["image_url"]["url"] for part in _parts(line["messages"], "user") if part["type"] == "image_url"]
     return Sample(
         id=str(line["id"]),
@@ -70,10 +70,6 @@ def _sample(line: dict[str, JSON], place: str, intents: Intents) -> Sample:
         prompt=Prompt(user_text(line), _text(line["messages"], "system") or None),
         place=place,
     )
-
-
-def _value(written: JSON) -> JSON:
-    return parse(written) if isinstance(written, str) else written
 
 
 def _image(url: str, place: str) -> Image:

@@ -34,7 +34,7 @@ def _pattern(wording: Wording) -> re.Pattern[str]:
 
 
 def _without_schema(prompt: str, schema: JSON) -> str:
-    """However the schema is spelt."""
+    """Return the prompt without the schema, however that is spaced or escaped."""
     for brace in islice(re.finditer("{", prompt), _MOST_BRACES):
         with suppress(ValueError):
             value, end = json.JSONDecoder().raw_decode(prompt, brace.start())

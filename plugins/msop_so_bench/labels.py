@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from msop_harness.api import JSON, InputError
 
-from .release import DOMAIN_OF
+from .facts import DOMAIN_OF
 
 _NEEDED = ("image_url", "schema_json", "user_intent", "structured_output")
 
@@ -18,7 +18,7 @@ class Label:
     id: str
     place: str
     image: str
-    """Its path beneath the data folder, whose first part is its source."""
+    """This is the image's path beneath the data folder. Its first part names its source."""
     values: dict[str, JSON]
 
     @property
@@ -31,7 +31,7 @@ def has_labels(folder: Path) -> bool:
 
 
 def read_labels(folder: Path, only: Container[str] | None = None) -> Iterator[Label | InputError | None]:
-    """In the order of their names. `None` stands for a file that is no sample, as it lacks a key."""
+    """Yield the labels in the order of their names, and `None` for a file that lacks a key and so is no sample."""
     if (folder / "labels").is_dir():
         files = {path.relative_to(folder).as_posix(): path for path in (folder / "labels").rglob("*.json")}
         for name in _chosen(files, only):
@@ -56,26 +56,26 @@ def _label(name: str, place: str, content: bytes) -> Label | InputError | None:
         values = parse(content)
         if not isinstance(values, dict) or any(values.get(key) is None for key in _NEEDED):
             return None
-        values |= {
-            key: parse(values[key]) for key in ("schema_json", "structured_output") if isinstance(values[key], str)
-        }
+        for key in ("schema_json", "structured_output"):
+            values[key] = parsed_if_text(values[key])
     except (ValueError, RecursionError) as error:
         return InputError(
             f"{place}: not JSON ({error}). Delete the labels, and run `msop-harness data prepare so_bench`."
         )
     parts = PurePosixPath(str(values["image_url"])).parts
-    if (
-        len(parts) < 3
-        or parts[0] != "data"
-        or parts[1] not in DOMAIN_OF
-        or any(p == ".." or "\\" in p or ":" in p for p in parts)
-    ):
+    leaves_folder = any(part == ".." or "\\" in part or ":" in part for part in parts)
+    if len(parts) < 3 or parts[0] != "data" or parts[1] not in DOMAIN_OF or leaves_folder:
         return InputError(f"{place}: image_url must be data/SOURCE/..., with a source among {', '.join(DOMAIN_OF)}.")
     return Label(PurePosixPath(name).stem, place, "/".join(parts[1:]), values)
 
 
 def parse(content: bytes | str) -> JSON:
     return json.loads(content, parse_constant=lambda _: None)
+
+
+def parsed_if_text(value: JSON) -> JSON:
+    """A schema or a target may be written as JSON, or as a string that holds JSON."""
+    return parse(value) if isinstance(value, str) else value
 
 
 def known_labels(labels: JSON) -> JSON:

@@ -15,8 +15,8 @@ from pathlib import PurePosixPath
 
 from msop_harness.api import JSON
 
+from .facts import COMMIT
 from .pictures import as_jpeg, collage
-from .release import COMMIT
 from .remote import Remote, Web
 
 REPOSITORY = f"https://raw.githubusercontent.com/apple/ml-sobench/{COMMIT}"
@@ -28,17 +28,17 @@ Files = Iterator[tuple[str, bytes]]
 class Download:
     most_bytes: int
     files: Files
-    """Lazy: nothing large is fetched before it is iterated."""
+    """Nothing large is fetched before this is iterated."""
     facts: dict[str, JSON] = field(default_factory=dict)
-    """What to record. `files` may add a row count, and does so before its first item."""
+    """These are recorded. `files` may add a row count, and does so before its first item."""
 
 
 @dataclass(frozen=True)
 class Origin:
     home: str
-    """A URL, or a hub data set."""
+    """It is a URL, or the name of a data set on the hub."""
     plan: Callable[[Web, str, set[str], str | None], Download]
-    """Takes the web, `home`, the wanted paths, and the revision of an earlier attempt."""
+    """It takes the web, `home`, the wanted paths, and the revision of an earlier attempt."""
     by_hand: str
 
 
@@ -49,12 +49,8 @@ def _tar(inside: str, outside: str, web: Web, home: str, wanted: set[str], revis
             while left and (member := archive.next()):
                 archive.members.clear()  # type: ignore[attr-defined]
                 _, found, rest = f"/{member.name}".partition(f"/{inside}/")
-                if (
-                    found
-                    and (path := f"{outside}/{rest}") in left
-                    and member.isfile()
-                    and (file := archive.extractfile(member))
-                ):
+                path = f"{outside}/{rest}"
+                if found and path in left and member.isfile() and (file := archive.extractfile(member)):
                     left.remove(path)
                     yield path, file.read()
 
@@ -64,9 +60,8 @@ def _tar(inside: str, outside: str, web: Web, home: str, wanted: set[str], revis
 
 def _plain(web: Web, home: str, wanted: set[str], revision: str | None) -> Download:
     commit, listing = web.dataset(home, revision)
-    return _each(
-        web, {path: listing[path] for path in wanted if path in listing}, lambda data: data, {"revision": commit}
-    )
+    remotes = {path: listing[path] for path in wanted if path in listing}
+    return _each(web, remotes, lambda data: data, {"revision": commit})
 
 
 def _each(web: Web, remotes: dict[str, Remote], convert: Callable[[bytes], bytes], facts: dict[str, JSON]) -> Download:

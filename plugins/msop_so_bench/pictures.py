@@ -1,6 +1,7 @@
 """The conversions that the official layout applies to some sources' images."""
 
 import io
+import math
 from collections.abc import Sequence
 
 from PIL import Image
@@ -14,10 +15,10 @@ def as_jpeg(data: bytes) -> bytes:
 
 
 def collage(charts: Sequence[bytes], name: str) -> bytes:
-    """Up to three charts in a row, four as two by two, more in rows of three."""
+    """Lay up to three charts out in a row, four as two by two, and more in rows of three."""
     pictures = [_shrunk(Image.open(io.BytesIO(data)).convert("RGB")) for data in charts]
     columns = 2 if len(pictures) == 4 else min(len(pictures), 3)
-    rows = -(-len(pictures) // columns)
+    rows = math.ceil(len(pictures) / columns)
     width, height = max(each.width for each in pictures), max(each.height for each in pictures)
     sheet = Image.new("RGB", (columns * (width + _MARGIN) + _MARGIN, rows * (height + _MARGIN) + _MARGIN), "white")
     for index, picture in enumerate(pictures):

@@ -12,10 +12,10 @@ from rich.progress import DownloadColumn, Progress, TextColumn, TransferSpeedCol
 
 from msop_harness.api import JSON, Fatal, InputError, atomic_path, suggestion
 
+from .facts import COMMIT, DOMAINS, RECORD, SCRIPT
 from .labels import has_labels, read_labels
 from .origins import ORIGINS, REPOSITORY, Download
-from .release import COMMIT, DOMAINS, RECORD, SCRIPT
-from .remote import Absent, Web
+from .remote import Unavailable, Web
 
 log = logging.getLogger("msop_harness.so_bench")
 
@@ -41,7 +41,7 @@ class Preparation:
         self.scratch = folder / ".partial"
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(parents=True)
-        self.web = Web(self.scratch, mirror)
+        self.web = Web(mirror)
         try:
             self.record: dict[str, JSON] = json.loads((folder / RECORD).read_bytes())
         except (FileNotFoundError, ValueError):
@@ -70,21 +70,20 @@ class Preparation:
         unpacked.rename(self.folder / "labels")
 
     def fetch_script(self) -> None:
-        """Its folder in the repository is not certain, so the likely ones are tried."""
+        """The script's folder in the repository is not certain, so the likely ones are tried."""
+        if (self.folder / SCRIPT).exists():
+            return
         why = "it is not where we expect it"
-        for place in () if (self.folder / SCRIPT).exists() else ("", "data/", "scripts/"):
+        for place in ("", "data/", "scripts/"):
             try:
                 self._write(SCRIPT, self.web.read(self.web.file(f"{REPOSITORY}/{place}{SCRIPT}")))
-                break
-            except Absent:
+                return
+            except Unavailable:
                 continue
             except Exception as error:
                 why = str(error)
                 break
-        if not (self.folder / SCRIPT).exists():
-            log.warning(
-                "%s was not fetched (%s). Until it is in %s, runs use our own wording.", SCRIPT, why, self.folder
-            )
+        log.warning("%s was not fetched (%s). Until it is in %s, runs use our own wording.", SCRIPT, why, self.folder)
 
     def fetch_images(self, sources: list[str], dry_run: bool) -> int:
         named: dict[str, set[str]] = {source: set() for source in sources}
@@ -105,24 +104,31 @@ class Preparation:
                     faults[source], size = f"{type(error).__name__}: {error}", "its host did not answer"
             print(f"{source:<15} {len(named[source]):>4} images, {size}")
         print(f"At most {sum(each.most_bytes for each in downloads.values()) / 1e6:,.1f} MB to download.", flush=True)
-        for source, download in {} if dry_run else downloads.items():
+        if dry_run:
+            return int(self._report_missing({source: named[source] for source in faults}, faults) > 0)
+        for source, download in downloads.items():
             try:
                 self._download(source, download)
             except Exception as error:
                 faults[source] = f"{type(error).__name__}: {error}"
-        missing = {source: len(self._lacking(source, named[source])) for source in (faults if dry_run else sources)}
-        for source in filter(missing.get, missing):
-            origin = ORIGINS[source]
-            log.error(
-                "%s lacks %d of its images (%s). Run this again, or by hand: fetch %s%s, and %s.",
-                source, missing[source], faults.get(source, "its host does not have them"),
-                "" if "://" in origin.home else "the hub data set ", origin.home,
-                origin.by_hand.format(folder=self.folder / source),
-            )  # fmt: skip
-        if not dry_run:
-            total = sum(map(len, named.values()))
-            print(f"{total - sum(missing.values())} of {total} images are in {self.folder}")
-        return int(any(missing.values()))
+        missing, total = self._report_missing(named, faults), sum(map(len, named.values()))
+        print(f"{total - missing} of {total} images are in {self.folder}")
+        return int(missing > 0)
+
+    def _report_missing(self, named: dict[str, set[str]], faults: dict[str, str]) -> int:
+        """Log the cure for each source that lacks images, and return how many images are missing in all."""
+        total = 0
+        for source, paths in named.items():
+            if missing := len(self._lacking(source, paths)):
+                total += missing
+                origin = ORIGINS[source]
+                home = origin.home if "://" in origin.home else f"the hub data set {origin.home}"
+                log.error(
+                    "%s lacks %d of its images (%s). Run this again, or by hand: fetch %s, and %s.",
+                    source, missing, faults.get(source, "its host does not have them"),
+                    home, origin.by_hand.format(folder=self.folder / source),
+                )  # fmt: skip
+        return total
 
     def _lacking(self, source: str, paths: set[str]) -> set[str]:
         return {path for path in paths if not (self.folder / source / path).is_file()}
@@ -138,7 +144,7 @@ class Preparation:
                 progress.update(bar, description=f"{source}: {count} images")
 
     def _note(self, name: str, facts: JSON) -> None:
-        """Before the files that it describes, so that a continued run takes the same revision."""
+        """Record the facts before the files that they describe, so that a continued run takes the same revision."""
         if self.record.get(name) != facts:
             self.record[name] = facts
             self._write(RECORD, json.dumps(self.record, indent=1, sort_keys=True).encode())

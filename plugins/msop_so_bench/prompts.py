@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msop_harness.api import JSON, InputError, Prompt
 
-from .release import SCRIPT
+from .facts import SCRIPT
 
 _OWN_SYSTEM = """\
 You read an image and report what the user asks about it as JSON that validates against a given JSON Schema.
@@ -64,10 +64,8 @@ def _official(script: Path) -> Wording:
             if isinstance(target, ast.Name)
         }
         system, user = _text(assigned["_SYSTEM_PROMPT"]), _text(assigned["_USER_PROMPT"])
-        if {name for _, name, _, _ in string.Formatter().parse(user) if name is not None} != {
-            "schema_json",
-            "user_intent",
-        }:
+        fields = {name for _, name, _, _ in string.Formatter().parse(user) if name is not None}
+        if fields != {"schema_json", "user_intent"}:
             raise ValueError("its fields are not schema_json and user_intent")
     except (SyntaxError, ValueError, KeyError) as error:
         raise InputError(

@@ -12,9 +12,9 @@ from typing import Literal
 from msop_harness.api import JSON, Image, InputError, Sample, Source, Spec
 
 from .evaluation_file import EvaluationFile, user_text
-from .labels import Label, has_labels, known_labels, parse, read_labels
+from .facts import DOMAIN_OF, DOMAINS, ESTIMATED_GB, RECORD, SAMPLES
+from .labels import Label, has_labels, known_labels, parsed_if_text, read_labels
 from .prompts import find_wording
-from .release import DOMAIN_OF, DOMAINS, ESTIMATED_GB, RECORD, SAMPLES
 
 log = logging.getLogger("msop_harness.so_bench")
 
@@ -40,9 +40,9 @@ class LabelFolder:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self.domains = [settings.domain] if settings.domain else list(DOMAINS)
-        self.command = "msop-harness data prepare so_bench" + (
-            f" --domain {settings.domain}" if settings.domain else ""
-        )
+        self.command = "msop-harness data prepare so_bench"
+        if settings.domain:
+            self.command += f" --domain {settings.domain}"
         if not has_labels(folder):
             raise self._absent("labels")
         self.wording = find_wording(folder, settings.prompt)
@@ -70,11 +70,13 @@ class LabelFolder:
         """The first whole pass notes which files are this domain's, so that later ones read no others."""
         ids, files, skipped = set(), 0, 0
         for label in read_labels(self.folder, self._ids):
-            files += label is not None
-            skipped += label is None
+            if label is None:
+                skipped += 1
+                continue
+            files += 1
             if isinstance(label, InputError):
                 yield label
-            elif label and DOMAIN_OF[label.source] in self.domains:
+            elif DOMAIN_OF[label.source] in self.domains:
                 ids.add(label.id)
                 yield self._sample(label)
         if self._ids is None:
@@ -115,9 +117,7 @@ class LabelFolder:
         if "target_content" not in line or "target_schema" not in line:
             return str(line["id"])
         try:
-            content = _content(
-                *(parse(v) if isinstance(v, str) else v for v in (line["target_schema"], line["target_content"]))
-            )
+            content = _content(parsed_if_text(line["target_schema"]), parsed_if_text(line["target_content"]))
         except ValueError:
             return None
         text = user_text(line)

@@ -12,6 +12,7 @@ from support.hosts import (
     RICO,
     SCRIPT,
     SO_BENCH_IMAGES,
+    Hosts,
     contents,
     lay_out,
     picture,
@@ -122,7 +123,7 @@ def test_a_host_s_retry_after_is_obeyed_unless_it_is_hours(work, monkeypatch):
     waits, asked = [], ["7", "11"]
     monkeypatch.setattr(remote.time, "sleep", waits.append)
     with so_bench_hosts() as hosts:
-        answer, web = hosts.answer, remote.Web(work.path, hosts.url)
+        answer, web = hosts.answer, remote.Web(hosts.url)
         hosts.answer = lambda call: Reply(b"", 429, {"Retry-After": asked.pop(0)}) if asked else answer(call)
         file = web.file(f"https://{RICO}")
         assert (waits, file.size) == ([7, 11], len(hosts.files[RICO]))
@@ -171,16 +172,52 @@ def test_a_label_cannot_point_outside_the_folder(work, data, mock):
     assert "bad.json: image_url must be" in work.run("so_bench_ui", mock.model).err
 
 
-@pytest.mark.parametrize("ranges", [True, False])
-def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work, ranges):
+def test_parts_of_a_split_file_are_read_as_one_at_any_place():
+    content = random.Random(0).randbytes(3000)
+    with Hosts({"h/a": content[:1000], "h/b": content[1000:1001], "h/c": content[1001:]}) as hosts:
+        web = remote.Web(hosts.url)
+        with web.open([web.file(f"https://h/{name}") for name in "abc"], 64) as file:
+            for start, length in [(0, 10), (990, 30), (1000, 1), (2990, 100), (500, 2000), (3000, 1)]:
+                file.seek(start)
+                assert file.read(length) == content[start : start + length]
+
+
+@pytest.mark.parametrize("start", [0, 500])
+@pytest.mark.parametrize(
+    "wrong_reply",
+    [Reply(bytes(1000)), Reply(bytes(74), 206, {"Content-Range": "bytes 7-80/1000"})],
+    ids=["the whole file", "another part"],
+)
+def test_a_reply_that_is_not_the_range_asked_for_is_refused(wrong_reply, start):
+    with Hosts() as hosts:
+        hosts.answer = lambda call: wrong_reply
+        with remote.Web().open([remote.Remote(hosts.url, 1000)], 64) as file:
+            file.seek(start)
+            with pytest.raises(OSError, match="header Range"):
+                file.read(10)
+    assert len(hosts.calls) == 1
+
+
+def test_a_host_that_ignores_ranges_is_named_and_its_large_file_is_not_fetched(work):
+    with so_bench_hosts(padding=random.Random(0).randbytes(1_000_000)) as hosts:
+        hosts.ranges = False
+        result = ended(prepare(work, hosts, "--domain", "ui"))
+    assert result.status == 1
+    assert "webui lacks 1" in result.err
+    assert "header Range" in " ".join(result.err.split())
+    assert "2 of 3 images" in result.out
+
+
+def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work):
     with so_bench_hosts(padding=random.Random(0).randbytes(3_000_000)) as hosts:
-        hosts.ranges = ranges
         result = ended(prepare(work, hosts))
-        assert result.status == 0 and "MB to download" in result.out and "10 of 10 images" in result.out, result.err
-        if ranges:
-            assert sum(hosts.served.values()) < 1_500_000  # Of the 9 MB that pad the zip and the parquet file.
+        assert result.status == 0, result.err
+        assert "MB to download" in result.out
+        assert "10 of 10 images" in result.out
+        assert sum(hosts.served.values()) < 1_500_000  # Of the 9 MB that pad the zip and the parquet file.
         hosts.taken()
-        assert ended(prepare(work, hosts)).status == 0 and hosts.calls == []
+        assert ended(prepare(work, hosts)).status == 0
+        assert hosts.calls == []
     others = {"prepared.json", "convert_to_eval_jsonl.py", *(f"labels/s{n}.json" for n in range(10))}
     assert contents(DATA).keys() == {*SO_BENCH_IMAGES, *others} and list(Path().rglob("escaped*")) == []
     for name in SO_BENCH_IMAGES:

@@ -13,7 +13,7 @@ import pyarrow.parquet
 from PIL import Image
 
 from msop_765k.layout import REPOSITORY as MSOP
-from msop_so_bench.release import COMMIT
+from msop_so_bench.facts import COMMIT
 
 from .server import Reply, Server
 

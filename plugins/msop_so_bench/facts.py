@@ -4,7 +4,7 @@ COMMIT = "37874230ad1ec98ae8619489d200565c38b07c7a"
 SAMPLES = 1751
 SCRIPT = "convert_to_eval_jsonl.py"
 RECORD = "prepared.json"
-"""What `data prepare` fetched: revisions and row counts."""
+"""This file records what `data prepare` fetched: revisions and row counts."""
 
 DOMAINS = {
     "ui": ("rico", "screenspotpro", "webui"),
@@ -15,4 +15,4 @@ DOMAINS = {
 """The labels name no domain, so this grouping of their image sources is inferred."""
 DOMAIN_OF = {source: domain for domain, sources in DOMAINS.items() for source in sources}
 ESTIMATED_GB = {"ui": 8, "natural": 1, "documents": 6, "charts": 1}
-"""Rough, for the message about absent data. `data prepare` asks the hosts for the true sizes."""
+"""These rough sizes serve the message about absent data. `data prepare` asks the hosts for the true ones."""

@@ -17,7 +17,7 @@ class _NoSettings:
     pass
 
 
-class Released:
+class OfficialMetric:
     headline = ("followed_schema", "relaxed_field_match_accuracy", "relaxed_all_fields_match_accuracy")
     figures = (*headline, "exact_match", "num_invalid_generation", "num_examples")
 
@@ -45,13 +45,13 @@ class Released:
 
 
 def _json_text(text: str) -> str:
-    text = text.strip().rstrip("".join(set("<turn_end>")))  # Any of these characters, not the word.
+    text = text.strip().rstrip("<turn_end>")  # noqa: B005 - The script strips any of these characters, not the word.
     pieces = text.split("```", 2)
     return re.sub(r"\A[A-Za-z]*\n", "", pieces[1]).strip() if len(pieces) == 3 else text
 
 
 def _validates(output: JSON, schema: JSON) -> bool:
-    """As `jsonschema.validate`, except that no reference is fetched."""
+    """Validate as `jsonschema.validate` does, except that no reference is fetched."""
     from jsonschema.validators import validator_for
     from referencing import Registry
 
@@ -90,7 +90,7 @@ class _Count:
         return matched
 
     def _list(self, output: list[JSON], target: list[JSON], label: JSON) -> bool:
-        if not _live(label):
+        if not _is_scored(label):
             return False
         if len(output) != len(target):
             return self._field(False)
@@ -102,14 +102,14 @@ class _Count:
     def _object(self, output: dict[str, JSON], target: dict[str, JSON], label: JSON) -> bool:
         labels = {key: label.get(key, "exact") if isinstance(label, dict) else label for key in target}
         reports = [
-            key in output and self.node(output[key], target[key], own) for key, own in labels.items() if _live(own)
+            key in output and self.node(output[key], target[key], own) for key, own in labels.items() if _is_scored(own)
         ]
         if reports:
             self._field(all(reports))
         return any(reports)
 
 
-def _live(label: JSON) -> bool:
+def _is_scored(label: JSON) -> bool:
     return any(leaf != "ignore" for _, leaf in walk_leaves(label))
 
 
