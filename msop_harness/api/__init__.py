@@ -41,8 +41,10 @@ from msop_harness.core.spec import Spec
 from msop_harness.data.copies import SampleContent
 from msop_harness.data.corrections.file import CorrectionsFile
 from msop_harness.images.image import Image
+from msop_harness.models.http.client import header_names, http_client, sdk_errors, sdk_options
 from msop_harness.models.http.endings import ended_response
-from msop_harness.models.http.endpoint import Endpoint, http_error
+from msop_harness.models.http.endpoint import Endpoint
+from msop_harness.models.http.rejections import http_error
 from msop_harness.scoring.pairing.lists import Pairing, pair_lists
 
 __all__ = [
@@ -90,13 +92,17 @@ __all__ = [
     "atomic_path",
     "ended_response",
     "field_path",
+    "header_names",
     "hookimpl",
+    "http_client",
     "http_error",
     "pair_lists",
     "parse_answer",
     "parse_json",
     "read_text",
     "require_extra",
+    "sdk_errors",
+    "sdk_options",
     "set_aside",
     "suggestion",
     "takes_variants",

@@ -1,10 +1,8 @@
 """The Messages API through Anthropic's SDK."""
 
 import json
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,8 +18,11 @@ from msop_harness.api import (
     Response,
     Retry,
     Spec,
+    header_names,
     http_error,
     require_extra,
+    sdk_errors,
+    sdk_options,
 )
 from msop_harness.schemas import DIALECTS
 
@@ -34,7 +35,7 @@ _VARIABLES = {
     "vertex": ("ANTHROPIC_VERTEX_BASE_URL",),
 }
 _NO_FORCED_TOOL = {"fable": (5, 1), "mythos": (5, 1), "opus": (5, 5), "sonnet": (5, 5)}
-"""The first version of each family that refuses a forced tool call."""
+"""From these versions on, each family of models refuses a forced tool call."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +52,14 @@ class AnthropicBackend:
     batch_limits = (100_000, 100_000_000)  # The service takes 256 MB, but the SDK holds a batch in memory.
 
     def __init__(self, spec: Spec) -> None:
-        self._written = written = spec.read(Settings)
+        written = spec.read(Settings)
+        self._has_own_url = bool(written.base_url)
         require_extra("anthropic", "anthropic")
         self.model = spec.name
         self.settings = settings = written.completed(*_VARIABLES[written.platform])
-        named = re.search(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", self.model)
-        family, version = (named[1], (int(named[2]), int(named[3] or 0))) if named else ("", (0, 0))
+        family, version = _family_and_version(self.model)
         dialect = DIALECTS[settings.dialect or ("anthropic" if version > (5, 5) else "anthropic-5.5")]
-        forces = version < _NO_FORCED_TOOL.get(family, (5, 6)) and not isinstance(settings.thinking, int)
+        can_force_tool = version < _NO_FORCED_TOOL.get(family, (5, 6)) and not isinstance(settings.thinking, int)
         is_claude = "claude" in self.model or settings.platform or not settings.base_url
         provider = {"bedrock": "aws", "vertex": "google"}.get(settings.platform or "", "anthropic")
         keys = ("platform", "image_size", "effort", "thinking", "extra_body")
@@ -74,7 +75,7 @@ class AnthropicBackend:
             limits["pdf_bytes"] = limits["request_bytes"]
         self.capabilities = Capabilities(
             identity={"endpoint": settings.address(), "dialect": dialect.name} | given, concurrency=16, dialect=dialect,
-            decodings=("free", "tool", "constrained") if forces else ("free", "constrained"),
+            decodings=("free", "tool", "constrained") if can_force_tool else ("free", "constrained"),
             refuses=("temperature", "top_p", "seed") if is_claude else ("seed",),
             image_limits=limits,
             preflight=self._preflight, batches=self, provider=provider, secrets=settings.secrets(),
@@ -85,26 +86,13 @@ class AnthropicBackend:
 
     async def __aenter__(self) -> Self:
         import anthropic
-        import anyio
-        import httpx2
 
-        await anyio.sleep(0)  # The HTTP client's backend would else be imported within the first requests' seconds.
         settings = self.settings
-        url, query = settings.split_url()
-        headers: dict[str, Any] = {}
-        if self._written.base_url:  # What the environment holds for Anthropic is not for another server.
-            lines = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
-            headers = {line.partition(":")[0].strip(): anthropic.omit for line in lines if ":" in line}
-        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        options: dict[str, Any] = {
-            "base_url": url,
-            "max_retries": 0,
-            "timeout": httpx2.Timeout(None, connect=15),
-            "default_headers": headers | settings.headers,
-            "default_query": query,
-            "http_client": anthropic.DefaultAsyncHttpxClient(limits=pool),
-        }
-        key = settings.api_key or ("none" if self._written.base_url else None)
+        # What the environment holds for Anthropic is not for another server.
+        withheld = header_names("ANTHROPIC_CUSTOM_HEADERS") if self._has_own_url else []
+        options = await sdk_options(anthropic, settings, withheld)
+        options["base_url"], _ = settings.split_url()
+        key = settings.api_key or ("none" if self._has_own_url else None)
         self.client: Any
         if settings.platform == "azure":
             self.client = anthropic.AsyncAnthropicFoundry(api_key=key, **options)
@@ -138,9 +126,10 @@ class AnthropicBackend:
         settings, generation = self.settings, request.generation
         if generation.max_tokens is None or generation.seed is not None:
             raise Fatal("Anthropic needs max_tokens and takes no seed. Give max_tokens=N and seed=null.")
-        output = {"effort": settings.effort} if settings.effort else {}
+        output: dict[str, JSON] = {"effort": settings.effort} if settings.effort else {}
         tool = tool_json(request) if request.decoding == "tool" else {}
-        schema = {} if tool or request.schema is None else {"format": {"type": "json_schema", "schema": request.schema}}
+        if request.schema is not None and not tool:
+            output["format"] = {"type": "json_schema", "schema": request.schema}
         thinking: JSON = settings.thinking and {"type": settings.thinking}
         if isinstance(settings.thinking, int):
             thinking = {"type": "enabled", "budget_tokens": settings.thinking}
@@ -153,7 +142,7 @@ class AnthropicBackend:
             "top_p": generation.top_p,
             "stop_sequences": list(generation.stop) or None,
             "thinking": thinking,
-            "output_config": {**output, **schema} or None,
+            "output_config": output or None,
         }
         return settings.extended(body | tool, settings.extra_body)
 
@@ -211,14 +200,15 @@ class AnthropicBackend:
             return self.settings.outcome(400 if invalid else 500, result["error"], {}, read)
         return Retry(f"its batch request was {result['type']}")
 
-    @contextmanager
-    def _typed_errors(self) -> Iterator[None]:
+    def _typed_errors(self) -> AbstractContextManager[None]:
         import anthropic
 
-        try:
-            yield
-        except anthropic.APIStatusError as error:
-            result = self.settings.outcome(error.status_code, error.response.content, error.response.headers, read)
-            raise (result if isinstance(result, HarnessError) else Fatal(str(error))) from None
-        except anthropic.APIConnectionError as error:
-            raise self.settings.unreachable(error) from None
+        return sdk_errors(anthropic, self.settings)
+
+
+def _family_and_version(model: str) -> tuple[str, tuple[int, int]]:
+    """Return `("sonnet", (4, 6))` for claude-sonnet-4-6, and the version (0, 0) for a name that has none."""
+    named = re.search(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", model)
+    if not named:
+        return "", (0, 0)
+    return named[1], (int(named[2]), int(named[3] or 0))

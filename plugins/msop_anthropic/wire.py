@@ -4,7 +4,7 @@ import json
 
 from msop_harness.api import JSON, Image, Message, Request, Response, Unsupported, Usage, ended_response
 
-_NAME = "answer"
+_TOOL_NAME = "answer"
 _COUNTS = {
     "input_tokens": "input_tokens + cache_read_input_tokens + cache_creation_input_tokens",
     "output_tokens": "output_tokens",
@@ -32,15 +32,18 @@ def _block(part: str | Image, image_size: int | None) -> JSON:
 
 def tool_json(request: Request) -> dict[str, JSON]:
     return {
-        "tools": [{"name": _NAME, "description": "Give the answer.", "input_schema": request.schema, "strict": True}],
-        "tool_choice": {"type": "tool", "name": _NAME, "disable_parallel_tool_use": True},
+        "tools": [
+            {"name": _TOOL_NAME, "description": "Give the answer.", "input_schema": request.schema, "strict": True}
+        ],
+        "tool_choice": {"type": "tool", "name": _TOOL_NAME, "disable_parallel_tool_use": True},
     }
 
 
 def read(body: JSON, request: Request | None = None) -> Response:
     blocks, end, usage = body["content"], body.get("stop_reason"), Usage.read(body.get("usage"), **_COUNTS)
     if end == "schema_enforcement_failed":
-        (error := Unsupported(f"Anthropic could not hold the answer to the schema ({end})")).usage = usage
+        error = Unsupported(f"Anthropic could not hold the answer to the schema ({end})")
+        error.usage = usage
         raise error
     if not isinstance(blocks, list):
         raise TypeError("no blocks")

@@ -20,6 +20,7 @@ from msop_harness.api import (
     Retry,
     Spec,
     Usage,
+    http_client,
     require_extra,
 )
 from msop_harness.schemas import DIALECTS
@@ -57,7 +58,8 @@ class GeminiBackend:
         self.settings = settings = written.completed(*_VARIABLES[written.platform])
         keys = ("platform", "api_version", "image_size", "thinking_level", "thinking_budget", "media_resolution")
         given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
-        given |= {"logprobs": True} if settings.logprobs else {}
+        if settings.logprobs:
+            given["logprobs"] = True
         limits: Any = {"image_size": settings.image_size, "request_bytes": 19_500_000, "pages": 3000, "pdf_pages": 1000}
         if settings.pdf == "native":
             given["pdf"] = "native"
@@ -73,16 +75,13 @@ class GeminiBackend:
         self.settings.require_key(needed=not (self.settings.base_url or self.settings.platform))
 
     async def __aenter__(self) -> Self:
-        import anyio
         import httpx2
         from google import genai
 
-        await anyio.sleep(0)  # The HTTP client's backend would else be imported within the first requests' seconds.
         settings = self.settings
         url, query = settings.split_url()
-        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         # With a client of our own the SDK does not switch to aiohttp, under which it resends in secret.
-        self._http = httpx2.AsyncClient(limits=pool, timeout=None, follow_redirects=True, params=query)
+        self._http = await http_client(httpx2.AsyncClient, params=query)
         beta = not settings.platform and re.search(r"-(latest$|preview|exp\b)", self.model)
         options: Any = {
             "base_url": url,
@@ -119,15 +118,12 @@ class GeminiBackend:
             content = (answer.sdk_http_response.body or "").encode()
             result = self.settings.outcome(200, content, {}, partial(read, request=request))
         except errors.APIError as error:
-            result = self._outcome_of(error)
+            result = self.settings.outcome(error.code, error.details, getattr(error.response, "headers", {}), read)
         except httpx2.RequestError as error:
             result = self.settings.unreachable(error)
         if isinstance(result, HarnessError):
             raise result
         return result
-
-    def _outcome_of(self, error: Any) -> Response | HarnessError:
-        return self.settings.outcome(error.code, error.details, getattr(error.response, "headers", {}), read)
 
     def _body(self, request: Request) -> dict[str, JSON]:
         settings, generation = self.settings, request.generation
@@ -186,12 +182,17 @@ class GeminiBackend:
             content = await self.client.aio.files.download(file=file) if file else b""
         results: dict[str, Response | HarnessError] = {"*": Retry(f"its batch ended as {batch.state.value}")}
         for line in content.splitlines():
-            with suppress(ValueError, LookupError, TypeError, AttributeError):  # It costs only its own answer.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):  # A bad line loses one answer.
                 entry = json.loads(line)
-                error = entry.get("error") or entry.get("status") or {}
-                status = 200 if "response" in entry else 400 if error.get("code") in (_INVALID_ARGUMENT, 400) else 500
-                results[entry["key"]] = self.settings.outcome(status, entry.get("response", error), {}, read)
+                results[entry["key"]] = self._batch_outcome(entry)
         return results
+
+    def _batch_outcome(self, entry: JSON) -> Response | HarnessError:
+        if "response" in entry:
+            return self.settings.outcome(200, entry["response"], {}, read)
+        error = entry.get("error") or entry.get("status") or {}
+        status = 400 if error.get("code") in (_INVALID_ARGUMENT, 400) else 500
+        return self.settings.outcome(status, error, {}, read)
 
     @contextmanager
     def _typed_errors(self) -> Iterator[None]:
@@ -201,12 +202,12 @@ class GeminiBackend:
         try:
             yield
         except errors.APIError as error:
-            result = self._outcome_of(error)
-            raise (result if isinstance(result, HarnessError) else Fatal(str(error))) from None
+            raise self.settings.failure(error.code, error.details, getattr(error.response, "headers", {})) from None
         except httpx2.RequestError as error:
             raise self.settings.unreachable(error) from None
         except (json.JSONDecodeError, errors.UnknownApiResponseError) as error:
-            (garbled := Retry(f"the server's reply is not JSON ({error})")).usage = Usage()
+            garbled = Retry(f"the server's reply is not JSON ({error})")
+            garbled.usage = Usage()
             raise garbled from None
 
 

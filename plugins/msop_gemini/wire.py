@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Token, Usage, ended_response
 
-_NAME = "answer"
+_TOOL_NAME = "answer"
 _COUNTS = {
     "input_tokens": "promptTokenCount",
     "output_tokens": "candidatesTokenCount + thoughtsTokenCount",
@@ -29,10 +29,10 @@ def _part(part: str | Image, image_size: int | None) -> JSON:
 
 
 def tool_json(request: Request) -> dict[str, JSON]:
-    function = {"name": _NAME, "description": "Give the answer.", "parametersJsonSchema": request.schema}
+    function = {"name": _TOOL_NAME, "description": "Give the answer.", "parametersJsonSchema": request.schema}
     return {
         "tools": [{"functionDeclarations": [function]}],
-        "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": [_NAME]}},
+        "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": [_TOOL_NAME]}},
     }
 
 
@@ -55,7 +55,8 @@ def read(body: JSON, request: Request | None = None) -> Response:
     response = ended_response([end], text, usage, details, _tokens(candidate))
     if response.status == "truncated" or end in ("STOP", None):
         return response
-    return replace(response, details=details | {"refusal" if response.status == "refused" else "finish_reason": end})
+    name = "refusal" if response.status == "refused" else "finish_reason"
+    return replace(response, details=details | {name: end})
 
 
 def _tokens(candidate: JSON) -> list[Token]:

@@ -2,10 +2,9 @@
 
 import json
 import logging
-import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,11 +22,14 @@ from msop_harness.api import (
     Retry,
     SampleFailed,
     Spec,
+    header_names,
     require_extra,
+    sdk_errors,
+    sdk_options,
 )
 from msop_harness.schemas import DIALECTS
 
-from . import chat, cuts, responses
+from . import chat, responses, truncation
 from .settings import Settings
 
 _VARIABLES = {
@@ -39,7 +41,7 @@ _VARIABLES = {
 _RESPONSES_ONLY = re.compile(r"(gpt-[\d.]+|o\d+(-mini)?)-(pro|codex|deep-research)\b")
 _USE_RESPONSES = re.compile(r"v1/responses|Responses API")
 _OLD_WARNINGS = re.compile(r"The server (seems to have cut .*?--refresh|did not force the tool call.*?scored)\. ?")
-"""What an earlier release stored with an answer that it scored all the same."""
+"""An earlier release stored these warnings with answers that it scored all the same."""
 log = logging.getLogger("msop_harness.openai")
 
 
@@ -47,23 +49,24 @@ class OpenAIBackend:
     batch_limits = (50_000, 190_000_000)
 
     def __init__(self, spec: Spec) -> None:
-        self._written = written = spec.read(Settings)
+        written = spec.read(Settings)
+        self._has_own_url = bool(written.base_url)
         require_extra("openai", "openai")
         self.model = spec.name
         self.settings = settings = written.completed(*_VARIABLES[written.platform])
         address = settings.address()
         self._compatible = bool(address and not settings.platform and not address.startswith("https://api.openai.com"))
-        own = "openai-fine-tuned" if self.model.startswith("ft:") else "openai"
-        dialect = settings.dialect or ("none" if self._compatible else own)
+        """Whether the server is another than OpenAI's or a cloud platform's, such as vLLM or Ollama."""
+        openai_dialect = "openai-fine-tuned" if self.model.startswith("ft:") else "openai"
+        dialect = settings.dialect or ("none" if self._compatible else openai_dialect)
         if dialect != "none" and dialect not in DIALECTS:
             raise spec.error(f"dialect must be none, or one of: {', '.join(DIALECTS)}.")
-        self._cap = settings.max_tokens_field or ("max_tokens" if self._compatible else "max_completion_tokens")
-        provider = {"azure": "azure", "bedrock": "aws", "vertex": "google"}.get(settings.platform or "", "openai")
-        if self._compatible and ("openrouter.ai" in str(address) or "gpt-oss" in self.model):
-            provider = "openrouter" if "openrouter.ai" in str(address) else ""
+        usual_field = "max_tokens" if self._compatible else "max_completion_tokens"
+        self._max_tokens_field = settings.max_tokens_field or usual_field
         keys = ("platform", "api_version", "image_size", "reasoning_effort", "detail", "max_tokens_field", "extra_body")
         given = {key: value for key in (*keys, "logprobs") if (value := getattr(settings, key))}
-        given |= {"api": settings.api} if settings.api == "responses" else {}
+        if settings.api == "responses":
+            given["api"] = "responses"
         limits: Any = {"image_size": settings.image_size, "patches": 30_000, "request_bytes": 500_000_000}
         if settings.pdf == "native":
             given["pdf"] = "native"
@@ -72,58 +75,51 @@ class OpenAIBackend:
             identity={"endpoint": address, "dialect": dialect} | given, concurrency=16, dialect=DIALECTS.get(dialect),
             decodings=("free", "json", "tool", "constrained"), json_roots=("object",),
             image_limits=limits, check_answer=self._check_answer,
-            preflight=self._preflight, batches=self, provider=provider, secrets=settings.secrets(),
+            preflight=self._preflight, batches=self, provider=self._provider(address), secrets=settings.secrets(),
         )  # fmt: skip
         self._needs_responses = self._responses_decodings()
         self._sent_to_responses: set[str | None] = set()
-        """The decodings for which the server itself has named that API."""
+        """For these decodings, the server itself has told us to use the Responses API."""
         self._seed_left_out = False
 
+    def _provider(self, address: str | None) -> str:
+        """Return the provider whose prices apply. It is empty for open weights on an unknown server."""
+        if self._compatible and "openrouter.ai" in str(address):
+            return "openrouter"
+        if self._compatible and "gpt-oss" in self.model:
+            return ""
+        return {"azure": "azure", "bedrock": "aws", "vertex": "google"}.get(self.settings.platform or "", "openai")
+
     def _responses_decodings(self) -> set[str | None]:
-        """From GPT-5.4 on, Chat Completions takes a tool only with reasoning off."""
-        settings, version = self.settings, re.match(r"gpt-(\d)(?:\.(\d+))?\b", self.model)
-        if settings.api == "responses" or (
-            not (settings.api or self._compatible) and _RESPONSES_ONLY.match(self.model)
-        ):
+        """Return the decodings that need the Responses API. From GPT-5.4 on, a tool with reasoning does."""
+        settings = self.settings
+        has_no_chat = not self._compatible and _RESPONSES_ONLY.match(self.model)
+        if settings.api == "responses" or (has_no_chat and not settings.api):
             return {None, *self.capabilities.decodings}
-        later = version and (int(version[1]), int(version[2] or 0)) >= (5, 4)
-        reasons = settings.reasoning_effort != "none" and (
-            later or (settings.reasoning_effort and not self._compatible)
-        )
-        return {"tool"} if reasons and not settings.api else set()
+        if settings.api == "chat" or settings.reasoning_effort == "none":
+            return set()
+        version = re.match(r"gpt-(\d)(?:\.(\d+))?\b", self.model)
+        reasons_by_default = version and (int(version[1]), int(version[2] or 0)) >= (5, 4)
+        if reasons_by_default or (settings.reasoning_effort and not self._compatible):
+            return {"tool"}
+        return set()
 
     def _preflight(self) -> None:
         self.settings.require_key(needed=not (self._compatible or self.settings.platform))
 
     async def __aenter__(self) -> Self:
-        import anyio
-        import httpx2
         import openai
 
-        await anyio.sleep(0)  # The HTTP client's backend would else be imported within the first requests' seconds.
         settings = self.settings
-        url, query = settings.split_url()
-        headers: dict[str, Any] = {}
-        if self._written.base_url:  # What the environment holds for OpenAI is not for another server.
-            names = [
-                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-            ]
-            headers = {
-                name: openai.omit
-                for name in ("OpenAI-Organization", "OpenAI-Project", *names)
-                if name.lower() != "authorization"
-            }
-        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        options: dict[str, Any] = {
-            "max_retries": 0,
-            "timeout": httpx2.Timeout(None, connect=15),
-            "default_headers": headers | settings.headers,
-            "default_query": query,
-            "http_client": openai.DefaultAsyncHttpxClient(limits=pool),
-        }
+        withheld = []
+        if self._has_own_url:  # What the environment holds for OpenAI is not for another server.
+            custom = [name for name in header_names("OPENAI_CUSTOM_HEADERS") if name.lower() != "authorization"]
+            withheld = ["OpenAI-Organization", "OpenAI-Project", *custom]
+        options = await sdk_options(openai, settings, withheld)
+        url, _ = settings.split_url()
         self.client: openai.AsyncOpenAI
         if settings.platform == "azure":
-            key = settings.api_key or ("none" if self._written.base_url else None)
+            key = settings.api_key or ("none" if self._has_own_url else None)
             options |= {"azure_endpoint": url, "api_key": key, "api_version": settings.api_version}
             self.client = openai.AsyncAzureOpenAI(**options)
         elif settings.platform == "bedrock":
@@ -157,21 +153,24 @@ class OpenAIBackend:
     def _require_whole(self, request: Request, response: Response, *, suspect: bool) -> None:
         # An earlier release's answer does not name its server. If that may be Ollama, only asking again can tell.
         suspect = suspect or (":11434" in str(self.settings.base_url) and "server" not in response.details)
-        if cuts.prompt_was_cut(request, response) or (suspect and cuts.prompt_may_be_cut(request, response)):
+        if truncation.prompt_was_cut(request, response) or (
+            suspect and truncation.prompt_may_be_cut(request, response)
+        ):
             raise Retry(_cut_prompt(response))
-        if cuts.answer_was_cut(request, response):
+        if truncation.answer_was_cut(request, response):
             raise SampleFailed(  # It may be a paid gateway's limit, at which every later run would be billed again.
                 f"the server cut the answer off after {response.usage.output_tokens:,} tokens, before max_tokens. "
-                f"{cuts.CURE}, and run with --refresh, or lower max_tokens."
+                f"{truncation.CURE}, and run with --refresh, or lower max_tokens."
             )
 
     async def generate(self, request: Request) -> Response:
         response = await self._generate(request)
-        unsure = cuts.prompt_may_be_cut(request, response) and not cuts.prompt_was_cut(request, response)
+        unsure = truncation.prompt_may_be_cut(request, response) and not truncation.prompt_was_cut(request, response)
         if unsure and response.details.get("server") == "ollama":
-            probe = await self._generate(cuts.lengthened(request))
+            probe = await self._generate(truncation.lengthened(request))
             if probe.usage.input_tokens == response.usage.input_tokens:
-                (error := SampleFailed(_cut_prompt(response))).usage = response.usage
+                error = SampleFailed(_cut_prompt(response))
+                error.usage = response.usage
                 raise error
         return response
 
@@ -180,12 +179,8 @@ class OpenAIBackend:
         result = await self._post(request, use_responses)
         if isinstance(result, Response):
             return result
-        if (
-            use_responses
-            or self.settings.api
-            or result.http_status not in (400, 404)
-            or not _USE_RESPONSES.search(str(result))
-        ):
+        names_responses = result.http_status in (400, 404) and _USE_RESPONSES.search(str(result))
+        if use_responses or self.settings.api or not names_responses:
             raise result
         self._sent_to_responses.add(request.decoding)
         return await self._generate(request)
@@ -215,8 +210,10 @@ class OpenAIBackend:
         if use_responses and request.generation.seed is not None and not self._seed_left_out:
             self._seed_left_out = True
             log.warning("openai:%s needs the Responses API, which takes no seed, so none is sent there.", self.model)
-        body = responses.body(request, settings) if use_responses else chat.body(request, settings, self._cap)
-        path = responses.PATH if use_responses else chat.PATH
+        if use_responses:
+            path, body = responses.PATH, responses.body(request, settings)
+        else:
+            path, body = chat.PATH, chat.body(request, settings, self._max_tokens_field)
         return path, settings.extended({"model": self.model} | body, settings.extra_body)
 
     def _outcome(
@@ -257,27 +254,20 @@ class OpenAIBackend:
             results["*"] = Fatal(f"its batch ended as {batch.status}. {' '.join(faults[:3])}", lasting=bool(faults))
             for file in filter(None, (batch.output_file_id, batch.error_file_id)):
                 for line in (await self.client.files.content(file)).content.splitlines():
-                    with suppress(ValueError, LookupError, TypeError, AttributeError):  # It costs only its own answer.
+                    with suppress(ValueError, LookupError, TypeError, AttributeError):  # A bad line loses one answer.
                         entry = json.loads(line)
                         reply = entry.get("response") or {"status_code": 500, "body": entry}
                         results[entry["custom_id"]] = self._outcome(reply["status_code"], reply["body"], {})
         return results
 
-    @contextmanager
-    def _typed_errors(self) -> Iterator[None]:
+    def _typed_errors(self) -> AbstractContextManager[None]:
         import openai
 
-        try:
-            yield
-        except openai.APIStatusError as error:
-            result = self._outcome(error.status_code, error.response.content, error.response.headers)
-            raise (result if isinstance(result, HarnessError) else Fatal(str(error))) from None
-        except openai.APIConnectionError as error:
-            raise self.settings.unreachable(error) from None
+        return sdk_errors(openai, self.settings)
 
 
 def _cut_prompt(response: Response) -> str:
-    return f"the server cut the prompt to {response.usage.input_tokens:,} tokens. {cuts.CURE}, and run again."
+    return f"the server cut the prompt to {response.usage.input_tokens:,} tokens. {truncation.CURE}, and run again."
 
 
 def _read(body: JSON, request: Request | None) -> Response:

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Usage, ended_response
 
-from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
+from .shared_json import TOOL_NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 
 PATH = "/chat/completions"
 _COUNTS = {
@@ -38,7 +38,7 @@ def body(request: Request, settings: Settings, max_tokens_field: str) -> dict[st
         body["response_format"] = {"type": "json_object"}
     elif request.decoding == "tool":
         body["tools"] = [{"type": "function", "function": function_json(request)}]
-        body["tool_choice"] = {"type": "function", "function": {"name": NAME}}
+        body["tool_choice"] = {"type": "function", "function": {"name": TOOL_NAME}}
     elif request.schema is not None:
         body["response_format"] = {"type": "json_schema", "json_schema": schema_json(request)}
     return body
@@ -59,7 +59,7 @@ def _part(part: str | Image, settings: Settings) -> JSON:
 
 
 def read(body: JSON, request: Request | None) -> Response:
-    """A batch's answers come without their requests."""
+    """Read a completion. `request` is `None` for a batch's answers, which come without their requests."""
     choice = body["choices"][0]
     message, usage = choice["message"], Usage.read(body.get("usage"), **_COUNTS)
     details = {"served_model": body.get("model")}
@@ -77,7 +77,7 @@ def read(body: JSON, request: Request | None) -> Response:
     if (calls := message.get("tool_calls")) and (request is None or request.decoding == "tool"):
         text = arguments_of([call["function"] for call in calls])
     elif reasoning and not (text or "").strip() and reasons[0] == "stop":
-        text = _misplaced(reasoning, request, usage)
+        text = _answer_in_reasoning(reasoning, request, usage)
     elif request and request.decoding == "tool" and reasons[0] == "stop":
         details["tool_call"] = "missing"
     if request and request.decoding != "free":
@@ -91,11 +91,15 @@ def read(body: JSON, request: Request | None) -> Response:
     return ended_response(reasons, text, usage, details, tokens)
 
 
-def _misplaced(reasoning: JSON, request: Request | None, usage: Usage) -> str:
-    """A constraint that holds from the first token leaves no way to end reasoning, so servers file the answer there."""
+def _answer_in_reasoning(reasoning: JSON, request: Request | None, usage: Usage) -> str:
+    """Return an answer that the server filed as reasoning, or raise an error if it is none.
+
+    A constraint that holds from the first token leaves the model no way to end its reasoning.
+    """
     if request and request.decoding != "free":
         with suppress(ValueError, RecursionError):
             json.loads(reasoning)
             return str(reasoning)
-    (error := Fatal(_ONLY_REASONING, lasting=False, certain=False)).usage = usage
+    error = Fatal(_ONLY_REASONING, lasting=False, certain=False)
+    error.usage = usage
     raise error

@@ -2,8 +2,8 @@
 
 from msop_harness.api import JSON, Image, Message, Request, Response, SampleFailed, Usage, ended_response
 
-from .parts import NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 from .settings import Settings
+from .shared_json import TOOL_NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
 
 PATH = "/responses"
 _COUNTS = {
@@ -32,7 +32,7 @@ def body(request: Request, settings: Settings) -> dict[str, JSON]:
         body["text"] = {"format": {"type": "json_object"}}
     elif request.decoding == "tool":
         body["tools"] = [{"type": "function", **function_json(request)}]
-        body["tool_choice"] = {"type": "function", "name": NAME}
+        body["tool_choice"] = {"type": "function", "name": TOOL_NAME}
     elif request.schema is not None:
         body["text"] = {"format": {"type": "json_schema", **schema_json(request)}}
     return body

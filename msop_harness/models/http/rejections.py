@@ -1,4 +1,4 @@
-"""Whose fault an HTTP error is. Gateways change statuses and pass on messages, so the words count for more."""
+"""Decide whose fault an HTTP error is. Gateways change statuses but pass on messages, so the words count for more."""
 
 import json
 import re
@@ -11,9 +11,9 @@ from msop_harness.base.usage import Usage
 from msop_harness.core.request import Response
 
 GRAMMAR_WAIT = 20.0
-"""New grammars are limited by the minute, which the default retries then outlast."""
-_READ = 2000
-"""Characters of a message that are looked at. Some servers echo the whole request after the reason."""
+"""Providers limit new grammars by the minute. With this wait, the default retries outlast that limit."""
+_READ_CHARACTERS = 2000
+"""Only so many characters of a message are read, as some servers echo the whole request after the reason."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -88,22 +88,37 @@ _CUT_OFF = _any_of(r"could not finish the message because max_tokens|max complet
 
 
 def rejection(status: int, body: JSON, headers: Mapping[str, str]) -> Response | HarnessError:
-    """What an error's body means. A filter's block or the model's own broken JSON is an answer, sent as an error."""
-    error = body.get("error") or body if isinstance(body, dict) else body
-    error = error if isinstance(error, dict) else {"message": error}
+    """Return what an error's body means. A filter's block, or the model's own broken JSON, is really an answer."""
+    error = body
+    if isinstance(body, dict) and body.get("error"):
+        error = body["error"]
+    if not isinstance(error, dict):
+        error = {"message": error}
     code, reason = str(error.get("code")), one_line(error.get("message") or error.get("detail") or error)
-    reason += f" ({one_line(error['metadata'])})" if error.get("metadata") else ""
-    if status < 300:  # A gateway passes on an upstream error.
-        status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 400 if _BLOCKED_CODE.fullmatch(code) else 502
-    if 400 <= status < 500 and status != 429 and (answer := _answer(status, code, reason[:_READ], error)):
+    if error.get("metadata"):
+        reason += f" ({one_line(error['metadata'])})"
+    if status < 300:
+        status = _upstream_status(code)
+    if (
+        400 <= status < 500
+        and status != 429
+        and (answer := _answer_in_error(status, code, reason[:_READ_CHARACTERS], error))
+    ):
         return answer
-    marks = one_line([error.get(key) for key in ("code", "type", "status", "details")])
-    if delay := re.search(r'"retryDelay": "([\d.]+)s"', marks):
+    codes = one_line([error.get(key) for key in ("code", "type", "status", "details")])
+    if delay := re.search(r'"retryDelay": "([\d.]+)s"', codes):
         headers = {"retry-after": delay[1]}
-    return _error(status, reason, marks, headers)
+    return _error(status, reason, codes, headers)
 
 
-def _answer(status: int, code: str, reason: str, error: dict[str, JSON]) -> Response | HarnessError | None:
+def _upstream_status(code: str) -> int:
+    """Return the status of an error that a gateway passed on within a reply of 200."""
+    if re.fullmatch("[45][0-9][0-9]", code):
+        return int(code)
+    return 400 if _BLOCKED_CODE.fullmatch(code) else 502
+
+
+def _answer_in_error(status: int, code: str, reason: str, error: dict[str, JSON]) -> Response | HarnessError | None:
     if _BLOCKED_CODE.fullmatch(code) or _BLOCKED.search(reason) or (status == 403 and _FLAGGED.search(reason)):
         usage = Usage() if "output" in reason.lower() else Usage(input_tokens=0, output_tokens=0)
         return Response("", "refused", usage, {"refusal": code if _BLOCKED_CODE.fullmatch(code) else "content_filter"})
@@ -113,27 +128,30 @@ def _answer(status: int, code: str, reason: str, error: dict[str, JSON]) -> Resp
     if text and isinstance(text, str):
         return Response(text, details={"finish_reason": code})
     if code in ("json_validate_failed", "tool_use_failed"):
-        (lost := Retry(f"HTTP {status}: {reason}")).usage = Usage()
+        lost = Retry(f"HTTP {status}: {reason}")
+        lost.usage = Usage()
         return lost
     return None
 
 
 def http_error(status: int, reason: str, headers: Mapping[str, str]) -> HarnessError:
-    """The typed error that an HTTP failure means at most services. Test for a provider's exceptions first."""
+    """Return the error that an HTTP failure means at most services. Test for a provider's own cases first."""
     return _error(status, reason, "", headers)
 
 
-def _error(status: int, reason: str, marks: str, headers: Mapping[str, str]) -> HarnessError:
-    """`marks` holds the error's codes, which are read but not shown."""
-    error = _blamed(status, f"HTTP {status}: {reason}", f"{reason[:_READ]} {marks[:_READ]}", headers)
+def _error(status: int, reason: str, codes: str, headers: Mapping[str, str]) -> HarnessError:
+    """`codes` holds the error's codes, which are read but not shown."""
+    error = _error_by_cause(
+        status, f"HTTP {status}: {reason}", f"{reason[:_READ_CHARACTERS]} {codes[:_READ_CHARACTERS]}", headers
+    )
     error.http_status = status
     if status in (504, 524):  # The gateway gave up, and the model behind it may have gone on.
         error.usage = Usage()
     return error
 
 
-def _blamed(status: int, message: str, words: str, headers: Mapping[str, str]) -> HarnessError:
-    after, told = _retry_after(headers), {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+def _error_by_cause(status: int, message: str, words: str, headers: Mapping[str, str]) -> HarnessError:
+    after, should_retry = _retry_after(headers), headers.get("x-should-retry")
     if status == 401 or (status == 402 and after is None) or _ACCOUNT.search(words):
         return Fatal(message)
     if _OVER_ALLOWANCE.search(words):
@@ -142,11 +160,14 @@ def _blamed(status: int, message: str, words: str, headers: Mapping[str, str]) -
         return SampleFailed(f"{message} Change how the server is started.")
     if status == 500 and "exceed_context_size" in words:
         return _too_long(message, words)
-    if status in (402, 429) or _RATE_LIMIT.search(words):
-        after = after or (GRAMMAR_WAIT if "grammar" in words.lower() else after)
-        return SampleFailed(message, lasting=False) if told is False else Retry(message, after=after, rate_limited=True)
-    if told or status in (408, 409, 424, 425, 498, 499) or status >= 500 or _PASSING.search(words):
-        return SampleFailed(message, lasting=False) if told is False else Retry(message, after=after)
+    rate_limited = status in (402, 429) or bool(_RATE_LIMIT.search(words))
+    passing = status in (408, 409, 424, 425, 498, 499) or status >= 500 or _PASSING.search(words)
+    if rate_limited or passing or should_retry == "true":
+        if should_retry == "false":
+            return SampleFailed(message, lasting=False)
+        if rate_limited and not after and "grammar" in words.lower():
+            after = GRAMMAR_WAIT
+        return Retry(message, after=after, rate_limited=rate_limited)
     if _NO_MODE.search(words):
         return SampleFailed(f"{message} Choose another --decoding, or change what the server names.")
     if status in (403, 404, 405) or 300 <= status < 400:  # A firewall or a router can say so of one request.
@@ -155,7 +176,7 @@ def _blamed(status: int, message: str, words: str, headers: Mapping[str, str]) -
 
 
 def _rejected(message: str, words: str, status: int) -> HarnessError:
-    """The server has read the request, and objects to it."""
+    """Return the error for a request that the server has read and objects to."""
     if _BAD_SCHEMA.search(words):
         return SchemaRefused(message)
     if _CONTEXT.search(words):
@@ -166,16 +187,18 @@ def _rejected(message: str, words: str, status: int) -> HarnessError:
         return Unsupported(message)
     if setting := _SETTING.search(words):
         name = re.sub("completion_|output_", "", setting[0].lower())
-        rename = " Or rename it with max_tokens_field=." * ("unsupported" in words.lower() and name == "max_tokens")
         leave = "leave it out" if name in ("thinking", "effort", "logprobs") else f"leave it out with {name}=null"
-        return Fatal(f"{message} Change the setting {name}, or {leave}.{rename}")
+        cure = f"Change the setting {name}, or {leave}."
+        if name == "max_tokens" and "unsupported" in words.lower():
+            cure += " Or rename it with max_tokens_field=."
+        return Fatal(f"{message} {cure}")
     if re.search("unsupported_(parameter|value)", words):
         return Fatal(f"{message} Change that setting, or leave it out with NAME=null.")
     return SchemaRefused(message, certain=False) if _MAYBE_SCHEMA.search(words) else SampleFailed(message)
 
 
 class SchemaRefused(Unsupported):
-    """It holds only for a request that had a schema."""
+    """The server refused the schema. The harness believes this only of a request that had one."""
 
 
 def _too_long(message: str, words: str) -> HarnessError:

@@ -6,24 +6,27 @@ from collections.abc import Sequence
 
 from msop_harness.api import JSON, Request, Token
 
-NAME = "answer"
+TOOL_NAME = "answer"
 
 
 def file_json(url: str) -> dict[str, JSON] | None:
-    """`None` for a picture. The file's own name is not sent: it could give the answer away, and is in no cache key."""
+    """Return the part for a PDF, or `None` for a picture.
+
+    The file's own name is not sent: it could give the answer away, and is in no cache key.
+    """
     return {"filename": "document.pdf", "file_data": url} if url.startswith("data:application/pdf") else None
 
 
 def schema_json(request: Request) -> dict[str, JSON]:
-    return {"name": NAME, "schema": {} if request.schema is True else request.schema, "strict": True}
+    return {"name": TOOL_NAME, "schema": {} if request.schema is True else request.schema, "strict": True}
 
 
 def function_json(request: Request) -> dict[str, JSON]:
-    return {"name": NAME, "description": "Give the answer.", "parameters": request.schema, "strict": True}
+    return {"name": TOOL_NAME, "description": "Give the answer.", "parameters": request.schema, "strict": True}
 
 
 def arguments_of(calls: Sequence[JSON]) -> str:
-    """The first call's. Some servers give them as an object."""
+    """Return the first call's arguments as text. Some servers give them as an object."""
     arguments = calls[0]["arguments"]
     if not isinstance(arguments, dict | str):
         raise TypeError("no arguments")
@@ -31,7 +34,7 @@ def arguments_of(calls: Sequence[JSON]) -> str:
 
 
 def tokens_of(entries: JSON) -> list[Token]:
-    """Empty if they are malformed. A token's bytes may be only a part of a character."""
+    """Return the tokens, or none if they are malformed. A token's bytes may be only a part of a character."""
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     try:
         return [
@@ -43,5 +46,5 @@ def tokens_of(entries: JSON) -> list[Token]:
 
 
 def is_vllm(body: JSON) -> bool:
-    """By its fingerprint, or by a key that only its replies have."""
+    """vLLM is known by its fingerprint, or by a key that only its replies have."""
     return str(body.get("system_fingerprint")).startswith("vllm") or "kv_transfer_params" in body

@@ -42,7 +42,7 @@ def prompt_may_be_cut(request: Request, response: Response) -> bool:
 
 
 def lengthened(request: Request) -> Request:
-    """A request for one token, whose count is the same only if the server cuts its prompt."""
+    """Return a longer request for one token. Its input count is the same only if the server cuts prompts."""
     *earlier, last = request.messages
     longer = Message(last.role, (*last.parts, "one two three four five six seven eight"))
     return replace(
