@@ -42,6 +42,8 @@ def ended_response(
     except HarnessError as error:
         error.usage = usage
         raise
+    if status == "truncated":  # The word tells a limit on length from the server's other causes for stopping.
+        details = {**details, "finish_reason": next((reason for reason in reversed(reasons) if reason), None)}
     return Response(text or "", status, usage, details, tokens=_spelling(text or "", tokens))
 
 
