@@ -25,8 +25,11 @@ _LASTING_STATUSES = (401, 403, 404, 410)
 log = logging.getLogger("msop_harness.so_bench")
 
 
-class HostError(OSError):
-    """The host answered with an error. As on the hub's own errors, `response` is that answer."""
+class HostError(Exception):
+    """The host did not give what was asked for. As on the hub's own errors, `response` is its answer.
+
+    It is no `OSError`, as zipfile would report that as a file that is not a zip.
+    """
 
     def __init__(self, message: str, response: Any = None) -> None:
         super().__init__(message)
@@ -119,7 +122,7 @@ def _fetch(remote: Remote, start: int, end: int) -> bytes:
             raise Unavailable(f"{remote.url} does not give the parts that are asked for with the header Range")
         data = bytes(reply.read())
     if len(data) != end - start:
-        raise OSError(f"{remote.url} gave {len(data)} bytes of {end - start}")
+        raise HostError(f"{remote.url} gave {len(data)} bytes of {end - start}")
     return data
 
 
@@ -149,7 +152,7 @@ def _retried(action: Callable[[], T]) -> T:
             if asked is None and response is not None and response.status_code in _LASTING_STATUSES:
                 raise
             if asked and asked > _LONGEST_WAIT:
-                raise OSError(f"{error}, and asks for a wait of {asked:.0f} s. Run this again then") from None
+                raise HostError(f"{error}, and asks for a wait of {asked:.0f} s. Run this again then") from None
             if asked:
                 log.info("The host asks for a wait of %.0f s.", asked)
             time.sleep(0.5 * 3**attempt if asked is None else asked)

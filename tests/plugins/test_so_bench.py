@@ -128,7 +128,7 @@ def test_a_host_s_retry_after_is_obeyed_unless_it_is_hours(work, monkeypatch):
         file = web.file(f"https://{RICO}")
         assert (waits, file.size) == ([7, 11], len(hosts.files[RICO]))
         asked.append("7200")
-        with pytest.raises(OSError, match="wait of 7200 s"):
+        with pytest.raises(remote.HostError, match="wait of 7200 s"):
             web.read(file)
 
 
@@ -193,7 +193,7 @@ def test_a_reply_that_is_not_the_range_asked_for_is_refused(wrong_reply, start):
         hosts.answer = lambda call: wrong_reply
         with remote.Web().open([remote.Remote(hosts.url, 1000)], 64) as file:
             file.seek(start)
-            with pytest.raises(OSError, match="header Range"):
+            with pytest.raises(remote.HostError, match="header Range"):
                 file.read(10)
     assert len(hosts.calls) == 1
 
