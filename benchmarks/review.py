@@ -29,7 +29,7 @@ TIMED = """async (id) => {
 
 
 def target(n, wrong=False):
-    return {"total": n + wrong, "lines": [{"name": f"item {n} {i}", "price": i + 0.5} for i in range(5)]}
+    return {"total": n + 1 if wrong else n, "lines": [{"name": f"item {n} {i}", "price": i + 0.5} for i in range(5)]}
 
 
 def write(name, rows):
@@ -79,7 +79,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["MSOP_CACHE_DIR"] = str(Path(folder, "cache"))
-        prepare(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+        prepare(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
         with sync_playwright() as driver:
             chromium = driver.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
             measure(chromium)

@@ -1,4 +1,4 @@
-"""The commands `build` and `build review`. Private."""
+"""This plugin adds the commands `build` and `build review`. It is private."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""What a build is asked for. `commands.py` says what each flag means."""
+"""The flags of `build`, which `commands.py` explains."""
 
 from dataclasses import dataclass
 from pathlib import Path

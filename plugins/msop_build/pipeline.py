@@ -1,4 +1,4 @@
-"""A build, from its flags to its task."""
+"""Run a build: take the images through each stage in turn, and write the task."""
 
 import asyncio
 import logging
@@ -38,12 +38,12 @@ async def run(flags: Flags, context: Context) -> int:
         build = Build(flags, context, writer, critic)
         steps: dict[str, Callable[[], Awaitable[None]]] = {
             "images": build.images,
-            "captions": partial(build.each, "captions", partial(labelling.caption, writer)),
+            "captions": partial(build.for_each_draft, "captions", partial(labelling.caption, writer)),
             "schemas": build.schemas,
             "intents": build.intents,
             "targets": build.targets,
             "labels": partial(
-                build.each, "labels", partial(labelling.rules, writer), "schema", "instruction", "targets"
+                build.for_each_draft, "labels", partial(labelling.labels, writer), "schema", "instruction", "targets"
             ),
         }
         for stage, step in steps.items():
@@ -55,7 +55,7 @@ async def run(flags: Flags, context: Context) -> int:
             build.finish()
     if spent := sum(asker.spent for asker in {writer, critic} if asker):
         log.info("This run spent $%.4f.", spent)
-    return build.status()
+    return build.exit_status()
 
 
 def _ocr_engine(name: str, context: Context) -> Callable[[Sample], str] | None:
@@ -70,13 +70,13 @@ class Build:
         self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
         self.folder = Folder(flags.output)
         self.folder.open_if_built()
-        self.files = images.drawn(images.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
+        self.files = images.draw(images.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
         self.offered = schemas.read_offered(flags.schemas) if flags.schemas else []
         self.read_text = _ocr_engine(flags.ocr, context)
         embedder = context.embedder(flags.embedder)
         self.decisions = self.folder.decisions()
         self.folder.create()
-        self.seeing = self.reading = Embeddings(embedder, self.folder)
+        self.image_embeddings = self.text_embeddings = Embeddings(embedder, self.folder)
         self.drafts: list[DraftSample] = []
         self.pages: dict[str, tuple[Image, ...]] = {}
         self.vectors: dict[str, Vectors] = {}
@@ -86,8 +86,8 @@ class Build:
         return [draft for draft in self.drafts if is_usable(draft)]
 
     @property
-    def open(self) -> list[DraftSample]:
-        """What a person has reviewed is theirs, and no model is asked about it again."""
+    def unreviewed(self) -> list[DraftSample]:
+        """Return the drafts that a model may be asked about. A reviewed sample is never asked about again."""
         return [draft for draft in self.usable if draft["id"] not in self.decisions]
 
     def _pages(self, draft: DraftSample) -> list[Image]:
@@ -97,7 +97,7 @@ class Build:
         return np.array([self.vectors[draft["id"]] for draft in drafts])
 
     async def images(self) -> None:
-        """All that needs no model, so that its faults are found before one is paid."""
+        """Do all the work that needs no model, so that its faults are found before a model is paid."""
         earlier = {draft["id"]: draft for draft in self.folder.drafts() if draft["id"] in self.decisions}
         for name, review in self.decisions.items():
             self.drafts.append(revived(earlier.get(name, {})) | {"id": name, "image": review["sample"]["image"]})
@@ -115,14 +115,16 @@ class Build:
         await self._read_images()
         usable = self.usable
         try:
-            vectors = await self.seeing.of_images([d["image"] for d in usable], [self.pages[d["id"]] for d in usable])
+            vectors = await self.image_embeddings.of_images(
+                [d["image"] for d in usable], [self.pages[d["id"]] for d in usable]
+            )
         except Unsupported as error:
             raise InputError(f"--embedder: {error}. Give another.") from None
         self.vectors = {draft["id"]: vector for draft, vector in zip(usable, vectors, strict=True)}
         self._drop_duplicates(usable, vectors)
-        if self.offered[1:]:
+        if len(self.offered) > 1:
             await self._embed_schemas()
-        self.seeing.close()
+        self.image_embeddings.close()
 
     async def _read_images(self) -> None:
         async def read(draft: DraftSample) -> DraftSample:
@@ -138,7 +140,7 @@ class Build:
                 reason = str(error).removeprefix(f"{pages[0].name}: ")
                 return {"dropped": {"stage": "images", "kind": "the image cannot be read", "reason": reason}}
 
-        jobs = [Job([d], [d["image"], d.get("ocr_text"), self.flags.ocr], partial(read, d)) for d in self.open]
+        jobs = [Job([d], [d["image"], d.get("ocr_text"), self.flags.ocr], partial(read, d)) for d in self.unreviewed]
         await run_stage(self.folder, "images", jobs, 1)
         for draft in (draft for draft in self.drafts if "dropped" in draft):
             log.warning("%s is dropped: %s", self.files[draft["id"]], draft["dropped"]["reason"])
@@ -164,34 +166,34 @@ class Build:
     async def _embed_schemas(self) -> None:
         summaries = [each.summary for each in self.offered]
         try:
-            self.schema_vectors = await self.seeing.of_texts(summaries)
+            self.schema_vectors = await self.image_embeddings.of_texts(summaries)
         except Unsupported:
-            self.reading = Embeddings(self.context.embedder(self.flags.text_embedder), self.folder)
+            self.text_embeddings = Embeddings(self.context.embedder(self.flags.text_embedder), self.folder)
             try:
-                self.schema_vectors = await self.reading.of_texts(summaries)
+                self.schema_vectors = await self.text_embeddings.of_texts(summaries)
             except Unsupported as error:
                 raise InputError(f"--text-embedder: {error}. Give another.") from None
 
-    async def each(
+    async def for_each_draft(
         self,
         stage: str,
         make: Callable[[DraftSample, Sequence[Image]], Awaitable[DraftSample]],
         *keys: str,
         more: JSON = None,
     ) -> None:
-        """Run `make` on each open draft, unless its image, its `keys` and the model are as they were."""
+        """Run `make` on each unreviewed draft, unless its image, its `keys`, `more` and the model are as they were."""
 
         def job(draft: DraftSample) -> Job:
             inputs = [self.writer.model.fingerprint, draft["image"], [draft.get(key) for key in keys], more]
             return Job([draft], inputs, lambda: make(draft, self._pages(draft)))
 
-        await self._run(stage, list(map(job, self.open)))
+        await self._run(stage, list(map(job, self.unreviewed)))
 
     async def _run(self, stage: str, jobs: Sequence[Job]) -> None:
         await run_stage(self.folder, stage, jobs, self.writer.model.concurrency)
 
     async def schemas(self) -> None:
-        drafts = self.open
+        drafts = self.unreviewed
         if len(self.offered) == 1:
             for draft in drafts:
                 draft |= {
@@ -199,13 +201,13 @@ class Build:
                     "schema_origin": {"how": "given", "file": self.offered[0].name},
                 }
         elif drafts:
-            await self._run("schemas", await self._matching(drafts) if self.offered else self._writing(drafts))
+            await self._run("schemas", await self._picking_jobs(drafts) if self.offered else self._writing_jobs(drafts))
 
-    async def _matching(self, drafts: Sequence[DraftSample]) -> list[Job]:
-        """By the caption's cosine with each schema, plus the image's where one embedder takes both."""
-        queries = await self.reading.of_texts([draft["caption"] or "An image." for draft in drafts])
-        self.reading.close()
-        if self.reading is self.seeing:
+    async def _picking_jobs(self, drafts: Sequence[DraftSample]) -> list[Job]:
+        """Rank the schemas by their cosine with the caption, plus that with the image if one embedder takes both."""
+        queries = await self.text_embeddings.of_texts([draft["caption"] or "An image." for draft in drafts])
+        self.text_embeddings.close()
+        if self.text_embeddings is self.image_embeddings:
             queries = queries + self._stacked(drafts)
 
         def job(draft: DraftSample, query: Vectors) -> Job:
@@ -216,7 +218,7 @@ class Build:
 
         return list(map(job, drafts, queries))
 
-    def _writing(self, drafts: Sequence[DraftSample]) -> list[Job]:
+    def _writing_jobs(self, drafts: Sequence[DraftSample]) -> list[Job]:
         """Images that got a schema in an earlier build keep their group, whatever has been added or reviewed since."""
         known: dict[tuple[str, ...], list[DraftSample]] = {}
         before = {draft["id"]: draft for draft in self.folder.drafts()}
@@ -240,16 +242,18 @@ class Build:
         return [job(*pair) for pair in known.items()]
 
     async def intents(self) -> None:
-        for draft in self.open:
+        for draft in self.unreviewed:
             draft |= labelling.persona(draft["id"], self.flags.seed)
-        await self.each("intents", partial(labelling.intent, self.writer), "caption", "schema", "persona", "style")
+        await self.for_each_draft(
+            "intents", partial(labelling.intent, self.writer), "caption", "schema", "persona", "style"
+        )
 
     async def targets(self) -> None:
         make = partial(labelling.target, self.writer, self.critic)
-        await self.each(
+        await self.for_each_draft(
             "targets", make, "schema", "instruction", "ocr_text", more=self.critic and self.critic.model.fingerprint
         )
-        for draft in self.open:
+        for draft in self.unreviewed:
             draft |= labelling.without_hints(draft)
 
     def finish(self) -> None:
@@ -258,21 +262,17 @@ class Build:
         with folder.lock:
             earlier = folder.drafts() if folder.record().get("split") == rule else []
             sides = {draft["id"]: draft["side"] for draft in earlier if "side" in draft}
-            usable = self.usable
             if flags.train:
-                names = [draft["id"] for draft in usable]
-                sides |= similarity.split(names, self._stacked(usable), flags.train, flags.similar, flags.seed, sides)
-                share = sum(sides[name] == "train" for name in names) / (len(names) or 1)
-                if abs(share - flags.train) > 0.1 + 1 / (len(names) or 1):
-                    log.warning("`train` has %.0f%%, as similar images stay together. Raise --similar.", 100 * share)
+                sides |= self._split(self.usable, sides)
             for draft in self.drafts:
                 draft.pop("side", None)
-                draft |= {"side": sides[draft["id"]]} if draft["id"] in sides else {}
+                if draft["id"] in sides:
+                    draft["side"] = sides[draft["id"]]
             folder.write_drafts(sorted(self.drafts, key=lambda draft: draft["id"]))
             used = {"writer": self.writer.model.identity, "critic": self.critic and self.critic.model.identity}
-            used |= {"embedder": dict(self.seeing.embedder.identity), "OCR": {"name": self.flags.ocr}}
-            if self.reading is not self.seeing:
-                used["text embedder"] = dict(self.reading.embedder.identity)
+            used |= {"embedder": dict(self.image_embeddings.embedder.identity), "OCR": {"name": self.flags.ocr}}
+            if self.text_embeddings is not self.image_embeddings:
+                used["text embedder"] = dict(self.text_embeddings.embedder.identity)
             folder.update_record({"split": rule, "models": used, "version": msop_harness.__version__})
             self.counts = export(folder, after_build=True)
         task = shlex.quote(str(folder.path / "task.yaml"))
@@ -280,7 +280,16 @@ class Build:
         if self.counts.test:
             print(f"  msop-harness build review {shlex.quote(str(folder.path))}\n  msop-harness check --tasks {task}")
 
-    def status(self) -> int:
+    def _split(self, drafts: Sequence[DraftSample], earlier: dict[str, str]) -> dict[str, str]:
+        flags, names = self.flags, [draft["id"] for draft in drafts]
+        sides = similarity.split(names, self._stacked(drafts), flags.train, flags.similar, flags.seed, earlier)
+        count = max(len(names), 1)
+        share = list(sides.values()).count("train") / count
+        if abs(share - flags.train) > 0.1 + 1 / count:
+            log.warning("`train` has %.0f%%, as similar images stay together. Raise --similar.", 100 * share)
+        return sides
+
+    def exit_status(self) -> int:
         waiting = [draft for draft in self.drafts if "waiting" in draft]
         for draft in waiting[:_SHOWN]:
             log.warning("%s, %s: %s", draft["id"], draft["waiting"]["stage"], draft["waiting"]["reason"])
@@ -289,4 +298,4 @@ class Build:
         elif not self.flags.until and not self.counts.test:
             log.error("No sample is left to test. The data card says why each was dropped.")
             return 1
-        return int(bool(waiting))
+        return 1 if waiting else 0

@@ -20,12 +20,12 @@ from .stages.images import pages_of
 
 _EDITED = ("instruction", "schema", "targets", "labels")
 _WRITTEN_AT_ONCE, _PAUSE_SECONDS = 300, 5
-"""Writing the task of a larger build would hold up the page, so that waits for a pause."""
+"""Writing the task of a larger build would hold up the page, so it waits for a pause in the decisions."""
 log = logging.getLogger("msop_harness.build")
 
 
 def doubt(draft: DraftSample) -> tuple[int, str]:
-    """Its rank in the queue, and why."""
+    """Return the draft's rank in the queue, and the reason for it."""
     if "review" in draft:
         return 6, ""
     if not is_usable(draft):
@@ -94,7 +94,7 @@ class ReviewableBuild:
         ]
 
     def _originals(self, draft: DraftSample) -> list[JSON]:
-        """A later build keeps them for a reviewed sample."""
+        """Return the targets that the model wrote. A later build keeps them for a reviewed sample."""
         return list(self._drafts.get(draft["id"], {}).get("targets", ()))
 
     def case(self, name: str) -> Case:
@@ -186,7 +186,7 @@ class ReviewableBuild:
 
 
 def _facts(draft: DraftSample) -> Iterator[Fact]:
-    """Each stage's result."""
+    """Yield each stage's result, to be shown beside the image."""
     if caption := draft.get("caption"):
         yield Fact("Caption", caption, folded=False)
     for number, each in enumerate(draft.get("rounds", ()), 1):
@@ -214,6 +214,9 @@ def _checked(edit: Edit) -> dict[str, JSON]:
 
 
 def _comparable(sample: dict[str, JSON]) -> str:
-    """Neither the spelling of a number nor the order of keys is a change, except in the schema, which is shown."""
+    """Spell a sample so that neither a number's form nor the order of keys counts as a change.
+
+    In the schema the order does count, since a model is shown it.
+    """
     value = json.loads(json.dumps(sample), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return json.dumps(value | {"schema": json.dumps(value["schema"])}, sort_keys=True)

@@ -1,4 +1,4 @@
-"""The command `review`, and the page that `build review` shows too. Private."""
+"""This plugin adds the command `review`, and the page that `build review` shows too. It is private."""
 
 import click
 

@@ -15,7 +15,7 @@ log = logging.getLogger("msop_harness.review")
 
 
 def page_options(command: F) -> F:
-    """The flags that `build review` has too."""
+    """Add the flags that `review` and `build review` share."""
     command = click.option("--no-browser", is_flag=True, help="Only print the page's address.")(command)
     return click.option("--port", default=0, metavar="N", help="On 127.0.0.1. By default, a free one.")(command)
 
@@ -45,7 +45,7 @@ def review(
     from .tasks.reviewable import ReviewableTask, load
 
     predicted = [path for path in origins if path.is_file()]
-    if predicted and origins[1:]:
+    if predicted and len(origins) > 1:
         raise InputError(f"--from {predicted[0]}: the output of `predict` is checked alone. Give no other --from.")
     if labelled_by and not predicted:
         raise InputError("--labelled-by is for the output of `predict`. Name that with --from, or leave it out.")

@@ -1,4 +1,4 @@
-"""What the page needs of the place where samples and decisions are kept: a task, a build or predictions."""
+"""The contract between the review page and what is reviewed: a task, a build or the output of `predict`."""
 
 import hashlib
 import json
@@ -17,17 +17,17 @@ from msop_harness.schemas import compiled
 
 
 class Entry(NamedTuple):
-    """A sample in the queue."""
+    """An entry stands for one sample in the page's queue."""
 
     id: str
     state: str
-    """`unreviewed`, `accepted`, `corrected` or `rejected`."""
+    """The state is `unreviewed`, `accepted`, `corrected` or `rejected`."""
     disputed: bool = False
     originals: Sequence[JSON] = ()
 
 
 class Fact(NamedTuple):
-    """Something to read beside the target."""
+    """A fact is a text that the page shows beside the target."""
 
     title: str
     text: str
@@ -36,7 +36,10 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """All that is shown of one sample. Targets are text, as JavaScript would round numbers and reorder keys."""
+    """A case is all that the page shows of one sample.
+
+    Its targets are text, since JavaScript would round numbers and reorder keys.
+    """
 
     state: str
     why: str = ""
@@ -46,12 +49,12 @@ class Case:
     text: str | None = None
     facts: Sequence[Fact] = ()
     setup: Mapping[str, JSON] | None = None
-    """The `instruction`, `schema` and `labels`, where a reviewer may change them."""
+    """This holds the `instruction`, `schema` and `labels`, if the reviewer may change them."""
     taken: Sequence[JSON] = ()
     decisions: int
-    """How many were ever made."""
+    """This counts every decision that was ever made on the sample."""
     inputs: str = ""
-    """Changes with the image."""
+    """This changes when the image does."""
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,25 @@ class Edit:
     targets: Sequence[str]
     setup: Mapping[str, JSON] = field(default_factory=dict)
     taken: Sequence[JSON] = ()
-    """What came from models: each with `path` and `models`, and the `value` if it is a single one."""
+    """Each value that was taken from models has its `path` and `models`, and its `value` if it is a single one."""
 
 
 class Reviewable(Protocol):
-    """A method that cannot do as it is asked raises `InputError`, for the reviewer to read."""
+    """This holds samples and the decisions on them.
+
+    A method that cannot do as it is asked raises `InputError`, which the reviewer reads.
+    """
 
     name: str
-    """The task's."""
+    """This is the name of the task."""
     path: Path
-    """The file that gets the decisions."""
+    """The decisions are saved in this file."""
 
     def opened(self) -> AbstractContextManager[object]:
-        """Keeps other processes from deciding, and catches up with what they did. The next five are called within."""
+        """Lock out other processes, and catch up with their decisions. The next five methods are called within it."""
 
     def entries(self) -> Iterable[Entry]:
-        """In the order in which to review them."""
+        """Return the samples in the order in which to review them."""
 
     def case(self, name: str) -> Case: ...
 
@@ -95,14 +101,17 @@ def pretty(value: JSON) -> str:
 
 
 def parsed(text: str, what: str) -> JSON:
-    """It must also be readable further down, in a list of targets on a line of the data."""
+    """Parse JSON that must still be readable when it is nested in a list of targets on a line of the data."""
     value = parse_json(text, what)
     parse_json(f"[[{text}]]", what)
     return value
 
 
 def checked_targets(texts: Sequence[str], schema: JSON, excused: Sequence[JSON] = ()) -> list[JSON]:
-    """A target may fail its schema only as those in `excused` do, so that one old fault blocks no correction."""
+    """Parse the targets.
+
+    They may break the schema only as those in `excused` do, so that an old fault does not block a correction.
+    """
     targets = [parsed(text, f"Target {number}") for number, text in enumerate(texts, 1) if text.strip()]
     if not targets or None in targets:
         raise InputError("A sample needs a target that is not null. Write one, or reject the sample.")
@@ -110,19 +119,20 @@ def checked_targets(texts: Sequence[str], schema: JSON, excused: Sequence[JSON] 
     for number, target in enumerate(targets, 1):
         left = known.copy()
         for each in compiled(schema).violations(target):
-            left[kind := _kind(each.message)] -= 1
+            kind = _kind(each.message)
+            left[kind] -= 1
             if left[kind] < 0 and known.total() < _LISTED:
-                which = f"Target {number}" if targets[1:] else "The target"
+                which = f"Target {number}" if len(targets) > 1 else "The target"
                 raise InputError(f"{which} does not fit the schema: {each.message}")
     return targets
 
 
 _LISTED = 20
-"""A schema lists no more violations than this, so past it a new one cannot be told from an old one."""
+"""A validator lists no more violations than this, so beyond it a new one is not distinguishable from an old one."""
 
 
 def _kind(message: str) -> str:
-    """Without the places in lists, which a new row shifts, and the object that it quotes, which any edit changes."""
+    """Remove what any edit changes from a violation's message: the positions in lists, and the quoted object."""
     return re.sub(r"(?<=[/ ])\d+(?=[/:])|[\[{].*", "", message, flags=re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""The commands `train sft`, `train rlvr` and `train export`. Private."""
+"""This plugin adds the commands `train sft`, `train rlvr` and `train export`. It is private."""
 
 import click
 

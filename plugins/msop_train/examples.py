@@ -1,4 +1,4 @@
-"""The examples to train on: tasks' `train` samples, with the requests that `run` would send for them."""
+"""Gather the examples to train on: the tasks' `train` samples, with the requests that `run` would send."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ class Example:
 
     @property
     def request(self) -> Request:
-        """With copies of its images, so that their bytes are not kept."""
+        """The request has copies of its images, so that their bytes are freed after use."""
         messages = (replace(message, parts=tuple(map(copy, message.parts))) for message in self._request.messages)
         return replace(self._request, messages=tuple(messages))
 
@@ -39,15 +39,16 @@ class Example:
 class Examples:
     items: list[Example]
     digest: str
-    """Of every prompt, image and answer."""
+    """The digest covers every prompt, image and answer."""
 
 
 def load_tasks(flags: ExampleFlags, context: Context) -> list[Any]:
-    folders = {"cache_dir": context.cache_dir, "data_dir": context.data_dir}
-    tasks = [msop_harness.load_task(name, **folders) for name in dict.fromkeys(flags.tasks)]  # type: ignore[arg-type]
-    if not tasks:
+    if not flags.tasks:
         raise InputError("No task was given. Name one that has `train` data.")
-    for name, task in zip(dict.fromkeys(flags.tasks), tasks, strict=True):
+    tasks = []
+    for name in dict.fromkeys(flags.tasks):
+        task = msop_harness.load_task(name, cache_dir=context.cache_dir, data_dir=context.data_dir)
+        tasks.append(task)
         if task.train is None:
             raise InputError(
                 f"{name}: the task has no `train` data, and its test samples are never trained on. "
@@ -65,8 +66,8 @@ def gather(tasks: Sequence[Any], flags: ExampleFlags) -> Examples:
     for example in items:
         try:
             for message in example.request.messages:
-                whole.update(json.dumps([message.role, *map(_checked, message.parts)]).encode())
-            trained |= dict.fromkeys(_contents(example.sample), example)
+                whole.update(json.dumps([message.role, *map(_digest_of, message.parts)]).encode())
+            trained |= dict.fromkeys(_input_digests(example.sample), example)
         except SampleFailed as error:
             raise InputError(f"{example.place}: {error}") from None
         whole.update(example.sample.answer.encode(errors="backslashreplace"))
@@ -85,34 +86,37 @@ def _examples(task: Any, flags: ExampleFlags) -> Iterator[Example]:
             raise InputError(f"{sample.place}: a train sample needs a schema, and an image or text. Add what it lacks.")
         places[sample.id] = sample.place
     ids = None
-    if flags.limit:  # By digest, so that a larger limit keeps the samples of a smaller one.
+    if flags.limit:  # The order is by digest, so that a larger limit keeps the samples of a smaller one.
         order = sorted(places, key=lambda name: hashlib.sha256(json.dumps([flags.seed, name]).encode()).digest())
         ids = set(order[: flags.limit])
     try:
         for sample, request in task.train.requests(flags.strategy, ids):
-            yield _unread(Example(task, sample, request))
+            yield _without_image_bytes(Example(task, sample, request))
     except (SampleFailed, Unsupported) as error:
         raise InputError(f"{task.name}, in `train`: {error}") from None
 
 
-def _unread(example: Example) -> Example:
+def _without_image_bytes(example: Example) -> Example:
     sample = replace(example.sample, images=tuple(map(copy, example.sample.images)))
     return Example(example.task, sample, example.request)
 
 
-def _checked(part: str | Image) -> JSON:
+def _digest_of(part: str | Image) -> JSON:
     if isinstance(part, str):
         return part
     part.encode()
     return {"image": part.digest}
 
 
-def _contents(sample: Sample) -> list[str]:
+def _input_digests(sample: Sample) -> list[str]:
     return [copy(image).digest for image in sample.images] or [f"text {sample.text}"]
 
 
 def _refuse_tested(tasks: Sequence[Any], trained: dict[str, Example], items: Sequence[Example]) -> None:
-    """A test sample of any of the tasks, by its bytes; or by its target and a copy of its pictures or text."""
+    """Refuse an example that any of the tasks also tests on.
+
+    It has that sample's bytes, or else its target and a copy of its pictures or text.
+    """
     by_answer: dict[str, list[Example]] = {}
     for example in items:
         by_answer.setdefault(example.sample.answer, []).append(example)
@@ -121,13 +125,13 @@ def _refuse_tested(tasks: Sequence[Any], trained: dict[str, Example], items: Seq
     for sample in (sample for task in tasks for sample in task.samples()):
         alike = by_answer.get(answer := sample.answer, [])
         try:
-            twin = next((trained[content] for content in _contents(sample) if content in trained), None)
+            copied = next((trained[content] for content in _input_digests(sample) if content in trained), None)
             copies = SampleContent(sample).copies(contents.get(answer, []), by_id=False)
-            twin = twin or next(compress(alike, copies), None)
+            copied = copied or next(compress(alike, copies), None)
         except SampleFailed:
-            twin, unread = next((each for each in alike if each.sample.id == sample.id), None), unread + 1
-        if twin:
-            clashes.append(f"{twin.place}: this train sample is also tested, at {sample.place or sample.id}.")
+            copied, unread = next((each for each in alike if each.sample.id == sample.id), None), unread + 1
+        if copied:
+            clashes.append(f"{copied.place}: this train sample is also tested, at {sample.place or sample.id}.")
     if clashes:
         raise InputError("\n".join([*clashes[:5], f"Remove them from `train`: there are {len(clashes)} in all."]))
     if unread:

@@ -1,4 +1,4 @@
-"""OpenAI's fine-tuning JSONL."""
+"""Write examples as OpenAI's fine-tuning JSONL."""
 
 import filecmp
 import json

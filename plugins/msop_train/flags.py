@@ -1,4 +1,4 @@
-"""What `train` is asked for. `commands.py` says what each flag means."""
+"""The flags of `train`, which `commands.py` explains."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

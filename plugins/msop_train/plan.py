@@ -1,4 +1,4 @@
-"""From the flags to a plan. Every fault of the input is found here, before torch is imported."""
+"""Make a plan from the flags. Every fault of the input is found here, before torch is imported."""
 
 import math
 import os
@@ -15,7 +15,7 @@ from .flags import Flags
 from .output import Output
 
 RATES = {"sft": 2e-4, "rlvr": 2e-5}
-"""With LoRA. Training all weights takes a tenth."""
+"""These are the learning rates with LoRA. Training all weights takes a tenth of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,5 +80,6 @@ def _check_rlvr(flags: Flags, examples: list[Example], per_step: int) -> None:
         raise InputError(f"A step takes {per_step} samples, and there are {len(examples)}. Lower --batch-size.")
     for example in {example.task.name: example for example in examples}.values():
         figures = example.task.score(example.sample, "")
-        for name in sorted(flags.reward.keys() - figures.keys()):
+        if unknown := sorted(flags.reward.keys() - figures.keys()):
+            name = unknown[0]
             raise InputError(f"--reward: {example.task.name} has no figure {name!r}. {suggestion(name, figures)}")

@@ -49,15 +49,18 @@ def fit(plan: Plan) -> None:
 
 def _reward(session: Session, figure: str) -> Callable[..., list[float]]:
     encoder, examples = session.encoder, session.plan.examples
-    reasoning = Reasoning().is_open(encoder.prompt(examples[0].request))
+    opening = Reasoning.start if Reasoning().is_open(encoder.prompt(examples[0].request)) else ""
 
     def reward(completion_ids: list[list[int]], example: list[int], **_: object) -> list[float]:
         shares = []
         for tokens, number in zip(completion_ids, example, strict=True):
-            text = Reasoning.start * reasoning + encoder.decode(tokens, session.end_tokens)
+            text = opening + encoder.decode(tokens, session.end_tokens)
             right, total = examples[number].task.score(examples[number].sample, text)[figure]
-            shares.append(right if figure.startswith("num_") else right / total if total else 0.0)
+            if figure.startswith("num_"):
+                shares.append(right)
+            else:
+                shares.append(right / total if total else 0.0)
         return shares
 
-    reward.__name__ = figure  # TRL's log goes by it.
+    reward.__name__ = figure  # TRL names the reward so in its log.
     return reward

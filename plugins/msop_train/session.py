@@ -1,4 +1,4 @@
-"""What both methods share: the model with its adapter, the trainer's settings, checkpoints, and the result."""
+"""SFT and RLVR share this: the model with its adapter, the trainer's settings, checkpoints, and the result."""
 
 import logging
 import time
@@ -47,7 +47,7 @@ class Session:
             self.model = peft.get_peft_model(self.model, self._lora(rank), revision=plan.model.weights.commit)
 
     def _lora(self, rank: int) -> Any:
-        """On the language model's linear layers, which is all that vLLM can adapt."""
+        """LoRA goes on the language model's linear layers, which are all that vLLM can adapt."""
         inside = set(self.model.get_decoder().modules()) - {self.model.get_output_embeddings()}
         names = [
             name for name, layer in self.model.named_modules() if layer in inside and type(layer) is torch.nn.Linear
@@ -84,7 +84,7 @@ class Session:
         trainer.add_callback(_Watcher(self.plan))
         trainer.accelerator.wait_for_everyone()
         if trainer.is_world_process_zero():
-            output.note(output.folder, output.steps)
+            output.write_record(output.folder, output.steps)
         if latest := output.latest():
             log.info("Continuing from step %d.", latest[0])
         try:
@@ -121,4 +121,4 @@ class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
         if state.is_world_process_zero:
             output = self.plan.output
             output.log(state.log_history)
-            output.note(output.checkpoints / f"checkpoint-{state.global_step}", state.global_step)
+            output.write_record(output.checkpoints / f"checkpoint-{state.global_step}", state.global_step)

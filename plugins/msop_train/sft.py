@@ -37,7 +37,7 @@ def fit(plan: Plan) -> None:
 
 
 class Collator:
-    """The tokens of `run`'s prompt, then those of the answer and its end. Only the latter have labels."""
+    """An example is the tokens of `run`'s prompt, then those of the answer and its end. Only the latter are scored."""
 
     def __init__(self, encoder: Encoder, end_tokens: frozenset[int]) -> None:
         self.encoder = encoder

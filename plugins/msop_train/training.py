@@ -16,9 +16,14 @@ def train(flags: Flags, context: Context) -> str:
     if output.steps != plan.steps:
         from . import rlvr, sft
 
-        {"sft": sft.fit, "rlvr": rlvr.fit}[flags.method](plan)
-    run = ["msop-harness", "run", "--tasks", ",".join(flags.tasks), "--model", flags.model.partition(",")[0]]
-    run[-1] += f",image_size={plan.settings.image_size}" if plan.settings.image_size else ""
-    run += ["--model", f"transformers:{flags.output}", *(["--strategy", flags.strategy] if flags.strategy else [])]
+        fit = sft.fit if flags.method == "sft" else rlvr.fit
+        fit(plan)
+    base = flags.model.partition(",")[0]
+    if plan.settings.image_size:
+        base += f",image_size={plan.settings.image_size}"
+    run = ["msop-harness", "run", "--tasks", ",".join(flags.tasks), "--model", base]
+    run += ["--model", f"transformers:{flags.output}"]
+    if flags.strategy:
+        run += ["--strategy", flags.strategy]
     done = f"{flags.output} is trained for {plan.steps} steps on {len(plan.examples):,} samples."
     return f"{done} Compare it with its base:\n  {shlex.join(run)}"

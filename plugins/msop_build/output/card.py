@@ -1,4 +1,4 @@
-"""The data card."""
+"""Write the data card, which says how a build's samples were made."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ def data_card(name: str, drafts: Sequence[DraftSample], record: JSON) -> str:
     kept = [draft for draft in drafts if is_usable(draft)]
     reviewed = sum("review" in draft for draft in kept)
     blocks = [
-        f"# {_text(name)}",
+        f"# {_escaped(name)}",
         f"{len(kept)} samples, built by msop-harness {record.get('version', '')}. **{len(kept) - reviewed} are "
         f"model-labelled and not reviewed; {reviewed} were reviewed.** Each line of the data says which, under "
         "`labelling`. The targets lean toward the model that wrote them, so its scores on them are too high.",
@@ -35,7 +35,8 @@ def data_card(name: str, drafts: Sequence[DraftSample], record: JSON) -> str:
     if dropped := [draft for draft in drafts if "dropped" in draft]:
         rows = [(each["id"], each["dropped"]["kind"], each["dropped"]["reason"][:300]) for each in dropped[:_LISTED]]
         blocks += ["## Dropped", _table(["image", "why", "detail"], rows)]
-        blocks += [f"stages/drafts.jsonl has all {len(dropped)}."] * (len(dropped) > _LISTED)
+        if len(dropped) > _LISTED:
+            blocks.append(f"stages/drafts.jsonl has all {len(dropped)}.")
     return "\n\n".join(blocks) + "\n"
 
 
@@ -44,7 +45,8 @@ def _stages(drafts: Sequence[DraftSample]) -> Iterator[tuple[object, ...]]:
     yield "found", left, "", ""
     for stage in (*STAGES, "labels", "review"):
         lost = [sum(draft.get(key, {}).get("stage") == stage for draft in drafts) for key in ("dropped", "waiting")]
-        yield stage, (left := left - sum(lost)), *lost
+        left -= sum(lost)
+        yield stage, left, *lost
 
 
 def _counts(kept: Sequence[DraftSample]) -> Iterator[tuple[str, int]]:
@@ -74,19 +76,20 @@ def _sizes(kept: Sequence[DraftSample]) -> Iterator[tuple[object, ...]]:
 def _models(record: JSON, kept: Sequence[DraftSample]) -> Iterator[tuple[str, str, str]]:
     used = record.get("models", {})
     for role, identity in used.items():
-        parts = (identity or {"name": "none"}).get
-        yield role, ":".join(filter(None, (parts("backend"), parts("name")))), str(parts("revision") or "")[:12]
-    authors = {author for draft in kept for author in draft.get("labelled_by", ())} - {
-        used.get("writer", {}).get("name")
-    }
-    yield from (("writer, in an earlier build", author, "") for author in sorted(authors))
+        identity = identity or {"name": "none"}
+        name = ":".join(identity[key] for key in ("backend", "name") if identity.get(key))
+        yield role, name, str(identity.get("revision") or "")[:12]
+    authors = {author for draft in kept for author in draft.get("labelled_by", ())}
+    authors.discard(used.get("writer", {}).get("name"))
+    for author in sorted(authors):
+        yield "writer, in an earlier build", author, ""
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *([_text(str(cell)) for cell in row] for row in rows)]
+    lines = [header, ["---"] * len(header), *([_escaped(str(cell)) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _text(text: str) -> str:
+def _escaped(text: str) -> str:
     plain = "".join(character if character.isprintable() else " " for character in text)
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", plain)

@@ -1,4 +1,4 @@
-"""Write the task from the drafts and the reviews."""
+"""Write a build's task from its drafts and the decisions of its review."""
 
 import json
 import logging
@@ -42,17 +42,22 @@ def _reviewed_drafts(folder: Folder) -> list[DraftSample]:
 
 
 def export(folder: Folder, *, after_build: bool = False) -> Counts:
-    """Call it with the folder's lock held. A review keeps what it replaces in its own file, and a build does not."""
+    """Write the task. The caller must hold the folder's lock.
+
+    A build sets aside a data file whose samples it changes. A review need not, since its log has what it replaces.
+    """
     drafts, record = _reviewed_drafts(folder), folder.record()
     sides: dict[str, list[JSON]] = {"test": [], "train": []}
     for draft in drafts:
         if is_usable(draft):
             sides[draft.get("side", "test")].append(_row(draft, folder))
     task = _TASK.format(name=json.dumps(folder.path.resolve().name or "built", ensure_ascii=False))
+    if sides["train"]:
+        task += _TRAIN
     files = {
         "samples.jsonl": as_lines(sides["test"]),
         "train.jsonl": as_lines(sides["train"]),
-        "task.yaml": (task + _TRAIN * bool(sides["train"])).encode(),
+        "task.yaml": task.encode(),
         "README.md": data_card(folder.path.resolve().name, drafts, record).encode(errors="backslashreplace"),
     }
     # Both the old and the new digest are noted first, so that after a kill neither is taken for an edit.
@@ -90,7 +95,7 @@ def _row(draft: DraftSample, folder: Folder) -> JSON:
         "image": draft["image"],
         "instruction": draft["instruction"],
         "schema": schema,
-        **({"targets": targets} if targets[1:] else {"target": targets[0]}),
+        **({"targets": targets} if len(targets) > 1 else {"target": targets[0]}),
         "labels": in_shape(targets, draft["labels"]),
         "labelling": "reviewed" if "review" in draft else "model-labelled",
         "labelled_by": draft.get("labelled_by", []),

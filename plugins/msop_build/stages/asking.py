@@ -1,4 +1,4 @@
-"""A model, as the stages use it."""
+"""Ask a model on behalf of the stages, and check what it answers."""
 
 import json
 from collections.abc import Sequence
@@ -16,14 +16,17 @@ class Asker:
         self.spent = 0.0
 
     async def __call__(self, messages: Sequence[Message], schema: JSON = None) -> Answer:
-        """Under the schema where the backend takes it, else freely: what comes is checked either way."""
+        """Constrain the answer to the schema if the backend can, and else ask freely. The caller validates it."""
         reply = await self.model.ask(Request(tuple(messages), schema))
         if reply.status == "unsupported" and schema is not None:
             return await self(messages)
         if reply.error:
-            kind = Fatal if reply.stopped else Unsupported if reply.status == "unsupported" else SampleFailed
-            raise kind(f"{self.model.name}: {reply.error}")
-        self.spent += 0 if reply.cached else reply.cost or 0
+            message = f"{self.model.name}: {reply.error}"
+            if reply.stopped:
+                raise Fatal(message)
+            raise Unsupported(message) if reply.status == "unsupported" else SampleFailed(message)
+        if not reply.cached:
+            self.spent += reply.cost or 0
         answer: Answer = reply.answer
         return answer
 
@@ -36,7 +39,7 @@ class Asker:
             "additionalProperties": False,
         }
         *pictures, question = parts
-        text = f"{question}\n\nAnswer with one JSON object that fits this JSON Schema:\n{shown(schema)}"
+        text = f"{question}\n\nAnswer with one JSON object that fits this JSON Schema:\n{as_text(schema)}"
         value = (await self([Message("user", (*pictures, text))], schema)).value
         return {
             key: value[key]
@@ -47,12 +50,12 @@ class Asker:
         }
 
 
-def shown(value: JSON) -> str:
+def as_text(value: JSON) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
 def faults(answer: Answer, schema: JSON) -> str | None:
-    """Why this answer cannot be stored as a value of `schema`."""
+    """Say why this answer cannot be stored as a value of `schema`, or return `None` if it can."""
     if not answer.parsed or answer.value is None:
         return "The answer holds no whole JSON value."
     try:
@@ -62,8 +65,8 @@ def faults(answer: Answer, schema: JSON) -> str | None:
     return "; ".join(violation.message for violation in compiled(schema).violations(answer.value)[:5]) or None
 
 
-def again(answer: Answer, problems: str) -> list[Message]:
-    """The turns that ask for a rewrite."""
+def rewrite_turns(answer: Answer, problems: str) -> list[Message]:
+    """Return the turns that ask the model to rewrite its answer."""
     return [
         Message("assistant", (answer.text[:20_000] or "(nothing)",)),
         Message("user", (f"A check found this wrong: {problems}\nWrite the whole JSON again, corrected.",)),

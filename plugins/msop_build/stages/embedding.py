@@ -1,4 +1,4 @@
-"""Vectors of images and texts, kept with the stages' results."""
+"""Embed images and texts, and store their vectors with the stages' results."""
 
 import asyncio
 import base64
@@ -26,7 +26,7 @@ class Embeddings:
         return await self._vectors([digest(text) for text in texts], {digest(text): [text] for text in texts})
 
     async def of_images(self, files: Sequence[str], pages: Sequence[Sequence[Image]]) -> Vectors:
-        """A file of several pages gets their mean."""
+        """A file of several pages gets the mean of their vectors."""
         return await self._vectors(files, dict(zip(files, pages, strict=True)))
 
     async def _vectors(self, names: Sequence[str], items: Mapping[str, Sequence[Any]]) -> Vectors:

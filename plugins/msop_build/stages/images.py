@@ -19,7 +19,7 @@ _CONVERTED = {".heic": ".jpg", ".heif": ".jpg", ".gif": ".png", ".bmp": ".png"}
 
 
 def find(root: Path, output: Path) -> dict[str, Path]:
-    """By id: the path beneath `root`, without its suffix unless two files would then share it."""
+    """Return the images by their ids. An id is the path beneath `root`, without a suffix unless it needs one."""
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder. Correct --images.")
     if root.resolve().is_relative_to(output.resolve()):
@@ -39,10 +39,11 @@ def find(root: Path, output: Path) -> dict[str, Path]:
     return {name.relative_to(root).as_posix(): path for name, path in zip(names, files, strict=True)}
 
 
-def drawn(files: dict[str, Path], limit: int | None, seed: int, folder: Folder) -> dict[str, Path]:
-    """All that an earlier build ended with. Up to `limit`, then, those that one has paid for, and others at random.
+def draw(files: dict[str, Path], limit: int | None, seed: int, folder: Folder) -> dict[str, Path]:
+    """Choose up to `limit` images, but at least all those that an earlier build finished.
 
-    The order is by digest, so a larger limit keeps the images of a smaller one.
+    Next come those that an earlier build has paid for, and then others at random. The order is by digest, so a larger
+    limit keeps the images of a smaller one.
     """
     if limit is None:
         return files
@@ -54,12 +55,14 @@ def drawn(files: dict[str, Path], limit: int | None, seed: int, folder: Folder) 
 
 
 def take_in(name: str, path: Path, pages: Sequence[Image], folder: Folder) -> DraftSample:
-    """A copy that is there already stays as it is, since answers are cached under its digest."""
+    """Copy an image into the build. An existing copy stays as it is, since answers are cached under its digest."""
     with path.open("rb") as file:
         stem, suffix = hashlib.file_digest(file, "sha256").hexdigest()[:20], path.suffix.lower()
     if not (folder.path / "images" / f"{stem}{suffix}").is_file():
         suffix = _CONVERTED.get(suffix, suffix)
-    if not (kept := folder.path / (image := f"images/{stem}{suffix}")).is_file():
+    image = f"images/{stem}{suffix}"
+    kept = folder.path / image
+    if not kept.is_file():
         with suppress(SampleFailed), atomic_path(kept) as partial:  # The stage `images` drops it, and says why.
             _copy(path, list(map(copy, pages)), partial)
     draft = {"id": name, "image": image}
@@ -69,7 +72,7 @@ def take_in(name: str, path: Path, pages: Sequence[Image], folder: Folder) -> Dr
 
 
 def _copy(path: Path, pages: list[Image], place: Path) -> None:
-    """A picture's copy has no metadata. A PDF's is the file itself, which `pdf=native` sends."""
+    """A picture is copied without its metadata. A PDF is copied as it is, since `pdf=native` sends the file."""
     from PIL.TiffImagePlugin import AppendingTiffWriter
 
     if pages[0].read_text:
@@ -84,12 +87,13 @@ def _copy(path: Path, pages: list[Image], place: Path) -> None:
 
 
 def pages_of(drafts: Sequence[DraftSample], folder: Folder, context: Context) -> dict[str, tuple[Image, ...]]:
-    """Each draft's images by its id, through the source that the finished task will use."""
+    """Read each draft's images through the source that the finished task will use, and return them by id."""
     with tempfile.TemporaryDirectory() as scratch:
         rows = ({"id": each["id"], "image": each["image"], "target": {}} for each in drafts)
         (listing := Path(scratch, "images.jsonl")).write_bytes(as_lines(rows))
         spec = Spec("file", settings={"path": str(listing), "images": str(folder.path.resolve())})
         found = list(context.source(Dataset(spec, {}, None)).samples())
-    for fault in (each for each in found if isinstance(each, InputError)):
-        raise fault
+    for each in found:
+        if isinstance(each, InputError):
+            raise each
     return {each.id: each.images for each in found if isinstance(each, Sample)}

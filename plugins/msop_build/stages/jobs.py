@@ -1,4 +1,4 @@
-"""Run one stage over many images: side by side, and only where its stored result is out of date."""
+"""Run one stage over many images concurrently, skipping those whose stored result is up to date."""
 
 import asyncio
 import logging
@@ -17,13 +17,13 @@ log = logging.getLogger("msop_harness.build")
 @dataclass(frozen=True)
 class Job:
     drafts: Sequence[DraftSample]
-    """Each of them gets the result."""
+    """Each of these drafts gets the job's result."""
     inputs: JSON
     make: Callable[[], Awaitable[DraftSample]]
 
 
-async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], width: int) -> None:
-    """A job that fails leaves its drafts `waiting`. After a `Fatal`, those in flight still end: they are paid for."""
+async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], concurrency: int) -> None:
+    """A job that fails leaves its drafts `waiting`. After a `Fatal`, running jobs still finish, being paid for."""
     results, queue = StageResults(folder, stage), iter(jobs)
     stops: list[Fatal] = []
     done, shown = 0, time.monotonic()
@@ -32,7 +32,8 @@ async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], width: int)
         name = job.drafts[0]["id"]
         if (result := results.get(name, job.inputs)) is None:
             try:
-                results.put(name, job.inputs, result := await job.make())
+                result = await job.make()
+                results.put(name, job.inputs, result)
             except Unsupported as error:
                 return {"dropped": {"stage": stage, "kind": "the model cannot take it", "reason": str(error)}}
             except SampleFailed as error:
@@ -45,14 +46,15 @@ async def run_stage(folder: Folder, stage: str, jobs: Sequence[Job], width: int)
             try:
                 result = await outcome(job)
             except Fatal as error:
-                return stops.append(error)
+                stops.append(error)
+                return
             for draft in job.drafts:
                 draft |= result
-            if (done := done + 1) == len(jobs) or time.monotonic() - shown > _LINE_SECONDS:
+            done += 1
+            if done == len(jobs) or time.monotonic() - shown > _LINE_SECONDS:
                 shown = time.monotonic()
                 log.info("%s: %d/%d", stage, done, len(jobs))
-        return None
 
-    await asyncio.gather(*(work() for _ in range(width)))
+    await asyncio.gather(*(work() for _ in range(concurrency)))
     if stops:
         raise Fatal(f"{stops[0]} The build stopped in its stage '{stage}'. The same command continues it.")

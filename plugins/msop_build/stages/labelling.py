@@ -1,4 +1,4 @@
-"""What a model writes of one image: its caption, the intent, the target, and how each leaf is matched."""
+"""Have a model write an image's caption, instruction and target, and say how each leaf is to be matched."""
 
 import random
 import re
@@ -8,7 +8,7 @@ from msop_build.leaves import LABELS, is_optional, leaves
 from msop_build.output.drafts import DraftSample
 from msop_harness.api import JSON, Image, Message, walk_leaves
 
-from .asking import REWRITES, Asker, again, faults, shown
+from .asking import REWRITES, Asker, as_text, faults, rewrite_turns
 
 STYLES = {
     "direct": "a short command that says what to extract",
@@ -41,11 +41,11 @@ def persona(name: str, seed: int) -> DraftSample:
 
 
 async def intent(ask: Asker, draft: DraftSample, pages: Sequence[Image]) -> DraftSample:
-    """From the caption and not the image, so that the instruction seldom gives a value away."""
+    """The model sees the caption and not the image, so that the instruction seldom gives a value away."""
     person = draft["persona"]
     question = (
         f"A user (age {person['age']}, {person['occupation']}, from {person['locale']}) has an image of this: "
-        f"{draft['caption']}\nThey want it as data of this shape:\n{shown(draft['schema'])}\n\n"
+        f"{draft['caption']}\nThey want it as data of this shape:\n{as_text(draft['schema'])}\n\n"
         f"Write in English what they would type to an assistant: {STYLES[draft['style']]}. State none of the values."
     )
     given = await ask.fields([question], {"request": {"type": "string", "maxLength": 300}})
@@ -54,7 +54,7 @@ async def intent(ask: Asker, draft: DraftSample, pages: Sequence[Image]) -> Draf
 
 async def target(ask: Asker, critic: Asker | None, draft: DraftSample, pages: Sequence[Image]) -> DraftSample:
     """The last valid version is kept, even if the critic still objects."""
-    brief = f"A user asks: {draft['instruction']}\nThe answer must fit this JSON Schema:\n{shown(draft['schema'])}"
+    brief = f"A user asks: {draft['instruction']}\nThe answer must fit this JSON Schema:\n{as_text(draft['schema'])}"
     if draft.get("ocr_text"):
         brief += f"\n\nOCR read this text in the image, perhaps with mistakes:\n{draft['ocr_text']}"
     question = f"{brief}\n\nWrite the answer as JSON. Copy text as the image shows it, and invent nothing."
@@ -70,15 +70,16 @@ async def target(ask: Asker, critic: Asker | None, draft: DraftSample, pages: Se
         rounds.append({"text": answer.text, "verdict": verdict, "problems": problems})
         if not problems:
             break
-        messages += again(answer, problems)
-    reason = f"{problems}{'' if answer.parsed else ' If it was cut off, raise max_tokens.'}"
-    dropped = {"stage": "targets", "kind": "the target never validated", "reason": reason}
-    return (kept or {"dropped": dropped}) | {"rounds": rounds}
+        messages += rewrite_turns(answer, problems)
+    if kept:
+        return kept | {"rounds": rounds}
+    reason = problems if answer.parsed else f"{problems} If it was cut off, raise max_tokens."
+    return {"dropped": {"stage": "targets", "kind": "the target never validated", "reason": reason}, "rounds": rounds}
 
 
 def without_hints(draft: DraftSample) -> DraftSample:
     """An instruction that states a value of the target would raise every model's score, so a plain one replaces it."""
-    instruction, schema = draft["instruction"].casefold(), shown(draft["schema"]).casefold()
+    instruction, schema = draft["instruction"].casefold(), as_text(draft["schema"]).casefold()
     for _, value in walk_leaves(draft["targets"][0]):
         if type(value) in (str, int, float):
             text = str(value).casefold().strip() if isinstance(value, str) else str(value).removesuffix(".0")
@@ -94,7 +95,7 @@ def without_hints(draft: DraftSample) -> DraftSample:
 
 async def _criticise(critic: Asker, pages: Sequence[Image], brief: str, value: JSON) -> tuple[str, str | None]:
     question = (
-        f"{brief}\n\nThis answer was proposed:\n{shown(value)}\n\n"
+        f"{brief}\n\nThis answer was proposed:\n{as_text(value)}\n\n"
         "Check each value against the image. Name any that is wrong, missing or invented, "
         "and say whether all are correct."
     )
@@ -107,7 +108,7 @@ async def _criticise(critic: Asker, pages: Sequence[Image], brief: str, value: J
     return "disputed", given.get("problems", "").strip() or "Some value does not agree with the image."
 
 
-async def rules(ask: Asker, draft: DraftSample, pages: Sequence[Image]) -> DraftSample:
+async def labels(ask: Asker, draft: DraftSample, pages: Sequence[Image]) -> DraftSample:
     """A list's items share their labels. Only what the schema lets an answer leave out can be ignored."""
     value = draft["targets"][0]
     allowed = {
@@ -115,14 +116,14 @@ async def rules(ask: Asker, draft: DraftSample, pages: Sequence[Image]) -> Draft
         for path, steps in leaves(value).items()
     }
     question = (
-        f"A user asks: {draft['instruction']}\nThe right answer is:\n{shown(value)}\n\n"
+        f"A user asks: {draft['instruction']}\nThe right answer is:\n{as_text(value)}\n\n"
         "Say how each field of another answer should be compared with it. exact: the value is printed in the image, or "
         "has one right form. fuzzy: it is estimated or put into words. ignore: it has no bearing on what the user asks."
     )
-    labels = dict.fromkeys(allowed, "exact")
+    all_exact = dict.fromkeys(allowed, "exact")
+    chosen = dict(all_exact)
     for start in range(0, len(allowed), _LEAVES_AT_ONCE):
         paths = list(allowed)[start : start + _LEAVES_AT_ONCE]
-        labels |= await ask.fields(
-            [*pages, question], {path: {"type": "string", "enum": allowed[path]} for path in paths}
-        )
-    return {"labels": labels if set(labels.values()) != {"ignore"} else dict.fromkeys(labels, "exact")}
+        choices = {path: {"type": "string", "enum": allowed[path]} for path in paths}
+        chosen |= await ask.fields([*pages, question], choices)
+    return {"labels": all_exact if set(chosen.values()) == {"ignore"} else chosen}

@@ -1,4 +1,4 @@
-"""Stage 2: each image's schema, from the user's or newly written."""
+"""Give each image a schema, which is either one of the user's or newly written by the model."""
 
 import logging
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from msop_build.output.drafts import DraftSample
 from msop_harness.api import JSON, Image, InputError, Message
 from msop_harness.schemas import compiled, load_schema
 
-from .asking import REWRITES, Asker, again, faults
+from .asking import REWRITES, Asker, faults, rewrite_turns
 
 _WRITTEN = {
     "type": "object",
@@ -26,7 +26,7 @@ class Offered:
 
     @property
     def summary(self) -> str:
-        """Its title, description and fields, the outer ones first."""
+        """Describe the schema by its title, its description and its fields, with the outer fields first."""
         nodes = [self.schema]
         fields: dict[str, JSON] = {}
         for node in nodes:
@@ -69,18 +69,20 @@ def _usable(file: Path, name: str) -> Offered:
 
 
 async def pick(ask: Asker, draft: DraftSample, pages: Sequence[Image], best: Sequence[Offered]) -> DraftSample:
-    """Among the `best`, of which the first is the most similar."""
+    """Have the model pick among the `best` schemas, of which the first is the most similar."""
     numbers = list(range(1, len(best) + 1))
     listed = "\n".join(f"{number}. {each.summary}" for number, each in zip(numbers, best, strict=True))
     question = f"The image shows: {draft['caption']}\n\nWhich of these forms can best be filled in from it?\n{listed}"
-    given = await ask.fields([*pages, question], {"number": {"type": "integer", "enum": numbers}}) if best[1:] else {}
+    given = {}
+    if len(best) > 1:
+        given = await ask.fields([*pages, question], {"number": {"type": "integer", "enum": numbers}})
     chosen = best[int(given.get("number", 1)) - 1]
     origin = {"how": "picked" if given else "nearest", "file": chosen.name, "among": [each.name for each in best]}
     return {"schema": chosen.schema, "schema_origin": origin}
 
 
 async def write(ask: Asker, names: Sequence[str], pages: Sequence[Image]) -> DraftSample:
-    """One schema for a group of images. A value that fits it is asked for too, which proves it satisfiable."""
+    """Have the model write one schema for a group of images, with an example that proves it satisfiable."""
     question = (
         "Design one JSON Schema for recording what such images show. Make it an object, nest objects and lists where "
         "the content calls for them, give each field a type and a short description, and require only what every such "
@@ -91,7 +93,7 @@ async def write(ask: Asker, names: Sequence[str], pages: Sequence[Image]) -> Dra
         answer = await ask(messages)
         if not (problems := faults(answer, _WRITTEN) or _unfit(answer.value["schema"], answer.value["example"])):
             return {"schema": answer.value["schema"], "schema_origin": {"how": "written", "group": list(names)}}
-        messages += again(answer, problems)
+        messages += rewrite_turns(answer, problems)
     return {"dropped": {"stage": "schemas", "kind": "no usable schema was written", "reason": problems}}
 
 

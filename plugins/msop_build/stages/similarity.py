@@ -1,4 +1,4 @@
-"""What follows from images' vectors: near-duplicates, groups, and the split."""
+"""Use the images' vectors to find near-duplicates, to form groups, and to split off train data."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -9,7 +9,7 @@ from msop_build.output.folder import digest
 
 Vectors = NDArray[np.float32]
 CANDIDATE = 0.85
-"""A cosine from which two images may be one. Different receipts reach it too, so their pixels or text must agree."""
+"""From this cosine on, two images may be copies. Different receipts reach it too, so their content is compared."""
 GROUP, GROUP_COSINE = 4, 0.5
 _COMPARED = 8
 
@@ -20,7 +20,7 @@ def _cosines(vectors: Vectors) -> Iterator[Vectors]:
 
 
 def duplicates(vectors: Vectors, same: Callable[[int, int], bool]) -> dict[int, int]:
-    """For each image that repeats an earlier one which is kept, that one."""
+    """Map each image that repeats an earlier, kept one to that one. Images are given by their positions."""
     found: dict[int, int] = {}
     for later, cosines in enumerate(_cosines(vectors)):
         near = [earlier for earlier in np.flatnonzero(cosines[:later] >= CANDIDATE).tolist() if earlier not in found]
@@ -32,7 +32,7 @@ def duplicates(vectors: Vectors, same: Callable[[int, int], bool]) -> dict[int, 
 
 
 def groups(vectors: Vectors) -> Iterator[list[int]]:
-    """Each image in turn, with its nearest that have no group yet."""
+    """Group each image in turn with its nearest neighbours that have no group yet."""
     free = np.ones(len(vectors), dtype=bool)
     for first, cosines in enumerate(_cosines(vectors)):
         if free[first]:
@@ -46,7 +46,7 @@ def groups(vectors: Vectors) -> Iterator[list[int]]:
 def split(
     names: Sequence[str], vectors: Vectors, share: float, similar: float, seed: int, earlier: Mapping[str, str]
 ) -> dict[str, str]:
-    """`train` or `test` for each. Images that are `similar`, directly or through others, take one side.
+    """Assign each image to `train` or `test`. Images that are `similar`, directly or through others, stay together.
 
     Samples keep their `earlier` side where they can, and none goes from `train` to `test`.
     """
@@ -67,6 +67,7 @@ def split(
     trained, wanted = list(sides.values()).count("train"), share * len(names)
     for cluster in sorted(fresh, key=lambda cluster: (-len(cluster), digest([seed, min(cluster)]))):
         joins = trained + len(cluster) / 2 <= wanted and trained + len(cluster) < len(names)
-        trained += joins * len(cluster)
+        if joins:
+            trained += len(cluster)
         sides |= dict.fromkeys(cluster, "train" if joins else "test")
     return sides

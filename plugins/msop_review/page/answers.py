@@ -1,4 +1,4 @@
-"""The models' answers in run folders, and the labels that they put in doubt."""
+"""Load the models' answers from run folders, with the labels that they put in doubt."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

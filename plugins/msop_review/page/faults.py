@@ -1,4 +1,4 @@
-"""Where a target breaks its schema, so that the page can mark those values and no others."""
+"""Find where a target breaks its schema, so that the page can mark those values and no others."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ Steps = list[str | int]
 
 
 def faults_in(text: str, schema: JSON) -> list[tuple[Steps, str]]:
-    """The way to each faulty or missing value, and what is wrong with it."""
+    """Return the steps to each faulty or missing value, and what is wrong with it."""
     try:
         target = parse_json(text, "")
     except InputError:
@@ -20,7 +20,7 @@ def faults_in(text: str, schema: JSON) -> list[tuple[Steps, str]]:
 
 
 def _placed(violation: Violation, target: JSON) -> Iterator[tuple[Steps, str]]:
-    """A message starts with its place, as in `at lines/49/price: `."""
+    """A violation's message starts with its place, as in `at lines/49/price: `."""
     steps: Steps = []
     value, message = target, violation.message
     rest = message.removeprefix("at ") if message.startswith("at ") else None

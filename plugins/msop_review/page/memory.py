@@ -1,4 +1,4 @@
-"""What outlasts a server beside the decisions: typing that is not saved yet, and the port."""
+"""Remember the unsaved typing and the port of a review, so that they outlast its server."""
 
 import hashlib
 import json
@@ -9,14 +9,14 @@ from msop_harness.api import JSON, atomic_path
 
 
 class Memory:
-    """Kept in the cache directory, for one file of decisions."""
+    """There is one memory for each file of decisions, and it lies in the cache directory."""
 
     def __init__(self, folder: Path, decisions: Path) -> None:
         self.key = _digest(str(decisions.resolve()))
         self._folder = folder / self.key
 
     def port(self) -> int:
-        """The last one, or 0. A browser keeps what was typed while the server was away under the page's port."""
+        """Return the last port, or 0. The browser stores unsaved typing for one port only, so it is used again."""
         try:
             return int((self._folder / "port").read_text())
         except (OSError, ValueError):
@@ -33,7 +33,7 @@ class Memory:
         return found
 
     def keep_drafts(self, drafts: dict[str, JSON]) -> None:
-        """Null removes one."""
+        """A draft that is null is removed."""
         for key, draft in drafts.items():
             if draft is None:
                 (self._folder / f"{_digest(key)}.json").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What the page is shown, and what becomes of a decision made on it."""
+"""Gather what the page shows, and carry out the decisions that are made on it."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ class Review:
         self.reviewable, self.answers = reviewable, answers
 
     def queue(self) -> list[JSON]:
-        """Each sample's id and state, and whether it is disputed and suspect. The likeliest to be wrong come first."""
+        """List each sample's id and state, and whether it is disputed and suspect, with the likeliest errors first."""
         ranks = {name: rank for rank, name in enumerate(self.answers.suspects)}
         with self.reviewable.opened():
             entries = [(each, *self.answers.doubts(each.id, each.originals)) for each in self.reviewable.entries()]
@@ -48,7 +48,7 @@ class Review:
         }
 
     def decide(self, name: str, sent: JSON) -> JSON:
-        """Raises `Stale`, or `InputError` for the reviewer to read."""
+        """Carry out a decision. It raises `Stale`, or an `InputError` for the reviewer to read."""
         with self.reviewable.opened():
             case = self.reviewable.case(name)
             if sent["version"] != _version(case):

@@ -1,4 +1,4 @@
-"""The folder in which checked predictions become a labelled task. What a person changes in it stays."""
+"""Keep the folder in which checked predictions become a labelled task. A person's edits in it are preserved."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ class CheckedFolder:
             raise InputError(f"{self.path}: it holds files that `review` did not write. Move it, or rename {output}.")
 
     def predictions(self) -> Rows:
-        """The samples of the task `unchecked`, as the last review left them."""
+        """Return the samples of the task `unchecked`, as the last review left them."""
         return _rows(self._predictions)
 
     def write_predictions(self, rows: Rows) -> None:
@@ -38,7 +38,7 @@ class CheckedFolder:
             write_task(self.task, self._name, "samples.jsonl", like, theirs.name)
 
     def write_checked(self, rows: Rows, decided: str | None = None) -> None:
-        """Change only those lines of samples.jsonl that differ from the last time. `decided` was just decided on."""
+        """Change only the lines of samples.jsonl that differ from last time. `decided` is the id just decided on."""
         path, record = self.path / "samples.jsonl", self.path / ".written.jsonl"
         before = _rows(record)
         try:
@@ -50,7 +50,7 @@ class CheckedFolder:
             changed = [name for name in {**before, **rows} if before.get(name) != rows.get(name)]
         else:
             changed = list({**now, **rows})
-        lost = [name for name in changed if now.get(name) and not _holds(rows.get(name, {}), now[name])]
+        lost = [name for name in changed if now.get(name) and not _includes(rows.get(name, {}), now[name])]
         if decided and decided in lost and now[decided] == before.get(decided):
             lost.remove(decided)
         if lost and path.exists():
@@ -61,7 +61,7 @@ class CheckedFolder:
         write_rows(record, rows.values())
 
 
-def _holds(new: JSON, old: JSON) -> bool:
+def _includes(new: JSON, old: JSON) -> bool:
     return all(key in new and new[key] == value for key, value in old.items())
 
 

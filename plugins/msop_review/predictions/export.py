@@ -15,8 +15,8 @@ _STATES = ("accepted unchecked", "reviewed", "waiting", "rejected")
 
 
 def export_rows(reviewable: ReviewablePredictions, path: Path) -> str:
-    """Gives the number of rows in each state, in words."""
-    output = reviewable.like.output_file(path, reviewable.schema)
+    """Write the rows to `path`, and return a phrase that counts them by their state."""
+    output = reviewable.task.output_file(path, reviewable.schema)
     output.check("--export")
     before = {row.line["id"]: row for row in output.read_if_sound()}
     lines, earlier = [], []
@@ -28,8 +28,9 @@ def export_rows(reviewable: ReviewablePredictions, path: Path) -> str:
                 row = row.with_columns_of(old)
             lines.append(_line(reviewable, row, reviewable.standing(name)[0]))
             # An earlier export may show any of these, which the output and the decisions still hold.
-            decisions: list[JSON] = [{}, *reviewable.history.get(name, ())]
-            earlier += [_line(reviewable, row, each) for each in decisions] if old else []
+            if old:
+                decisions: list[JSON] = [{}, *reviewable.history.get(name, ())]
+                earlier += [_line(reviewable, row, each) for each in decisions]
     output.write_lines(lines, earlier)
     counts = Counter(line["review_status"] for line in lines)
     return ", ".join(f"{counts[state]} {state}" for state in _STATES if counts[state])

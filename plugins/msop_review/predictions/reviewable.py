@@ -26,13 +26,13 @@ class ReviewablePredictions(ReviewableTask):
     """
 
     def __init__(self, file: Path, output: Path, model: str | None, context: Context) -> None:
-        self.like, self.folder = load(file, context), CheckedFolder(output)
-        self.schema, instruction = _pattern(self.like)
-        self.rows = _by_id(self.like.output_file(output, self.schema).read(), output)
-        """Those of the output, by id."""
+        self.task, self.folder = load(file, context), CheckedFolder(output)
+        self.schema, instruction = _asked_with(self.task)
+        self.rows = _by_id(self.task.output_file(output, self.schema).read(), output)
+        """These are the rows of the output, by id."""
         self.inputs = {name: row.inputs_now() or row.inputs for name, row in self.rows.items()}
         self.other_files: dict[str, list[JSON]] = {}
-        """By id, the decisions on files that had this name before."""
+        """These are the decisions on files that had the same name before, by id."""
         named = context.model(model).identity["name"] if model else None
         earlier = self.folder.predictions()
         self._stored = {
@@ -43,7 +43,7 @@ class ReviewablePredictions(ReviewableTask):
             decided = load(self.folder.unchecked, context).corrections.history()
             self._stored |= {name: row for name, row in earlier.items() if name in decided and name not in self.rows}
         self.folder.write_predictions(self._stored)
-        self.folder.write_tasks({**self.like.resolved, "schema": self.schema})
+        self.folder.write_tasks({**self.task.resolved, "schema": self.schema})
         super().__init__(load(self.folder.unchecked, context), context)
         with self.opened():
             self._keep_reviewed(earlier)
@@ -84,7 +84,7 @@ class ReviewablePredictions(ReviewableTask):
         return self.fault(sample.id) or ("the model was not confident" if row.line.get("needs_review") else "")
 
     def fault(self, name: str) -> str:
-        """Why the row's answer cannot go through unchecked, whatever its confidence."""
+        """Say why the row's answer cannot pass unchecked whatever its confidence, or return an empty text."""
         row = self.rows[name]
         line = row.line
         if row.inputs not in (None, self.inputs[name]):
@@ -142,8 +142,8 @@ def _by_id(rows: Sequence[Any], output: Path) -> dict[str, Any]:
     return {row.line["id"]: row for row in rows}
 
 
-def _pattern(task: Any) -> tuple[JSON, str | None]:
-    """The schema and the instruction that `predict` asked with."""
+def _asked_with(task: Any) -> tuple[JSON, str | None]:
+    """Return the schema and the instruction that `predict` asked with."""
     seen: list[Sample] = []
     with suppress(InputError):
         seen += task.samples()
@@ -154,7 +154,7 @@ def _pattern(task: Any) -> tuple[JSON, str | None]:
 
 
 def _sample_row(row: Any, folder: Path, instruction: str | None, model: str | None, earlier: JSON) -> dict[str, JSON]:
-    """A line of unchecked.jsonl. `earlier` is the one that it replaces."""
+    """Return a line of unchecked.jsonl. `earlier` is the line that it replaces."""
     answer, shown = row.line["answer"], {"image": relative(row.file, folder)}
     if row.file.suffix.lower() in (".txt", ".md"):
         if row.file.is_file():
@@ -165,6 +165,7 @@ def _sample_row(row: Any, folder: Path, instruction: str | None, model: str | No
     if instruction:
         sample["instruction"] = instruction
     author = row.line.get("labelled_by") or model
-    if authors := [author] if author else earlier.get("labelled_by"):
+    authors = [author] if author else earlier.get("labelled_by")
+    if authors:
         sample["labelled_by"] = authors
     return sample

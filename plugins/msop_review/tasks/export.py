@@ -17,7 +17,7 @@ _ROLES = ("id", "image", "text", "instruction", "target", "targets", "schema", "
 
 
 def export_task(file: Path, folder: Path, context: Context) -> int:
-    """Gives the number of samples."""
+    """Write the corrected samples as a new task, and return their number."""
     task = load(file, context)
     if folder.is_file() or any(folder.glob("*")):
         raise InputError(f"--export {folder}: it holds files already. Choose a new folder.")
@@ -25,7 +25,7 @@ def export_task(file: Path, folder: Path, context: Context) -> int:
     task.corrections.require(samples, False)
     like = {**task.resolved, "prompt": _prompt(task.resolved.get("prompt"), samples)}
     try:
-        write_rows(folder / "samples.jsonl", [row(sample, task.schema, folder) for sample in samples])
+        write_rows(folder / "samples.jsonl", [_row(sample, task.schema, folder) for sample in samples])
     except SampleFailed as error:
         raise InputError(str(error)) from None
     if task.schema is not None:
@@ -35,7 +35,7 @@ def export_task(file: Path, folder: Path, context: Context) -> int:
 
 
 def _prompt(own: JSON, samples: Sequence[Sample]) -> JSON:
-    """Wordings that the samples bring become columns, which the new task's prompt shows."""
+    """Return the new task's prompt. Wordings that the samples bring become columns, which the prompt shows."""
     if not any(sample.prompt for sample in samples):
         return own
     if not own and not all(sample.prompt for sample in samples):
@@ -46,23 +46,25 @@ def _prompt(own: JSON, samples: Sequence[Sample]) -> JSON:
     return prompt
 
 
-def row(sample: Sample, schema: JSON, folder: Path) -> dict[str, JSON]:
-    """A line of the source `file`. `schema` is the task's."""
+def _row(sample: Sample, schema: JSON, folder: Path) -> dict[str, JSON]:
+    """Return the sample as a line for the source `file`. `schema` is the task's schema."""
     # A column that had no role must not gain one, as the model would be shown it.
     columns = {f"{key}_" if key in _ROLES else key: value for key, value in sample.metadata.items()}
     for note in (note for note in sample.notes if note.name == "corrections"):
         authors = columns.get("labelled_by") or []
         authors = list(dict.fromkeys([*(authors if isinstance(authors, list) else [authors]), *note.warned]))
-        columns |= {"review": note.value} | ({"labelled_by": authors} if authors else {})
+        columns["review"] = note.value
+        if authors:
+            columns["labelled_by"] = authors
     if sample.prompt:
         columns |= {"prompt_user": sample.prompt.user, "prompt_system": sample.prompt.system}
     images = list(_image_paths(sample, folder))
     roles = {
         "id": sample.id,
-        "image": images if images[1:] else next(iter(images), None),
+        "image": images if len(images) > 1 else next(iter(images), None),
         "text": sample.text,
         "instruction": sample.instruction,
-        **({"targets": list(sample.targets)} if sample.targets[1:] else {"target": sample.targets[0]}),
+        **({"targets": list(sample.targets)} if len(sample.targets) > 1 else {"target": sample.targets[0]}),
         "schema": None if sample.schema == schema else sample.schema,
         "labels": sample.labels,
         "category": sample.category,
@@ -73,7 +75,7 @@ def row(sample: Sample, schema: JSON, folder: Path) -> dict[str, JSON]:
 
 
 def _image_paths(sample: Sample, folder: Path) -> Iterator[str]:
-    """A picture with no file of its own gets one. The pages of a document are its one file."""
+    """A picture that has no file of its own is written to one. The pages of a document give one path."""
     before = None
     for image in sample.images:
         if not (image.file and (image.page or image.name == str(image.file))):
@@ -99,7 +101,10 @@ def write_schema(path: Path, schema: JSON) -> None:
 
 
 def write_task(path: Path, name: str, data: str, like: Mapping[str, JSON], schema: str | None) -> None:
-    """It asks and scores as the task does whose `resolved` is `like`. `data` and `schema` name files beside it."""
+    """Write a task that asks and scores as the task whose `resolved` is `like`.
+
+    `data` and `schema` name files beside it.
+    """
     pages = {key: value for key, value in like["dataset"].items() if key in _PAGE_KEYS}
     keys = {"format": 1, "task": name, "dataset": {"source": "file", "path": data} | pages}
     if schema:

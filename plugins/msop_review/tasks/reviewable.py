@@ -14,13 +14,13 @@ _OUTDATED = "it has changed since its review, which is not applied"
 
 
 def load(file: Path, context: Context) -> Any:
-    """The task in a file of the user's own."""
-    if file.suffix.lower() not in (".yaml", ".yml") or file.resolve().is_relative_to(
-        Path(msop_harness.__file__).resolve().parent
-    ):
-        cure = "For a build's folder, use `build review`." if (file / "build.json").is_file() else (
-            f"To review a task that ships, write `include: {file}` into mine.yaml, and review that."
-        )  # fmt: skip
+    """Load a task for review, which must be in a file of the user's own."""
+    is_shipped = file.resolve().is_relative_to(Path(msop_harness.__file__).resolve().parent)
+    if is_shipped or file.suffix.lower() not in (".yaml", ".yml"):
+        if (file / "build.json").is_file():
+            cure = "For a build's folder, use `build review`."
+        else:
+            cure = f"To review a task that ships, write `include: {file}` into mine.yaml, and review that."
         raise InputError(f"{file}: corrections are kept beside a task file of your own, and this is none. {cure}")
     return msop_harness.load_task(file, cache_dir=context.cache_dir, data_dir=context.data_dir)
 
@@ -54,7 +54,7 @@ class ReviewableTask:
         return dict(self.corrections.history())
 
     def standing(self, name: str) -> tuple[JSON, JSON]:
-        """Its decision if that holds, and its decision if that is outdated."""
+        """Return the sample's decision if it still holds, and its decision if it is outdated. Each may be empty."""
         line = self.history.get(name, [None])[-1]
         if not line or line["action"] == "unreviewed":
             return {}, {}
@@ -62,12 +62,12 @@ class ReviewableTask:
         return (holding, {}) if holding else ({}, line)
 
     def last_correction(self, name: str, decisions: int | None = None) -> JSON:
-        """The correction that stood after that many decisions, or now. A rejection leaves it as it was."""
+        """Return the correction that stood after that many decisions, or now. A rejection does not change it."""
         lines = [line for line in self.history.get(name, [])[:decisions] if line["action"] != "rejected"]
         return lines[-1] if lines and lines[-1]["action"] == "corrected" else {}
 
     def doubt(self, sample: Sample) -> str:
-        """Why it needs a look before the others."""
+        """Say why the sample should be looked at before the others, or return an empty text."""
         return _OUTDATED if self.standing(sample.id)[1] else ""
 
     def entries(self) -> list[Entry]:
@@ -84,7 +84,8 @@ class ReviewableTask:
         if line is None:
             earlier, line = "\n".join(map(pretty, correction["targets"])), {}
             facts += [Fact("The correction that is not applied", earlier, folded=False)]
-        facts += [Fact("Other columns", pretty(dict(sample.metadata)))] if sample.metadata else []
+        if sample.metadata:
+            facts.append(Fact("Other columns", pretty(dict(sample.metadata))))
         return Case(
             state=self.standing(name)[0].get("action", "unreviewed"),
             why=self.doubt(sample),
@@ -110,11 +111,12 @@ class ReviewableTask:
 
     def restore(self, name: str, decisions: int) -> None:
         if not decisions:
-            return self._decide(name, "unreviewed", {})
+            self._decide(name, "unreviewed", {})
+            return
         line, correction = self.history[name][decisions - 1], self.last_correction(name, decisions)
         if line["action"] == "rejected" and correction != self.last_correction(name):
             self.add((correction or line | {"action": "unreviewed"}) | {"id": name})
-        return self.add(line | {"id": name})
+        self.add(line | {"id": name})
 
     def _decide(self, name: str, action: str, more: dict[str, JSON]) -> None:
         self.add({"id": name, "action": action} | self.basis(name) | more)
@@ -134,4 +136,4 @@ class ReviewableTask:
         return list(map(copy, self.samples[name].images))
 
     def close(self) -> None:
-        """Each decision is whole once it is made."""
+        """There is nothing left to write, since each decision is saved when it is made."""
