@@ -20,7 +20,7 @@ class MetricFault(HarnessError):
 
 
 class TaskMetric:
-    """A metric, with what it left out filled in."""
+    """One of a task's metrics, with defaults for the attributes that a plugin may leave out."""
 
     def __init__(self, spec: Spec, metric: Metric) -> None:
         self.spec = spec
@@ -34,7 +34,7 @@ class TaskMetric:
         self.any_thread = not self.is_async and bool(getattr(metric, "any_thread", False))
         """One that has not said so stays on its thread: one that times out by a signal would score 0 on another."""
         self.shared: list[str] = []
-        """The figures that it gives too, and an earlier metric has."""
+        """It gives these figures too, but an earlier metric owns them."""
 
     def review(self, samples: Iterable[Sample]) -> None:
         if review := getattr(self.metric, "review", None):
@@ -42,7 +42,7 @@ class TaskMetric:
 
 
 def together(metrics: Sequence[TaskMetric]) -> tuple[TaskMetric, ...]:
-    """A task's metrics, with each figure once.
+    """Combine a task's metrics, so that each figure is given once.
 
     Two metrics that both give `schema_valid` are two views of one answer, so the first alone has a headline.
     """
@@ -65,9 +65,9 @@ def together(metrics: Sequence[TaskMetric]) -> tuple[TaskMetric, ...]:
 class Scores:
     counts: dict[str, tuple[float, float]] = field(default_factory=dict)
     values: dict[str, JSON] = field(default_factory=dict)
-    """For the figures of the whole set."""
+    """Figures of the whole set are reduced from these values."""
     fields: dict[str, Sequence[Verdict]] = field(default_factory=dict)
-    """By metric, for those that give verdicts."""
+    """Each metric that gives verdicts has them here, under its name."""
     violations: list[str] = field(default_factory=list)
 
 
@@ -102,7 +102,7 @@ def _add(metric: TaskMetric, given: Score, scores: Scores) -> None:
             scores.values[name] = json.loads(json.dumps(given.counts[name], allow_nan=False))
     for name in metric.shared:  # Either metric may be the one that asserts formats.
         scores.counts[name] = min(scores.counts.get(name, given.counts[name]), given.counts[name])
-    if given.fields or "schema_valid" in metric.figures:  # Even none are the ones shown, and not a second view's.
+    if given.fields or "schema_valid" in metric.figures:  # The first view's verdicts are shown, even if it has none.
         kind = metric.spec.kind
         scores.fields[f"{kind} {len(scores.fields) + 1}" if kind in scores.fields else kind] = given.fields
     scores.violations += [keyword for keyword in given.violations if keyword not in scores.violations]

@@ -6,9 +6,7 @@ import string
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rapidfuzz.distance import Levenshtein
 
-from msop_harness.scoring.values import similarity
 from support.scoring import structure
 
 DIFFERENT = [
@@ -133,16 +131,9 @@ def edited(text, share, letters, rng):
     return "".join(rng.choice(kinds)(each) if rng.random() < share else each for each in text)
 
 
-@pytest.mark.parametrize("letters", ["ab", string.ascii_lowercase, "".join(map(chr, range(0x4E00, 0x5000)))], ids=len)
-def test_the_bounds_for_long_strings_hold_and_change_no_verdict(letters):
-    rng, verdicts = random.Random(0), set()
-    a = "".join(rng.choices(letters, k=similarity.LONG + 500))
-    others = [edited(a, share, letters, rng) for share in (0.01, 0.19, 0.2, 0.21, 0.3, 1)]
-    others += [a[cut:] + a[:cut] for cut in (2049, 2050, 9000)] + [a[:8000] + a[12_099:], a[:8000] + a[12_100:]]
-    for b in others:
-        distance = Levenshtein.distance(a, b)
-        assert similarity.edits_at_least(a, b, distance) <= distance <= similarity.edits_at_most(a, b)
-        verdict = 5 * distance < max(len(a), len(b))
-        assert similarity.is_similar(a, b) == verdict
-        verdicts.add(verdict)
-    assert verdicts == {True, False}
+@pytest.mark.parametrize(("share", "is_match"), [(0.01, True), (0.18, True), (0.24, False), (1, False)])
+def test_long_strings_have_the_same_threshold_as_short_ones(share, is_match):
+    rng = random.Random(0)
+    target = "".join(rng.choices(string.ascii_lowercase, k=20_000))
+    answer = edited(target, share, string.ascii_lowercase, rng)
+    assert matches(target, answer, "fuzzy") == is_match

@@ -10,8 +10,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from msop_harness.scoring.pairing import assignment
-from msop_harness.scoring.pairing.leaf_tables import close_table, exact_table
-from msop_harness.scoring.values import leaves
+from msop_harness.scoring.pairing.match_tables import close_table, exact_table
+from msop_harness.scoring.values import compare
 from msop_harness.scoring.values.rules import Comparison
 from support.scoring import extraction, structure
 
@@ -68,7 +68,7 @@ def brute_force(target, answer, key=None, depth=0):
     if target is None or isinstance(target, dict | list):
         return 0, 0, 0
     key = key if depth == 1 else None
-    same = bool(leaves.exact(target, answer) or leaves.close(target, answer, LOOSE.get(key, Comparison())))
+    same = bool(compare.exact(target, answer) or compare.close(target, answer, LOOSE.get(key, Comparison())))
     return same * WEIGHTS.get(key, 1), 0, int(same)
 
 
@@ -204,7 +204,7 @@ def test_a_table_of_leaves_agrees_with_each_pair(rule):
     exact = exact_table(values, answers)
     either = exact | close_table(values, answers, rule)
     for (i, a), (j, b) in product(enumerate(values), enumerate(answers)):
-        assert (exact[i, j], either[i, j]) == (leaves.exact(a, b), leaves.exact(a, b) or leaves.close(a, b, rule)), (
+        assert (exact[i, j], either[i, j]) == (compare.exact(a, b), compare.exact(a, b) or compare.close(a, b, rule)), (
             a,
             b,
         )

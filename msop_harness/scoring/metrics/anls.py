@@ -56,7 +56,7 @@ def _divided(sums: Matrix, sizes: Matrix) -> Matrix:
 
 
 def _tables(targets: Sequence[JSON], answers: Sequence[JSON]) -> tuple[Matrix, Matrix]:
-    """For each pair, the summed likeness of its leaves, and how many leaves that is shared among."""
+    """Return two tables: the summed likeness of each pair's leaves, and the number of leaves to divide it by."""
     sizes = np.maximum.outer(_sizes(targets), _sizes(answers))
     sums, theirs = np.zeros_like(sizes), grouped(map(_kind, answers))
     for kind, rows in grouped(map(_kind, targets)).items():
@@ -91,7 +91,7 @@ def _objects(targets: Sequence[JSON], answers: Sequence[JSON]) -> tuple[Matrix, 
 
 
 def _lists(target: list[JSON], answers: Sequence[list[JSON]]) -> Matrix:
-    """The sums and sizes for one list of the target. Items count as if unpaired, and are corrected pair by pair."""
+    """Stack the sums and sizes for one list of the target. Items count as unpaired, and each pair corrects that."""
     found = np.stack([np.zeros(len(answers)), _size(target) + _sizes(answers)])
     items = [item for answer in answers for item in answer]
     if len(target) * len(items) > CELLS:
@@ -109,13 +109,15 @@ def _lists(target: list[JSON], answers: Sequence[list[JSON]]) -> Matrix:
 
 
 def _gains(targets: Sequence[JSON], answers: Sequence[JSON]) -> tuple[Matrix, Matrix]:
-    """What pairing two items adds to the sum and to the size; and their mean."""
+    """Return what pairing two items adds to the sum and to the size, and also the mean likeness of each pair."""
     sums, sizes = _tables(targets, answers)
     return np.stack([sums, sizes - np.add.outer(_sizes(targets), _sizes(answers))]), _divided(sums, sizes)
 
 
 def _kind(value: JSON) -> type | None:
-    return None if value is None else type(value) if isinstance(value, dict | list) else str
+    if value is None:
+        return None
+    return type(value) if isinstance(value, dict | list) else str
 
 
 def _text(value: JSON) -> str:

@@ -64,8 +64,9 @@ class _Metric:
             check_size(sample, rules, paired=True, cure="give that list the rule `ordered`")
 
     def _alignments(self, sample: Sample, answer: Answer) -> list[Alignment]:
-        """One for each target."""
-        labels, found = sample.labels, []
+        """Align the answer with each of the sample's targets."""
+        labels = sample.labels
+        found = []
         for target in sample.targets:
             scope = Scope(self.rules.of_sample(labels), ignored_paths(target, labels))
             given = tree(answer.value, scope) if answer.parsed else None
@@ -104,8 +105,8 @@ class JudgedExtraction(_Metric):
 
 
 def _f1(counts: dict[str, tuple[float, float]]) -> float:
-    twice, both = counts["value_f1"]
-    return twice / both if both else 1
+    numerator, denominator = counts["value_f1"]
+    return numerator / denominator if denominator else 1
 
 
 def _in_schema(sample: Sample, path: str) -> bool:

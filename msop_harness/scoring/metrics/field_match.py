@@ -1,4 +1,4 @@
-"""Walk a target and an answer together, and count the fields that match."""
+"""Walk a target and an answer together, and count the fields that match for the metric `structure`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,13 +7,14 @@ from typing import Any
 from msop_harness.base.codec import JSON
 from msop_harness.base.paths import ROOT, child_path, general_path, item_path
 from msop_harness.core.score import Verdict
-from msop_harness.scoring.values import leaves
+from msop_harness.scoring.values import compare
 from msop_harness.scoring.values.labels import label_beneath
-from msop_harness.scoring.values.rules import Comparison, FieldRule
+from msop_harness.scoring.values.rules import NO_RULE, Comparison, FieldRule
 
 ABSENT: Any = object()
 _CONTAINERS = dict, list
-_FUZZY, _NO_RULE = Comparison(fuzzy=True), FieldRule()
+_EXACT = Comparison()
+_FUZZY = Comparison(fuzzy=True)
 
 
 @dataclass
@@ -40,8 +41,8 @@ class _Walk:
         self.tally = Tally()
 
     def node(self, target: JSON, answer: JSON, label: JSON, path: str) -> tuple[bool, bool] | None:
-        """Whether the node matches, and whether exactly; `None` if it is no field."""
-        label, unordered = self._rule(label, path) if self.rules else (label, False)
+        """Return whether the node matches, and whether it does so exactly. An ignored node gives `None`."""
+        label, unordered = self._rule(label, path)
         if label == "ignore":
             return None
         tally = self.tally
@@ -73,8 +74,11 @@ class _Walk:
         return outcome
 
     def _rule(self, label: JSON, path: str) -> tuple[JSON, bool]:
-        comparison, unordered, _, _ = self.rules.get(general_path(path), _NO_RULE)
-        return label if comparison is None else "ignore" if comparison.ignore else comparison, unordered
+        """Return the label, or the task's comparison in its place, and whether a list here is unordered."""
+        rule = self.rules.get(general_path(path), NO_RULE) if self.rules else NO_RULE
+        if rule.comparison is not None:
+            label = "ignore" if rule.comparison.ignore else rule.comparison
+        return label, rule.unordered
 
     def _leaf(self, target: JSON, answer: JSON, label: JSON, path: str) -> tuple[bool, bool]:
         tally = self.tally
@@ -83,11 +87,11 @@ class _Walk:
             tally.verdicts.append(Verdict(path, "missing", target))
             return False, False
         tally.answer_leaves += self._leaves(answer, label, path) if isinstance(answer, _CONTAINERS) else 1
-        if leaves.exact(target, answer):
+        if compare.exact(target, answer):
             verdict = Verdict(path, "match", target, answer)
-        elif _close(target, answer, label):
+        elif compare.close(target, answer, _comparison(label)):
             verdict = Verdict(path, "close", target, answer)
-        elif leaves.same_kind(target, answer):
+        elif compare.same_kind(target, answer):
             verdict = Verdict(path, "wrong_value", target, answer)
         elif answer is None or target is None:
             verdict = Verdict(path, "missing" if answer is None else "wrong_value", target, answer)
@@ -101,7 +105,8 @@ class _Walk:
     def _object(self, target: JSON, answer: JSON, label: JSON, path: str) -> list[tuple[bool, bool] | None]:
         children = []
         for key, value in target.items():
-            given = ABSENT if answer is None else answer.get(key, None if value is None else ABSENT)
+            if_left_out = None if value is None else ABSENT  # A key that is left out matches a null.
+            given = ABSENT if answer is None else answer.get(key, if_left_out)
             children.append(self.node(value, given, label and label_beneath(label, key), child_path(path, key)))
         for key, value in (answer or {}).items():
             if key not in target and value is not None:
@@ -133,19 +138,18 @@ class _Walk:
 
     def _moved(self, first: int, path: str, answer_path: str) -> None:
         """The verdicts from `first` on are about an item that stands elsewhere in the answer."""
-        self.tally.verdicts[first:] = [
-            Verdict(
-                *each, details={"answer_path": answer_path + each.details.get("answer_path", each.path)[len(path) :]}
-            )
-            for each in self.tally.verdicts[first:]
-        ]
+        verdicts = self.tally.verdicts
+        for index in range(first, len(verdicts)):
+            verdict = verdicts[index]
+            within_item = verdict.details.get("answer_path", verdict.path)[len(path) :]
+            verdicts[index] = Verdict(*verdict, details={"answer_path": answer_path + within_item})
 
     def _assignment(self, target: JSON, answer: JSON, label: JSON, path: str) -> dict[int, int]:
-        from msop_harness.scoring.pairing.field_pairing import Field, partners
+        from msop_harness.scoring.pairing.for_structure import Field, partners
 
         def described(value: JSON, label: JSON, path: str) -> Field:
             label, unordered = self._rule(label, path)
-            comparison = label if isinstance(label, Comparison) else _FUZZY if label == "fuzzy" else Comparison()
+            comparison = _comparison(label)
             if label == "ignore" or not (value and isinstance(value, dict | list)):
                 return Field(value, comparison, unordered, {}, int(label != "ignore"))
             children = {
@@ -157,7 +161,9 @@ class _Walk:
                 for key in (value if isinstance(value, dict) else range(len(value)))
             }
             count = sum(child.count for child in children.values())
-            return Field(value, comparison, unordered, children if count else {}, count and count + 1)
+            if count == 0:
+                return Field(value, comparison, unordered, {}, 0)
+            return Field(value, comparison, unordered, children, count + 1)
 
         return partners(
             [described(item, label_beneath(label, i), item_path(path, "")) for i, item in enumerate(target)], answer
@@ -169,8 +175,8 @@ class _Walk:
             self.tally.verdicts.append(Verdict(path, "invented", None, value))
 
     def _leaves(self, value: JSON, label: JSON, path: str) -> int:
-        """The leaves of a part of the answer that has no counterpart beneath it in the target."""
-        label = self._rule(label, path)[0] if self.rules else label
+        """Count the leaves of a part of the answer that has no counterpart beneath it in the target."""
+        label = self._rule(label, path)[0]
         if label == "ignore":
             return 0
         if value and isinstance(value, dict):
@@ -181,7 +187,7 @@ class _Walk:
         return 1
 
 
-def _close(target: JSON, answer: JSON, label: JSON) -> bool:
+def _comparison(label: JSON) -> Comparison:
     if isinstance(label, Comparison):
-        return leaves.close(target, answer, label)
-    return bool(label == "fuzzy" and leaves.fuzzy(target, answer))
+        return label
+    return _FUZZY if label == "fuzzy" else _EXACT

@@ -37,11 +37,11 @@ _CONTRADICTION = {
         r"\b(yes|(?<!not )true|(are|is|mean|means|states?) (the same|equivalent)|they (do )?match)\b", re.I
     ),
 }
-"""For each verdict, the words with which the rest of a reply could take it back."""
+"""For each verdict, it has the words with which the rest of a reply could take it back."""
 
 
-def is_open(value: Value) -> bool:
-    """Whether it is for the judge. An answer that is far longer than its target is wrong, and would cost the most."""
+def _needs_judge(value: Value) -> bool:
+    """An answer that is far longer than its target is not sent: it is wrong, and would cost the most."""
     target, answer = value.target, value.answer
     if not (target and answer and target.comparison.judge) or value.matched:
         return False
@@ -51,7 +51,7 @@ def is_open(value: Value) -> bool:
 async def judge(model: Model, values: Iterable[Value]) -> None:
     """Change the verdicts that the model overturns. Equal questions are asked once."""
     questions: dict[str, list[Value]] = {}
-    for value in filter(is_open, values):
+    for value in filter(_needs_judge, values):
         questions.setdefault(_question(value), []).append(value)
     requests = [Request((Message("system", (_INSTRUCTIONS,)), Message("user", (each,)))) for each in sorted(questions)]
     # All are asked before one may end the scoring, so that a batch holds them all and no call is left in flight.

@@ -5,17 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.paths import ROOT, child_path, item_path
 from msop_harness.core.score import Outcome, Verdict
-from msop_harness.scoring.values import leaves
+from msop_harness.scoring.values import compare
 from msop_harness.scoring.values.value_tree import Node
 
 
 @dataclass(slots=True)
 class Value:
-    """One of the target's, of the answer's, or a pair."""
+    """A value of the target with its partner in the answer. Either may be missing."""
 
     path: str
     verdict: Outcome
@@ -28,7 +29,8 @@ class Value:
         return self.verdict in ("match", "close")
 
     def recorded(self) -> Verdict:
-        target, answer = self.target and self.target.value, self.answer and self.answer.value
+        target = self.target.value if self.target else None
+        answer = self.answer.value if self.answer else None
         return Verdict(self.path, self.verdict, target, answer, details=self.details)
 
 
@@ -36,7 +38,7 @@ class Value:
 class Alignment:
     values: list[Value] = field(default_factory=list)
     paired_rows: list[slice] = field(default_factory=list)
-    """Where each one's values stand in `values`."""
+    """Each slice of `values` holds one row that both sides have."""
     target_rows: int = 0
     answer_rows: int = 0
 
@@ -56,7 +58,7 @@ class Alignment:
 
 
 def _sum(weights: list[float]) -> float:
-    """The same in any order."""
+    """The sum is the same in any order, and is an `int` where it is whole."""
     return int(total) if (total := math.fsum(weights)).is_integer() else total
 
 
@@ -67,20 +69,21 @@ def align(target: Node | None, answer: Node | None) -> Alignment:
 
 
 def _walk(
-    found: Alignment, target: Node | None, answer: Node | None, path: str, place: str, details: dict[str, JSON]
+    found: Alignment, target: Node | None, answer: Node | None, path: str, answer_path: str, details: dict[str, JSON]
 ) -> None:
-    """`path` is in the target and `place` in the answer, where that has the enclosing item."""
+    """`path` is the place in the target. `answer_path` is empty where the answer lacks the enclosing item."""
     if target and target.kind == "ignored":
         return
     if target and answer and target.kind != answer.kind:
-        _walk(found, target, None, path, place, details)
-        _walk(found, None, answer, path, place, details)
+        _walk(found, target, None, path, answer_path, details)
+        _walk(found, None, answer, path, answer_path, details)
         return
-    if not (node := target or answer):
+    node = target or answer
+    if not node:
         return
     if node.kind == "value":
-        if place and place != path:
-            details = {**details, "answer_path": place}
+        if answer_path and answer_path != path:
+            details = {**details, "answer_path": answer_path}
         if node.weight != 1:
             details = {**details, "weight": node.weight}
         found.values.append(Value(path, _verdict(target, answer), target, answer, details))
@@ -88,57 +91,70 @@ def _walk(
     first = len(found.values)
     if node.is_row and not (target and answer) and not details:
         details = {"missing_row" if target else "invented_row": path}
-    ours, theirs = target.children if target else {}, answer.children if answer else {}
+    wanted = target.children if target else {}
+    given = answer.children if answer else {}
     if node.kind == "object":
-        for key in {**ours, **theirs}:
-            inner = child_path(path, str(key))
-            beneath = inner if place == path else place and child_path(place, str(key))
-            _walk(found, ours.get(key), theirs.get(key), inner, beneath, details)
+        for key in {**wanted, **given}:
+            key_in_answer = child_path(answer_path, str(key)) if answer_path else ""
+            _walk(found, wanted.get(key), given.get(key), child_path(path, str(key)), key_in_answer, details)
     else:
-        for index, taken, own in _items(target, answer):
-            beneath = item_path(place, taken) if taken in theirs else ""
-            _walk(found, ours[index] if own else None, theirs.get(taken), item_path(path, index), beneath, details)
+        for index, answer_index in _item_indices(target, answer):
+            item_in_answer = item_path(answer_path, answer_index) if answer_index in given else ""
+            _walk(found, wanted.get(index), given.get(answer_index), item_path(path, index), item_in_answer, details)
     if target and target.is_row:
         found.target_rows += 1
         if answer:
             found.paired_rows.append(slice(first, len(found.values)))
-    if answer and answer.is_row:
-        found.answer_rows += not target or any(each.answer for each in found.values[first:])
+    # A row of the answer does not count if the target's labels ignore all that it holds.
+    if answer and answer.is_row and (not target or any(each.answer for each in found.values[first:])):
+        found.answer_rows += 1
 
 
-def _items(target: Node | None, answer: Node | None) -> list[tuple[int, int, bool]]:
-    """The index for each item's path; its index in the answer, or -1; and whether the target has it."""
-    ours, theirs = ([int(index) for index in node.children] if node else [] for node in (target, answer))
+def _item_indices(target: Node | None, answer: Node | None) -> list[tuple[int, int]]:
+    """List each item's index in its path, and its index in the answer or -1.
+
+    The answer's surplus items get the indices that follow the end of the target's list.
+    """
+    wanted = [int(index) for index in target.children] if target else []
+    given = [int(index) for index in answer.children] if answer else []
     if not target or not answer or target.kind == "ordered":
-        own = set(ours)
-        return [(index, index, index in own) for index in sorted({*ours, *theirs})]
+        return [(index, index) for index in sorted({*wanted, *given})]
     partner = _partners(target, answer)
-    spare = sorted(set(theirs) - set(partner.values()))
-    surplus = [(index, taken, False) for index, taken in enumerate(spare, len(target.value))]
-    return [(index, partner.get(index, -1), True) for index in ours] + surplus
+    surplus = sorted(set(given) - set(partner.values()))
+    return [(index, partner.get(index, -1)) for index in wanted] + list(enumerate(surplus, len(target.value)))
 
 
 def _partners(target: Node, answer: Node) -> dict[int, int]:
     """Both sides are sorted first, so that not even a tie depends on their order."""
-    ours, theirs = (
-        sorted(((int(index), item) for index, item in node.children.items()), key=lambda pair: pair[1].form)
-        for node in (target, answer)
-    )
-    if target.form == answer.form or (len(ours) == len(theirs) == 1 and ours[0][1].kind == theirs[0][1].kind):
-        return {index: taken for (index, _), (taken, _) in zip(ours, theirs, strict=True)}
-    from .value_pairing import partners
+    wanted, given = _sorted_items(target), _sorted_items(answer)
+    is_one_pair = len(wanted) == len(given) == 1 and wanted[0].node.kind == given[0].node.kind
+    if target.form == answer.form or is_one_pair:
+        return {ours.position: theirs.position for ours, theirs in zip(wanted, given, strict=True)}
+    from .for_extraction import partners
 
     # A model that is stuck in a loop repeats one item, and no more copies than the target has items can be paired.
-    theirs = [pair for _, copies in groupby(theirs, lambda pair: pair[1].form) for pair in islice(copies, len(ours))]
-    return {ours[i][0]: theirs[j][0] for i, j in partners([n for _, n in ours], [n for _, n in theirs]).items()}
+    given = [item for _, copies in groupby(given, lambda item: item.node.form) for item in islice(copies, len(wanted))]
+    pairs = partners([item.node for item in wanted], [item.node for item in given])
+    return {wanted[i].position: given[j].position for i, j in pairs.items()}
+
+
+class _Item(NamedTuple):
+    position: int
+    node: Node
+
+
+def _sorted_items(node: Node) -> list[_Item]:
+    items = [_Item(int(index), child) for index, child in node.children.items()]
+    return sorted(items, key=lambda item: item.node.form)
 
 
 def _verdict(target: Node | None, answer: Node | None) -> Outcome:
     if not target or not answer:
         return "missing" if target else "invented"
     a, b, rule = target.value, answer.value, target.comparison
-    if a == b if rule.strict and isinstance(a, str) else leaves.exact(a, b):
+    is_same = a == b if rule.strict and isinstance(a, str) else compare.exact(a, b)
+    if is_same:
         return "match"
-    if leaves.close(a, b, rule):
+    if compare.close(a, b, rule):
         return "close"
-    return "wrong_value" if leaves.same_kind(a, b) else "wrong_type"
+    return "wrong_value" if compare.same_kind(a, b) else "wrong_type"

@@ -17,14 +17,14 @@ A = TypeVar("A")
 K = TypeVar("K", bound=Hashable)
 Matrix: TypeAlias = NDArray[np.float64]
 Table: TypeAlias = Callable[[Sequence[T], Sequence[A]], Matrix]
-"""Gives the worth, 0 or more, of each target's pair with each answer."""
+"""A table gives the worth, 0 or more, of each target's pair with each answer."""
 
 CELLS = 2_000_000
-"""The size of the tables that are asked for at once."""
+"""No table that is asked for has more cells than this."""
 
 
 def best_pairs(targets: Sequence[T], answers: Sequence[A], table: Table[T, A]) -> list[tuple[int, int, float]]:
-    """The indices and worth of as many pairs as the shorter side has items.
+    """Return the two indices and the worth of each pair. There are as many as the shorter side has items.
 
     A long answer comes in parts, and each competes with the winners so far. That loses nothing: an item that is not
     in the best assignment does not get into it by having more rivals.
@@ -37,27 +37,34 @@ def best_pairs(targets: Sequence[T], answers: Sequence[A], table: Table[T, A]) -
         )
     step = max(CELLS // len(targets), 1)
     room = min(len(targets) + 2 * step, len(answers))
-    costs, held = np.empty((len(targets), room)), np.empty(0, np.intp)
+    costs = np.empty((len(targets), room))
+    held = np.empty(0, np.intp)  # For each column of `costs` that is in use, it has the index of the answer.
     for start in range(0, len(answers), step):
         worth = table(targets, answers[start : start + step])
+        # Once each target can have a partner, an answer that matches nothing need not be held.
         new = np.arange(worth.shape[1]) if start < len(targets) else np.flatnonzero(worth.any(axis=0))
         if len(held) + len(new) > room:
             winners = np.sort(linear_sum_assignment(costs[:, : len(held)])[1])
             costs[:, : len(winners)], held = costs[:, winners], held[winners]
-        np.negative(worth if len(new) == worth.shape[1] else worth[:, new], out=costs[:, len(held) :][:, : len(new)])
+        if len(new) < worth.shape[1]:
+            worth = worth[:, new]
+        np.negative(worth, out=costs[:, len(held) : len(held) + len(new)])
         held = np.concatenate([held, new + start])
     rows, columns = linear_sum_assignment(costs[:, : len(held)])
     return list(zip(rows.tolist(), held[columns].tolist(), (-costs[rows, columns]).tolist(), strict=True))
 
 
 def best_totals(targets: Sequence[Sequence[T]], answers: Sequence[Sequence[A]], table: Table[T, A]) -> Matrix:
-    """For each of the target's lists with each of the answer's, the worth of their best assignment."""
+    """Find the worth of the best assignment between each of the target's lists and each of the answer's.
+
+    Lists of the same lengths, `p` in the target and `q` in the answer, are solved together.
+    """
     totals = np.zeros((len(targets), len(answers)))
-    for (p, ours), (q, theirs) in product(*(grouped(map(len, side)).items() for side in (targets, answers))):
+    for (p, ours), (q, theirs) in product(grouped(map(len, targets)).items(), grouped(map(len, answers)).items()):
         if p * q > CELLS:
             for i, j in product(ours, theirs):
                 totals[i, j] = sum(worth for _, _, worth in best_pairs(targets[i], answers[j], table))
-        elif p * q:
+        elif p > 0 and q > 0:
             height = min(len(ours), max(int(CELLS**0.5) // p, 1), CELLS // (p * q))
             for rows, columns in product(_parts(ours, height), _parts(theirs, CELLS // (p * q * height))):
                 worth = table(
@@ -69,12 +76,13 @@ def best_totals(targets: Sequence[Sequence[T]], answers: Sequence[Sequence[A]], 
 
 
 def _solved(blocks: Matrix) -> Matrix:
-    """The best total of each `blocks[:, :, i, j]`, which is no taller than wide."""
-    totals: Matrix = blocks.max(axis=1).sum(axis=0)  # Right wherever no two rows want one column.
-    contested = ((blocks > 0).sum(axis=0, dtype=np.int16) > 1).any(axis=0)
-    if len(costs := -blocks.transpose(2, 3, 0, 1)[contested]):
+    """Find the best total of each `blocks[:, :, i, j]`, which is no taller than wide."""
+    totals: Matrix = blocks.max(axis=1).sum(axis=0)  # This is right wherever no two rows want the same column.
+    has_conflict = ((blocks > 0).sum(axis=0, dtype=np.int16) > 1).any(axis=0)
+    if has_conflict.any():
+        costs = -blocks.transpose(2, 3, 0, 1)[has_conflict]
         columns = np.array([linear_sum_assignment(block)[1] for block in costs])
-        totals[contested] = -np.take_along_axis(costs, columns[:, :, None], axis=2).sum(axis=(1, 2))
+        totals[has_conflict] = -np.take_along_axis(costs, columns[:, :, None], axis=2).sum(axis=(1, 2))
     return totals
 
 
@@ -83,7 +91,7 @@ def _parts(indices: list[int], size: int) -> list[list[int]]:
 
 
 def grouped(keys: Iterable[K]) -> dict[K, list[int]]:
-    """The places of each key."""
+    """Map each key to the indices at which it stands."""
     places = defaultdict(list)
     for index, key in enumerate(keys):
         places[key].append(index)
@@ -91,7 +99,7 @@ def grouped(keys: Iterable[K]) -> dict[K, list[int]]:
 
 
 def add_at(total: Matrix, rows: Sequence[int], columns: Sequence[int], part: Matrix) -> None:
-    """`rows` and `columns` ascend."""
+    """Add `part` to those rows and columns of `total`. Both must be in ascending order."""
     if part.shape == total.shape:
         total += part
     else:
@@ -99,7 +107,7 @@ def add_at(total: Matrix, rows: Sequence[int], columns: Sequence[int], part: Mat
 
 
 def by_key(children: Iterable[Iterable[tuple[K, T]]]) -> dict[K, tuple[list[int], list[T]]]:
-    """For each key, the parents that have it, and what they have there."""
+    """Map each key to the indices of the parents that have it, and to what they have there."""
     found: dict[K, tuple[list[int], list[T]]] = {}
     for index, pairs in enumerate(children):
         for key, child in pairs:

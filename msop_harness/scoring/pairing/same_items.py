@@ -9,7 +9,7 @@ from msop_harness.scoring.values.checks import oversized_list
 from msop_harness.scoring.values.value_tree import Node, Scope, tree
 
 from .alignment import align
-from .value_pairing import partners
+from .for_extraction import partners
 
 _LEAST_SHARED = 0.5
 _LEAST_LIKENESS = 0.6

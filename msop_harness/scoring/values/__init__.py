@@ -1,1 +1,1 @@
-"""When two values are the same, and the rules that change it."""
+"""Decide whether two values are the same, under the rules that a task or a sample gives."""

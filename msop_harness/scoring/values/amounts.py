@@ -31,10 +31,12 @@ def decimal(number: JSON) -> Decimal:
 
 
 def amount(value: JSON) -> Amount | None:
-    """A number, or a string that is one number with at most a sign and a unit."""
+    """Read a number, or a string that is one number with at most a sign and a unit."""
     if type(value) in NUMBERS:
         return Amount(decimal(value))
-    return _read(value) if isinstance(value, str) and len(value) <= 100 else None
+    if isinstance(value, str) and len(value) <= 100:
+        return _read(value)
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -48,4 +50,6 @@ def _read(text: str) -> Amount | None:
     sign = "-" if marks and marks != ["+"] else ""
     whole = "".join(filter(str.isdecimal, found["whole"] or "0"))
     unit = (found["currency"] or "") + (text[slice(*found.span("unit"))] if found["unit"] else "")
-    return Amount(Decimal(f"{sign}{whole}.{found['part'] or 0}{found['power'] or ''}"), normal_form(f"1 {unit}")[1:])
+    number = Decimal(f"{sign}{whole}.{found['part'] or 0}{found['power'] or ''}")
+    # Some units keep their case or their marks only after a digit, such as mW and MW.
+    return Amount(number, normal_form(f"1 {unit}").removeprefix("1"))

@@ -1,4 +1,4 @@
-"""What is wrong with a task's rules or targets, found before any model is paid."""
+"""Find what is wrong with a task's rules or targets, before any model is paid."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -9,13 +9,12 @@ from msop_harness.base.paths import ROOT, child_path, field_path, item_path, wal
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
 
-from .rules import FieldRule
+from .rules import NO_RULE, FieldRule
 
-_NO_RULE = FieldRule()
 MAX_ITEMS = 5_000
-"""In one of a target's lists whose items are paired."""
+"""A target's list whose items are paired may have this many."""
 MAX_NESTED_ITEMS = 10_000
-"""In all such lists at one path."""
+"""All such lists at one path may have this many items together."""
 
 
 def with_known_paths(
@@ -24,7 +23,7 @@ def with_known_paths(
     spec: Spec,
     in_schema: Callable[[Sample, str], bool] | None = None,
 ) -> Iterator[Sample]:
-    """The samples, and then an error if a rule's path is misspelt: it would change nothing, and nobody would notice."""
+    """Yield the samples, and then raise an error for a misspelt path in a rule, which nobody would notice."""
     unknown, known = set(paths), set[str]()
     for sample in samples:
         if unknown:
@@ -60,7 +59,7 @@ def oversized_list(value: JSON, rules: Mapping[str, FieldRule], paired: bool) ->
 
 
 def _paired_lists(value: JSON, path: str, rules: Mapping[str, FieldRule], paired: bool) -> Iterator[tuple[str, int]]:
-    rule = rules.get(path, _NO_RULE)
+    rule = rules.get(path, NO_RULE)
     if not isinstance(value, dict | list) or (rule.comparison and rule.comparison.ignore):
         return
     if isinstance(value, dict):

@@ -28,8 +28,10 @@ _HALF = r" ?[ap]\.? ?m\b\.?"
 _ZONE = r"(?: ?(?:z|uhr|h|utc|gmt|bst|[cm]es?[tz]|[ecmp][sd]?t)\b)?(?: ?[+-]\d\d?(?::?\d\d)?)?"
 _CLOCK = rf"(?:\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_HALF})?|\d\d?(?:\.\d\d)?(?:{_HALF}| uhr))"
 _TIME = re.compile(rf"(?:(?:(?<=\d)t|[ ,]+(?:(?:at|um|-) )?){_CLOCK}|(?<=\d{{8}})t\d{{4,6}}){_ZONE}$|^{_CLOCK}[ ,]+")
-# Each has three parts, and is no day: a bound, a time, a range.
-_OTHER = re.compile(r"[<>≤≥~?%+&$€£]|^\d\d?:|^[^\W\d]+\.? \d\d? ?[-/] ?\d\d$|^\d\d?\.? ?[-/,] ?\d\d\.? [^\W\d]+\.?$")
+# A bound, a time or a range can have three parts too, and is no date.
+_NOT_A_DATE = re.compile(
+    r"[<>≤≥~?%+&$€£]|^\d\d?:|^[^\W\d]+\.? \d\d? ?[-/] ?\d\d$|^\d\d?\.? ?[-/,] ?\d\d\.? [^\W\d]+\.?$"
+)
 
 
 def parse_date(text: str, order: str) -> date | None:
@@ -41,17 +43,27 @@ def parse_date(text: str, order: str) -> date | None:
     words = [word for word in re.findall(r"[^\W\d_]+", text) if word not in _FILLERS]
     months = [str(n + 1) for word in words if (n := _named(word, _MONTHS, 3)) is not None]
     weekdays = [n for word in words if (n := _named(word, _WEEKDAYS, 2)) is not None]
-    if len(words) != len(months) + len(weekdays) or len(months) > 1 or _OTHER.search(text):
+    if len(words) != len(months) + len(weekdays) or len(months) > 1 or _NOT_A_DATE.search(text):
         return None
-    if len(numbers) == 1 and len(digits := numbers[0]) == 8 and not months:
-        readings = [digits[:4], digits[4:6], digits[6:]], [digits[:2], digits[2:4], digits[4:]]
-        found = next((day for parts in readings if (day := _day(parts, [], order)) and 1500 < day.year < 2500), None)
+    if len(numbers) == 1 and len(numbers[0]) == 8 and not months:
+        found = _from_eight_digits(numbers[0], order)
     else:
         found = _day(numbers, months, "YMD" if re.search("[年년]", text) else order)
     return found if found and all(found.weekday() == weekday for weekday in weekdays) else None
 
 
+def _from_eight_digits(digits: str, order: str) -> date | None:
+    year_first = [digits[:4], digits[4:6], digits[6:]]
+    year_last = [digits[:2], digits[2:4], digits[4:]]
+    for parts in (year_first, year_last):
+        day = _day(parts, [], order)
+        if day and 1500 < day.year < 2500:
+            return day
+    return None
+
+
 def _named(word: str, names: Sequence[str], shortest: int) -> int | None:
+    """Find the index of the one month or weekday that has a spelling which starts with `word`."""
     found = [n for n, spellings in enumerate(names) if f" {word}" in f" {spellings}"]
     return found[0] if len(found) == 1 and len(word) >= shortest else None
 
@@ -67,7 +79,9 @@ def _day(numbers: list[str], months: list[str], order: str) -> date | None:
         day, month, year = numbers if order == "DMY" else (numbers[1], numbers[0], numbers[2])
     if len(year) not in (2, 4) or max(len(day), len(month)) > 2:
         return None
+    if len(year) == 2:
+        year = f"20{year}" if int(year) < 69 else f"19{year}"
     try:
-        return date(int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900), int(month), int(day))
+        return date(int(year), int(month), int(day))
     except ValueError:
         return None

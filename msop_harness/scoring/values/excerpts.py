@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 _LEAST_CHARACTERS = 5
-"""Less may be an initial, a year or `et al`."""
+"""A shorter part may be an initial, a year or `et al`."""
 _BREAK = re.compile(r"""([.,;:?!()\[\]"“”„«»*—]|\s[-–'‘]|['’]\s)""")
 
 
@@ -24,7 +24,7 @@ class Parts(NamedTuple):
 
 
 def letters_of(text: str) -> str:
-    """Without case, accents, spaces and hyphens, which a PDF's text often has wrong."""
+    """Drop case, accents, spaces and hyphens, which a PDF's text often has wrong."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 

@@ -14,7 +14,7 @@ from .rules import Comparison, ExtractionRule, FieldRule, field_rule
 
 LABELS = ("exact", "fuzzy", "ignore", "strict", "judge")
 RULES_KEY = "$rules"
-"""At the root of a sample's labels, its own rules by path."""
+"""Under this key, at the root of its labels, a sample has its own rules by path."""
 RULES = (
     "exact, strict, fuzzy, excerpt, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, {date: MDY} "
     "or {weight: 2} (from 0.001 to 1000)"
@@ -23,7 +23,7 @@ WrittenRules = dict[str, ExtractionRule | list[ExtractionRule]]
 
 
 class Rules:
-    """Raises `ValueError` for a rule that cannot be followed."""
+    """Combines a task's rules with each sample's. A rule that cannot be followed raises `ValueError`."""
 
     def __init__(self, written: WrittenRules, *, has_judge: bool, falls_back: bool) -> None:
         self._has_judge, self._falls_back = has_judge, falls_back
@@ -33,14 +33,15 @@ class Rules:
 
     def of_sample(self, labels: JSON) -> Mapping[str, FieldRule]:
         """Where both have a rule for a path, what the task's says overrides that part of the sample's."""
-        written, (last, rules) = labels.get(RULES_KEY) if isinstance(labels, dict) else None, self._last
-        if written != last:
+        written = labels.get(RULES_KEY) if isinstance(labels, dict) else None
+        last_written, rules = self._last  # The samples of one data set mostly have the same rules.
+        if written != last_written:
             rules = self._read(_validated(written))
             for path, rule in self.of_task.items():
                 own = rules.get(path, rule)
                 ordered = rule.ordered or (own.ordered and not rule.unordered)
                 weight = own.weight if rule.weight is None else rule.weight
-                rules[path] = FieldRule(rule.comparison or own.comparison, False, ordered, weight)
+                rules[path] = FieldRule(rule.comparison or own.comparison, ordered=ordered, weight=weight)
             self._last = written, rules
         return rules
 
@@ -66,6 +67,7 @@ class Rules:
         return rules
 
     def _usable(self, rule: Comparison, where: str) -> Comparison:
+        """In `extraction`, `fuzzy` forgives only typos, and so does `judge` where there is no model to ask."""
         unjudged = rule.judge and not self._has_judge
         if unjudged and not self._falls_back:
             raise ValueError(
@@ -76,7 +78,7 @@ class Rules:
 
 
 def label_faults(labels: JSON) -> Iterator[str]:
-    """What no metric could make sense of."""
+    """Yield a message for the first label that no metric knows."""
     for label in _words(labels):
         if label not in LABELS:
             yield f"the label {label!r} is unknown. Use {', '.join(LABELS)} or null."
@@ -106,6 +108,7 @@ def _adapter() -> TypeAdapter[WrittenRules]:
 
 
 def label_beneath(label: JSON, key: str | int) -> JSON:
+    """A label that is a word holds for everything beneath it."""
     if isinstance(label, dict):
         return label.get(key)
     if isinstance(label, list):
@@ -114,7 +117,7 @@ def label_beneath(label: JSON, key: str | int) -> JSON:
 
 
 def ignored_paths(target: JSON, label: JSON, path: str = ROOT) -> set[str]:
-    """The paths that the labels ignore in every item. They are ignored in an answer's surplus items too."""
+    """Find the paths that the labels ignore in every item. They are ignored in an answer's surplus items too."""
     if isinstance(label, dict):
         inner = target if isinstance(target, dict) else {}
         parts = [

@@ -20,7 +20,7 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Date:
-    """The order in which to read a date that is all digits and does not start with its year."""
+    """The rule gives the order in which to read a date that is all digits and does not start with its year."""
 
     __pydantic_config__ = ConfigDict(extra="forbid")
     date: Literal["DMY", "MDY"]
@@ -28,7 +28,7 @@ class Date:
 
 @dataclass(frozen=True)
 class Weight:
-    """How much each value beneath counts."""
+    """The rule says how much each value at or beneath its path counts."""
 
     __pydantic_config__ = ConfigDict(extra="forbid")
     weight: Annotated[float, Field(ge=0.001, le=1000)]
@@ -44,9 +44,9 @@ class Comparison(NamedTuple):
     ignore: bool = False
     strict: bool = False
     fuzzy: bool = False
-    """As `structure` means it."""
+    """This is the rule `fuzzy` in `structure`, which forgives a small difference in numbers too."""
     typos: bool = False
-    """`fuzzy` as `extraction` means it."""
+    """This is the rule `fuzzy` in `extraction`, which wants the same digits."""
     tolerance: float | None = None
     dates: tuple[str, ...] = ()
     excerpt: bool = False
@@ -62,6 +62,9 @@ class FieldRule(NamedTuple):
     weight: float | None = None
 
 
+NO_RULE = FieldRule()
+
+
 def field_rule(written: ExtractionRule | Sequence[ExtractionRule]) -> FieldRule:
     rules = written if isinstance(written, list) else [written]
     comparison = Comparison(
@@ -74,10 +77,17 @@ def field_rule(written: ExtractionRule | Sequence[ExtractionRule]) -> FieldRule:
         judge="judge" in rules,
     )
     weights = [rule.weight for rule in rules if isinstance(rule, Weight)]
-    if weights[1:] or ("ordered" in rules and "unordered" in rules):
-        raise ValueError("two weights" if weights[1:] else "both ordered and unordered")
+    if len(weights) > 1:
+        raise ValueError("two weights")
+    if "ordered" in rules and "unordered" in rules:
+        raise ValueError("both ordered and unordered")
     compares = "exact" in rules or comparison != Comparison()
-    return FieldRule(comparison if compares else None, "unordered" in rules, "ordered" in rules, *weights)
+    return FieldRule(
+        comparison=comparison if compares else None,
+        unordered="unordered" in rules,
+        ordered="ordered" in rules,
+        weight=weights[0] if weights else None,
+    )
 
 
 def read_settings(spec: Spec, settings: type[T], rules: str) -> T:

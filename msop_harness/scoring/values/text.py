@@ -1,4 +1,4 @@
-"""The form in which two strings are compared: what a reader sees, less what they would not call a difference."""
+"""Bring strings to the form in which they are compared, so that only what a reader would call different differs."""
 
 import unicodedata
 from functools import lru_cache
@@ -9,7 +9,7 @@ CURRENCY = (
     r"(?:[a-z]{0,2}\p{Sc}|(?:usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sgd|hkd|myr|idr|thb|krw|sek|nok|dkk|pln|czk"
     r"|huf|brl|mxn|zar|aed|rub|rm|rs|rp|kr|fr|zł|kč)(?![a-z])\.?)"
 )
-"""A pattern for a currency's sign or code, in lower case."""
+"""This pattern matches a currency's sign or code, in lower case."""
 
 _UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cc}--[\s\x1c-\x1f]]+", regex.V1)
 _RAISED, _LOWERED = "[⁰¹²³⁴-⁹]", "[₀-₉]"
@@ -23,6 +23,7 @@ _APOSTROPHES = str.maketrans(dict.fromkeys("´`ʼʹ", "'"))
 _SAME_MARK = {"'": "‘’‚‛′", "''": '"“”„‟', "-": "−⁃➖", "/": "⁄∕", "x": "×", ":": "∶", "%": "٪", ".": "٫", ",": "٬"}
 _MARKS = str.maketrans({mark: plain for plain, marks in _SAME_MARK.items() for mark in marks})
 _DASH_OR_DIGIT = regex.compile(r"[\p{Pd}\d--\p{ASCII}]", regex.V1)
+# These Cyrillic and Greek letters look like Latin ones.
 _TWINS = str.maketrans("АВЕКМНОРСТХІЈЅаеорсухіјѕΑΒΕΖΗΙΚΜΝΟΡΤΥΧο", "ABEKMHOPCTXIJSaeopcyxijsABEZHIKMNOPTYXo")
 _HAS_TWIN = regex.compile(f"[{''.join(map(chr, _TWINS))}]")
 _WORD, _LATIN = regex.compile(r"\p{L}+"), regex.compile("[A-Za-z]")
@@ -42,6 +43,7 @@ _RESPELT = (
 _AMOUNT = r"(?!0\d)\.?\d[\d.,' ]{0,30}"
 _ALONE, _ENDS = r"(?<![\w+]|\d[\p{P} ]{1,2})", r"(?![\p{P} ]?\d)"
 _PER = "s|sec|min|h|hr|hour|day|week|mo|month|yr|year|g|kg|lb|oz|l|ml|dl|m|m2|m3|km|mi|ft"
+# For each mark, these are the places in which it changes the meaning and so is kept.
 _MEANINGFUL = {
     " ": (  # Between two numbers, as against the groups of one number, a telephone's or an account's.
         r"(?<=\d.)(?=\d\d? ?/ ?\d{1,3}(?![\d/]))",
@@ -88,7 +90,7 @@ _NUMBER_PART = regex.compile(r"\d+|[%‰]|(?<!\d)(?:[-(]|\.(?=\d))|-(?!\d)")
 
 
 def visible(text: str) -> str:
-    """Without what cannot be seen, and with one spelling for each space, mark and digit that has several."""
+    """Drop what cannot be seen, and use one spelling for each space, mark and digit that has several."""
     if not (text.isascii() and text.isprintable()):
         text = _AFTER_A_DIGIT.sub(lambda found: _INSERTED[str(found.lastgroup)], _UNSEEN.sub("", text))
         text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
@@ -100,7 +102,7 @@ def visible(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def normal_form(text: str) -> str:
-    """Case folded, with only the white space and punctuation that change what a number or an address means."""
+    """Fold the case, and keep only the white space and punctuation that change what a number or an address means."""
     text = visible(text)
     if (joined := text.replace(" ", "")).isalpha() or text.isdecimal():
         return _folded(joined)
@@ -109,13 +111,13 @@ def normal_form(text: str) -> str:
             text = pattern.sub(spelling, text)
     text = _folded(text)
     parts = _ADDRESS.split(text) if "@" in text or "://" in text or "www." in text else [text]
-    parts[::2] = map(_without_idle_marks, parts[::2])
+    parts[::2] = map(_without_meaningless_marks, parts[::2])  # The odd parts are addresses, which stay whole.
     form = "".join(parts)
     return form if form and not _DROPPED.fullmatch(form) else text.replace(" ", "")
 
 
 def numbers_in(form: str) -> tuple[str, ...]:
-    """The digits of a normal form, with their signs, and parted wherever that changes their meaning."""
+    """List the runs of digits in a normal form, with their signs. Marks that only group digits part no run."""
     return tuple(_NUMBER_PART.findall(_GROUP_MARK.sub("", form)))
 
 
@@ -124,8 +126,8 @@ def _folded(text: str) -> str:
     return folded if folded.isascii() else unicodedata.normalize("NFC", folded.replace("i\u0307", "i"))
 
 
-def _without_idle_marks(text: str) -> str:
-    parts = _KEPT.split(text)
+def _without_meaningless_marks(text: str) -> str:
+    parts = _KEPT.split(text)  # The odd parts are the marks that are kept.
     parts[::2] = [_DROPPED.sub("", part) for part in parts[::2]]
     parts[1::2] = [part.replace(" ", "") or " " for part in parts[1::2]]
     return "".join(parts)

@@ -11,11 +11,11 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.paths import ROOT, child_path, item_path
 
 from .labels import RULES_KEY, label_beneath
-from .rules import Comparison, FieldRule
+from .rules import NO_RULE, Comparison, FieldRule
 from .text import visible
 
 Kind: TypeAlias = Literal["value", "object", "ordered", "unordered", "ignored"]
-_EXACT, _NO_RULE = Comparison(), FieldRule()
+_EXACT = Comparison()
 _PLAIN = (int, float, bool)
 _NO_CHILDREN: Mapping[str | int, Node] = MappingProxyType({})
 
@@ -26,7 +26,7 @@ class Scope:
     def __init__(
         self, rules: Mapping[str, FieldRule], ignored: Collection[str], path: str = ROOT, parent: Scope | None = None
     ) -> None:
-        rule = rules.get(path, _NO_RULE)
+        rule = rules.get(path, NO_RULE)
         self.comparison: Comparison | None = rule.comparison or (parent.comparison if parent else None)
         self.weight: float = (parent.weight if parent else 1) * (rule.weight or 1)
         self.ordered = rule.ordered
@@ -49,9 +49,9 @@ class Node:
     kind: Kind
     """`ignored` is a place that a label ignores in this item only, so that it excuses what its partner has there."""
     children: Mapping[str | int, Node]
-    """By their keys or indices as written."""
+    """They stand under their keys or indices as written."""
     size: int
-    """How many values it holds."""
+    """It holds this many values."""
     value: JSON = None
     comparison: Comparison = _EXACT
     weight: float = 1
@@ -60,7 +60,7 @@ class Node:
 
     @property
     def form(self) -> str:
-        """The same for two nodes that differ only in the order of keys, and of items that are paired."""
+        """Two nodes have the same form if they differ only in the order of their keys and their unordered items."""
         if self.kind == "value":
             return repr(self.value)
         if not self._form:
@@ -88,9 +88,13 @@ def tree(
     of_label: Callable[[JSON], Comparison] | None = None,
     item: bool = False,
 ) -> Node | None:
-    """`None` if it holds nothing. Only a target has labels."""
+    """Build the tree of a value, or return `None` if it holds nothing.
+
+    Only a target has a `label`, which `of_label` turns into a comparison. `item` says that the value stands in a list.
+    """
     if scope.ignore:
         return None
+    # Most values take this shortcut. A string that starts with such a character cannot be blank.
     if label is None and (type(value) in _PLAIN or (type(value) is str and "0" <= value[:1] <= "z")):
         return Node("value", _NO_CHILDREN, 1, value, scope.comparison or _EXACT, scope.weight)
     if scope.comparison:
@@ -118,8 +122,12 @@ def tree(
         if child := tree(each, inner, label and label_beneath(label, key), of_label, items is not None):
             children[key] = child
             size += child.size
-    return Node(kind, children, size, value, is_row=item and kind == "object" and size > 0) if children else None
+    if not children:
+        return None
+    return Node(kind, children, size, value, is_row=item and kind == "object" and size > 0)
 
 
 def _is_blank(text: str, scope: Scope) -> bool:
-    return not (text if scope.comparison and scope.comparison.strict else visible(text))
+    if scope.comparison and scope.comparison.strict:
+        return not text
+    return not visible(text)

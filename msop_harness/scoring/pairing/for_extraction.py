@@ -13,10 +13,10 @@ from msop_harness.scoring.values.rules import Comparison
 from msop_harness.scoring.values.value_tree import Node
 
 from .assignment import Matrix, add_at, best_pairs, best_totals, by_key, grouped
-from .leaf_tables import close_table, exact_table
+from .match_tables import close_table, exact_table
 
 _RIVALS = 1000
-"""How many of the answer's unpaired items may win a place by likeness alone."""
+"""At most this many of the answer's unpaired items may win a place by likeness alone."""
 _LIKENESS_CHARACTERS = 128
 
 
@@ -24,6 +24,7 @@ def partners(targets: Sequence[Node], answers: Sequence[Node]) -> dict[int, int]
     """Likeness only chooses among the assignments that are equally good, so it changes no figure but a judge's."""
     worth = _Worth(targets, answers)
     pairs = best_pairs(targets, answers, worth.table)
+    # Pairs that are wholly right stay. The others are assigned again, and this time likeness breaks the ties.
     found = {i: j for i, j, total in pairs if targets[i].size and total >= worth.of_all(targets[i])}
     rows = [i for i in range(len(targets)) if i not in found]
     columns = [j for i, j, _ in pairs if i not in found]
@@ -34,14 +35,18 @@ def partners(targets: Sequence[Node], answers: Sequence[Node]) -> dict[int, int]
 
 
 class _Worth:
-    """One whole number that ranks pairs by matched weight, then right rows, then the values that labels excuse."""
+    """Gives each pair a whole number that ranks it by matched weight, then right rows, then values that labels excuse.
+
+    Each of those three is worth more than all that can be had of the next.
+    """
 
     def __init__(self, targets: Sequence[Node], answers: Sequence[Node]) -> None:
         nodes = list(targets)
-        for node in nodes:  # It grows as it is read.
+        for node in nodes:  # The list grows while it is read.
             nodes += node.children.values()
         excuses = any(node.kind == "ignored" for node in nodes)
         self._row = 1 + (sum(answer.size for answer in answers) if excuses else 0)
+        # The weights are scaled to the smallest whole numbers that have the same ratios.
         weights = {each: Fraction(f"{each:.9g}") for each in {node.weight for node in nodes if node.kind == "value"}}
         common = math.lcm(*(each.denominator for each in weights.values()))
         least = math.gcd(*(int(each * common) for each in weights.values()))
@@ -50,11 +55,12 @@ class _Worth:
         self._all: dict[Node, float] = {}
 
     def of_all(self, target: Node) -> float:
-        """If all of it is right."""
+        """Return the worth of a pair in which all of the target is right."""
         if target.kind == "value":
             return self._value[target.weight]
         if target not in self._all:
-            self._all[target] = sum(map(self.of_all, target.children.values())) + target.is_row * self._row
+            own = self._row if target.is_row else 0
+            self._all[target] = own + sum(map(self.of_all, target.children.values()))
         return self._all[target]
 
     def table(self, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
@@ -88,6 +94,7 @@ class _Worth:
             if key in given:
                 add_at(total, rows, given[key][0], self.table(children, given[key][1]))
         if any(target.is_row for target in targets):
+            # A row is right if all its values match, and the answer adds none but those that labels excuse.
             whole = np.array([self.of_all(each) - self._row if each.is_row else np.inf for each in targets])
             i, j = np.nonzero(total >= whole[:, None])
             surplus = np.array([each.size for each in answers])[j] - np.array([each.size for each in targets])[i]

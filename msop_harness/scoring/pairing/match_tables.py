@@ -1,4 +1,4 @@
-"""The verdicts of `leaves.py` for every pair from two lists of leaves at once."""
+"""Make the comparisons of `values/compare.py` for every pair from two lists of leaves at once."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -10,11 +10,10 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from msop_harness.base.codec import JSON
-from msop_harness.scoring.values import leaves
+from msop_harness.scoring.values import compare
 from msop_harness.scoring.values.amounts import NUMBERS, amount, decimal
 from msop_harness.scoring.values.excerpts import letters_of, parts_of
 from msop_harness.scoring.values.rules import Comparison
-from msop_harness.scoring.values.similarity import LONG, is_similar
 from msop_harness.scoring.values.text import normal_form, numbers_in
 
 from .assignment import grouped
@@ -27,14 +26,16 @@ def exact_table(targets: Sequence[JSON], answers: Sequence[JSON], *, strict: boo
         if isinstance(value, str):
             return value if strict else normal_form(value)
         if type(value) in NUMBERS:
-            return _plain(value)
-        return None if value and value is not True else (repr(value),)
+            return _number_key(value)
+        if isinstance(value, dict | list) and value:
+            return None
+        return (repr(value),)  # It is null, a boolean, or an empty list or object.
 
     return _same(targets, answers, key)
 
 
-def _plain(number: JSON) -> Hashable:
-    """Equal where the decimals are, and quicker to make and to hash."""
+def _number_key(number: JSON) -> Hashable:
+    """Two numbers give equal keys where their decimals are equal. Most keys are quicker to make than a decimal."""
     if type(number) is int:
         return number
     if type(number) is not float or abs(number) >= 2**53:
@@ -47,9 +48,9 @@ def _plain(number: JSON) -> Hashable:
 def close_table(targets: Sequence[JSON], answers: Sequence[JSON], rule: Comparison) -> Matches:
     found = np.zeros((len(targets), len(answers)), bool)
     for order in rule.dates:
-        found |= _same(targets, answers, partial(leaves.day_of, order=order))
+        found |= _same(targets, answers, partial(compare.day_of, order=order))
     if (tolerance := rule.tolerance) is not None:
-        near = _near(targets, answers, partial(leaves.within, tolerance=tolerance), lambda size: tolerance)
+        near = _near(targets, answers, partial(compare.within, tolerance=tolerance), lambda size: tolerance)
         found |= near & _same(targets, answers, lambda value: (read := amount(value)) and read.unit)
     if rule.excerpt:
         excerpts = [letters_of(answer) if isinstance(answer, str) else "" for answer in answers]
@@ -58,17 +59,23 @@ def close_table(targets: Sequence[JSON], answers: Sequence[JSON], rule: Comparis
                 found[row] |= np.fromiter(map(parts_of(target).has, excerpts), bool)
     if rule.fuzzy:
         numbers = [[value if type(value) in NUMBERS else None for value in side] for side in (targets, answers)]
-        found |= _near(numbers[0], numbers[1], leaves.fuzzy, lambda size: size / 20)
+        found |= _near(numbers[0], numbers[1], compare.fuzzy, lambda size: size / 20)
     if rule.fuzzy or rule.typos:
         ours, theirs = ([normal_form(v) if isinstance(v, str) else None for v in side] for side in (targets, answers))
-        groups = [
-            grouped(None if text is None else numbers_in(text) if rule.typos else () for text in side)
-            for side in (ours, theirs)
-        ]
-        for key in groups[0].keys() & groups[1].keys() - {None}:
-            rows, columns = groups[0][key], groups[1][key]
+        our_groups, their_groups = _comparable(ours, rule), _comparable(theirs, rule)
+        for key in our_groups.keys() & their_groups.keys():
+            rows, columns = our_groups[key], their_groups[key]
             found[np.ix_(rows, columns)] |= _similar([ours[i] or "" for i in rows], [theirs[j] or "" for j in columns])
     return found
+
+
+def _comparable(texts: list[str | None], rule: Comparison) -> dict[tuple[str, ...], list[int]]:
+    """Group the indices of texts that may be similar. Where only typos are forgiven, those have the same digits."""
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index, text in enumerate(texts):
+        if text is not None:
+            groups.setdefault(numbers_in(text) if rule.typos else (), []).append(index)
+    return groups
 
 
 def _same(targets: Sequence[JSON], answers: Sequence[JSON], key: Callable[[JSON], Hashable]) -> Matches:
@@ -86,26 +93,36 @@ def _near(
     allowed: Callable[[NDArray[np.float64]], NDArray[np.float64] | float],
 ) -> Matches:
     """Floats settle all but the pairs at the bound, which `is_near` does exactly."""
-    sides = [[amount(value) for value in side] for side in (targets, answers)]
-    places = [grouped(side) for side in sides]
-    numbers = [np.array([float(each.number) if each else 0 for each in side]) for side in places]
+    ours, theirs = _Amounts(targets), _Amounts(answers)
     with np.errstate(invalid="ignore", over="ignore"):
-        size = np.maximum.outer(abs(numbers[0]), abs(numbers[1]))
-        excess = abs(np.subtract.outer(numbers[0], numbers[1])) - allowed(size)
+        size = np.maximum.outer(abs(ours.numbers), abs(theirs.numbers))
+        excess = abs(np.subtract.outer(ours.numbers, theirs.numbers)) - allowed(size)
         near, sure = excess < 0, abs(excess) > size * 1e-12 + 1e-290
-    readable = np.logical_and.outer(*([each is not None for each in side] for side in places))
-    firsts = [[indices[0] for indices in side.values()] for side in places]
+    readable = np.logical_and.outer(ours.readable, theirs.readable)
     for i, j in np.argwhere(readable & ~sure).tolist():
-        near[i, j] = is_near(targets[firsts[0][i]], answers[firsts[1][j]])
-    codes = [{each: code for code, each in enumerate(side)} for side in places]
-    rows, columns = ([code[each] for each in side] for code, side in zip(codes, sides, strict=True))
-    return np.asarray((near & readable)[rows][:, columns])
+        near[i, j] = is_near(ours.examples[i], theirs.examples[j])
+    return np.asarray((near & readable)[ours.indices][:, theirs.indices])
+
+
+class _Amounts:
+    """The distinct amounts among some values, so that each pair of amounts is compared once."""
+
+    def __init__(self, values: Sequence[JSON]) -> None:
+        amounts = [amount(value) for value in values]
+        distinct = grouped(amounts)
+        self.numbers = np.array([float(each.number) if each else 0 for each in distinct])
+        self.readable = [each is not None for each in distinct]
+        self.examples = [values[places[0]] for places in distinct.values()]
+        index_of = {each: index for index, each in enumerate(distinct)}
+        self.indices = [index_of[each] for each in amounts]
+        """For each value, it has the index of its amount."""
 
 
 def _similar(targets: list[str], answers: list[str]) -> Matches:
-    if (longest := max(map(len, targets))) >= LONG:
-        return np.array([[is_similar(target, answer) for answer in answers] for target in targets])
+    longest = max(map(len, targets))
     # An answer may be the longer, so a fifth of its length is up to a quarter of the target's.
-    distances = cdist(targets, answers, scorer=Levenshtein.distance, score_cutoff=longest // 4, dtype=np.int32)
+    distances = cdist(
+        targets, answers, scorer=Levenshtein.distance, score_cutoff=longest // 4, score_hint=0, dtype=np.int32
+    )
     lengths = np.maximum.outer(*(np.array([len(text) or 1 for text in side], np.int32) for side in (targets, answers)))
     return np.asarray((5 * distances < lengths) & (distances <= longest // 4))

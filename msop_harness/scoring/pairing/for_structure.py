@@ -11,7 +11,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.scoring.values.rules import Comparison
 
 from .assignment import Matrix, add_at, best_pairs, best_totals, by_key, grouped
-from .leaf_tables import close_table, exact_table
+from .match_tables import close_table, exact_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +22,16 @@ class Field:
     comparison: Comparison
     unordered: bool
     children: dict[str | int, Field]
-    """Empty for a leaf, and for what is no field."""
+    """A leaf has none, and nor has a node in which everything is ignored."""
     count: int
-    """Of the fields in it, itself included."""
+    """It holds this many fields, itself included."""
 
     @property
     def kind(self) -> type | Comparison | None:
         """Fields of one kind are compared together."""
-        return type(self.value) if self.children else self.comparison if self.count else None
+        if self.children:
+            return type(self.value)
+        return self.comparison if self.count else None
 
 
 def partners(items: Sequence[Field], answers: Sequence[JSON]) -> dict[int, int]:
@@ -40,7 +42,7 @@ def partners(items: Sequence[Field], answers: Sequence[JSON]) -> dict[int, int]:
 @dataclass(frozen=True)
 class _Worth:
     matched: int
-    """Of a matched field. That it is exact adds 1."""
+    """A matched field is worth this much, and 1 more if it is exact."""
 
     def table(self, fields: Sequence[Field], answers: Sequence[JSON]) -> Matrix:
         total = np.zeros((len(fields), len(answers)))
@@ -57,7 +59,8 @@ class _Worth:
     def _leaves(self, fields: Sequence[Field], answers: Sequence[JSON]) -> Matrix:
         targets = [field.value for field in fields]
         exact = exact_table(targets, answers)
-        if not any(rule := fields[0].comparison):
+        rule = fields[0].comparison
+        if not any(rule):
             return np.where(exact, self.matched + 1.0, 0.0)
         return (exact | close_table(targets, answers, rule)) * float(self.matched) + exact
 
@@ -74,6 +77,7 @@ class _Worth:
                 else:  # A key left out counts as a null.
                     columns, given = range(len(answers)), [answer.get(key) for answer in answers]
                 add_at(total, rows, columns, self.table(children, given))
+        # A container is a field too. It matches if all beneath it match, and is exact if all those are.
         beneath = np.array([field.count - 1 for field in fields])[:, None]
         whole = total >= beneath * self.matched
         if is_list:
