@@ -13,11 +13,11 @@ HARNESS = (sys.executable, "-m", "msop_harness")
 _INSTANT = '''
 import json, zlib
 from pathlib import Path
-from msop_harness.api import Response, Usage, hookimpl
+from msop_harness.api import Capabilities, Response, Usage, hookimpl
 
 class Instant:
     """`instant:FILE` answers with one of the texts in that JSON list: the one that `sample N` names, else any."""
-    concurrency = 64
+    capabilities = Capabilities(concurrency=64)
 
     def __init__(self, spec, context):
         self.texts = json.loads(Path(spec.name).read_text())

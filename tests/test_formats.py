@@ -21,6 +21,7 @@ STORED_ONLY = """
 class Own:
     '''It can do nothing, so all must come from what is stored.'''
     identity = {"own": 1}
+    capabilities = Capabilities(identity=identity)
 
     def __init__(self, spec, context):
         pass
@@ -161,7 +162,7 @@ def test_a_stored_training_keeps_its_steps_and_image_size(stored):
     recipe = json.loads(Path("trained/training.json").read_text())
     del recipe["format"], recipe["steps"]
     assert Output(Path("trained"), recipe).steps == 30
-    assert Registry().backend("transformers:trained").identity["image_size"] == 512
+    assert Registry().backend("transformers:trained").capabilities.identity["image_size"] == 512
 
 
 @pytest.fixture(params=sorted(FORMATS.glob("*/confident")), ids=lambda path: f"format {path.parent.name}")

@@ -11,8 +11,8 @@ import numpy as np
 
 from msop_harness.base.codec import JSON, digest
 from msop_harness.base.errors import HarnessError, InputError, described
-from msop_harness.core import released
 from msop_harness.store.confidence import Suspect
+from msop_harness.store.note_keys import row_keys
 from msop_harness.store.records import FORMAT
 from msop_harness.store.results import (
     Breakdown,
@@ -168,7 +168,7 @@ def _result(answers: RowScores, analyses: Analyses, columns: Sequence[str], bins
     return Result(
         **row.model_dump(exclude_unset=True),
         **tally,
-        **released.row_keys(notes),
+        **row_keys(notes),
         answers=len(answers.items),
         incomplete=bool(tally["failed"] or row.missing or answers.faults),
         faults=answers.faults,

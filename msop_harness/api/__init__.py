@@ -14,7 +14,7 @@ from msop_harness.base.errors import (
 from msop_harness.base.files import atomic_path, read_text, set_aside
 from msop_harness.base.paths import field_path, walk_leaves
 from msop_harness.base.usage import Usage
-from msop_harness.core.backend import Backend, Capabilities
+from msop_harness.core.backend import Backend, BatchApi, Capabilities, ImageLimits, RecoverableBatchApi
 from msop_harness.core.hooks import hookimpl, takes_variants
 from msop_harness.core.note import Note
 from msop_harness.core.parsing import extract as parse_answer
@@ -32,7 +32,6 @@ from msop_harness.core.protocols import (
     Source,
     Strategy,
 )
-from msop_harness.core.released import Retrieved
 from msop_harness.core.reply import Reply
 from msop_harness.core.request import Generation, Message, Request, Response, Token
 from msop_harness.core.sample import Prompt, Sample
@@ -52,6 +51,7 @@ __all__ = [
     "Answer",
     "Ask",
     "Backend",
+    "BatchApi",
     "Capabilities",
     "Context",
     "CorrectionsFile",
@@ -63,6 +63,7 @@ __all__ = [
     "Generation",
     "HarnessError",
     "Image",
+    "ImageLimits",
     "InputError",
     "Message",
     "Metric",
@@ -72,10 +73,10 @@ __all__ = [
     "Pairing",
     "Prompt",
     "Prompter",
+    "RecoverableBatchApi",
     "Reply",
     "Request",
     "Response",
-    "Retrieved",
     "Retry",
     "Sample",
     "SampleContent",

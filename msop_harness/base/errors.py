@@ -2,6 +2,8 @@
 
 import difflib
 import importlib.util
+import sys
+import traceback
 from collections.abc import Iterable
 
 from .usage import Usage
@@ -65,6 +67,18 @@ class Fatal(HarnessError):
 
 def described(error: BaseException) -> str:
     return str(error) if isinstance(error, HarnessError) else f"{type(error).__name__}: {error}"
+
+
+def located(error: BaseException) -> str:
+    """A plugin's unexpected error, with the plugin's file and line, and those in the next package that it called."""
+    places: dict[str, str] = {}
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package != "msop_harness" and package not in sys.stdlib_module_names:
+            places[package] = f"{frame.f_code.co_filename}, line {line}"
+    if isinstance(error, HarnessError) or not places:
+        return described(error)
+    return f"{described(error)} ({'; '.join(list(places.values())[:2])})"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

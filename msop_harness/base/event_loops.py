@@ -1,8 +1,10 @@
 """Run coroutines from plain code, also where a loop is already running, as in a notebook."""
 
 import asyncio
+import contextvars
+import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
@@ -42,6 +44,18 @@ def _background() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
+
+
+async def in_worker_thread(function: Callable[..., T], *arguments: object) -> T:
+    """Call a slow plain function while the event loop goes on. Such calls share one thread, so they never overlap."""
+    context = contextvars.copy_context()
+    return await asyncio.wrap_future(_worker(os.getpid()).submit(context.run, function, *arguments))
+
+
+@cache
+def _worker(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads, so each process has its own."""
+    return ThreadPoolExecutor(1, "msop-worker")
 
 
 def at_once(coroutine: Coroutine[Any, Any, T]) -> T:

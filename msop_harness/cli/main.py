@@ -13,13 +13,12 @@ import click
 
 from msop_harness.base.errors import HarnessError, InputError
 from msop_harness.base.escape import printable
-from msop_harness.core import released
 from msop_harness.models.context import PluginContext
 
 from . import cache, check, init, lm_eval, ls, predict, run
 from .tree import Group
 
-_STRAY = ("Got unexpected", "No such", "unrecognized")
+_STRAY = ("Got unexpected", "No such")
 log = logging.getLogger("msop_harness")
 
 
@@ -31,7 +30,7 @@ class _Stderr(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_process()
-    arguments = released.click_arguments(sys.argv[1:] if argv is None else argv)
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
         context = PluginContext()
         status = _commands(context).main(arguments, "msop-harness", standalone_mode=False, obj=context)
@@ -44,8 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A stray `api_key=...` must not be echoed.
         message = re.sub(r"=[^\s)]+", "=...", text) if (text := error.format_message()).startswith(_STRAY) else text
         if isinstance(error, click.NoSuchOption):
-            first = ["Flags follow a command: msop-harness run --tasks ..."] * arguments[0].startswith("-")
-            message = "\n".join([message, *first, *lm_eval.translations(arguments)])
+            if arguments[0].startswith("-"):
+                message += "\nFlags follow a command: msop-harness run --tasks ..."
+            message = "\n".join([message, *lm_eval.translations(arguments)])
         log.error("%s\nSee `%s --help`.", message, error.ctx.command_path if error.ctx else "msop-harness")
         return 2
     except click.ClickException as error:
@@ -86,5 +86,4 @@ def _commands(context: PluginContext) -> Group:
     click.version_option(package_name="msop-harness", message="msop-harness %(version)s")(root)
     root.merge([run.run, run.score, run.report, predict.predict, ls.ls, init.init, check.check, cache.cache])
     root.merge(command for commands in context.call("cli") for command in commands)
-    root.merge(released.click_command(words, claims[0]) for words, claims in context.offers("commands").items())
     return root

@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 @options.experiment
 def predict(**flags: Any) -> int:
     """Ask a model about files that have no labels, and write a row for each."""
-    from msop_harness.commands.predict import Batch, predict_files
+    from msop_harness.commands.predict import PredictKeywords, predict_files
     from msop_harness.experiment.study import experiment_of
 
-    batch = Batch.of({key: flags.pop(key) for key in Batch.model_fields})
+    batch = PredictKeywords.of({key: flags.pop(key) for key in PredictKeywords.model_fields})
     experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}), measuring=False)
     if not (made := predict_files(experiment, batch)):
         return 0

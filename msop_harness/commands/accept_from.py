@@ -11,10 +11,9 @@ from msop_harness.base.codec import digest
 from msop_harness.base.errors import InputError
 from msop_harness.core.request import Request
 from msop_harness.core.sample import Sample
-from msop_harness.engine.attempt import Attempt
 from msop_harness.engine.describe import scoring_of
+from msop_harness.engine.plan import RowPlan
 from msop_harness.experiment.pins import page_settings
-from msop_harness.registry.registry import Registry
 from msop_harness.schemas import compiled
 from msop_harness.store.folder import RunFolder
 from msop_harness.store.records import Record
@@ -35,18 +34,20 @@ class Threshold:
     served_models: list[str]
     kinds: set[str]
     """Whether the samples that it was measured on had images, text or both."""
+    file_kinds: dict[str, str]
+    """The same for each new file, by its id."""
 
     def __post_init__(self) -> None:
         self._told: set[str] = set()
 
-    def accepts(self, attempt: Attempt) -> bool:
-        if self.least is None or (confidence := attempt.document_confidence) is None:
+    def accepts(self, record: Record) -> bool:
+        if self.least is None or (confidence := record.document_confidence) is None:
             return False
-        if attempt.served_models != self.served_models:
-            then, now = (", ".join(each) or "no named model" for each in (self.served_models, attempt.served_models))
+        if record.served_models != self.served_models:
+            then, now = (", ".join(each) or "no named model" for each in (self.served_models, record.served_models))
             self._tell(f"answers from {then}, so those from {now} need review. Measure again with `run --refresh`.")
             return False
-        if (kind := _kind(attempt.job.sample)) not in self.kinds:
+        if (kind := self.file_kinds[record.id]) not in self.kinds:
             self._tell(f"samples with {' or '.join(sorted(self.kinds))}, so files with {kind} need review.")
             return False
         return confidence >= self.least
@@ -57,13 +58,17 @@ class Threshold:
             log.warning("The threshold of %s was measured on %s", self.folder, reason)
 
 
-def threshold_of(
-    folder: Path, max_error: float, task: Task, row: Row, like: Sample, prompt: Callable[[Sample], Request],
-    registry: Registry,
-) -> Threshold:  # fmt: skip
-    """That of the folder's row which was asked as `row` will be. New files get the schema and instruction of `like`."""
+def threshold_of(folder: Path, max_error: float, task: Task, plan: RowPlan, row: Row, like: Sample) -> Threshold:
+    """The threshold of the folder's row that was asked as the new files will be.
+
+    `row` describes their `plan`, and they get the schema and the instruction of `like`.
+    """
+
+    def prompt(sample: Sample) -> Request:
+        return plan.strategy.prompt(plan.strategy.shown(sample))
+
     place = f"--accept-from {folder}"
-    results = reopen([folder], Analyses(max_error=max_error), registry).summary.results
+    results = reopen([folder], Analyses(max_error=max_error), task.registry).summary.results
     nearest = _nearest([each for each in results if not each.members], row, place)
     if not nearest.confidence:
         raise InputError(f"{place}: its answers have no confidence. Use logprobs=true or --strategy vote.")
@@ -88,7 +93,8 @@ def threshold_of(
         raise InputError(f"{place}: its sample {min(measured)!r} has left the task. {cure}")
     if nearest.confidence.threshold is None:
         log.warning("%s shows no threshold, so every file needs review. `report --by confidence` says why.", folder)
-    return Threshold(folder, nearest.confidence.threshold, nearest.details.get("served_model", []), kinds)
+    file_kinds = {sample.id: _kind(sample) for sample in plan.survey.chosen_samples()}
+    return Threshold(folder, nearest.confidence.threshold, nearest.details.get("served_model", []), kinds, file_kinds)
 
 
 def _nearest(measured: list[Result], row: Row, place: str) -> Result:

@@ -4,13 +4,13 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msop_harness.base.codec import to_json
 from msop_harness.base.errors import Unsupported
 from msop_harness.core.request import Request
-from msop_harness.engine.attempt import attempt
-from msop_harness.engine.plan import RowPlan, by_model, jobs
-from msop_harness.engine.worker import Worker
+from msop_harness.engine.attempt import attempts
+from msop_harness.engine.plan import RowPlan, by_model, surveys_of
 from msop_harness.images.image import Image
 from msop_harness.models.calls import Call
 from msop_harness.models.model import Model
@@ -46,29 +46,27 @@ class _Forecast:
 
 
 async def preview(rows: Sequence[RowPlan], models: Models) -> list[str]:
-    """The lines to print. Each job goes as far as the cache takes it."""
+    """The lines to print. Each attempt goes as far as the cache takes it."""
     lines: list[str] = []
     forecasts: defaultdict[Model, _Forecast] = defaultdict(_Forecast)
-    open_ended, worker, misfits = False, Worker(), Misfits()
-    for job in (job for own in by_model(rows).values() for job in jobs(own)):
-        judged = [metric for metric in job.row.plan.task.metrics if metric.is_async]
-        made = await attempt(job, judged, worker)
-        for call in made.calls:
-            forecasts[call.model].add(call, len(to_json(job.sample.targets[0])) // 3)
+    open_ended, misfits = False, Misfits()
+    for attempt in chain.from_iterable(map(attempts, by_model(rows).values())):
+        row, sample = attempt.row, attempt.sample
+        judged = [metric for metric in row.task.metrics if metric.is_async]
+        await attempt.run(judged)
+        for call in attempt.calls:
+            forecasts[call.model].add(call, len(to_json(sample.targets[0])) // 3)
             if call.waits:
-                misfits.add(call.model, job.sample, call.request)
+                misfits.add(call.model, sample, call.request)
             if not lines:
-                lines += [
-                    f"First request: task {job.row.plan.task.name}, sample {job.sample.id}, model {call.model.name}"
-                ]
+                lines.append(f"First request: task {row.task.name}, sample {sample.id}, model {call.model.name}")
                 lines += _shown(call.request, call.model)
-        if job.row.model and not made.solving.made and made.reply.error:
-            forecasts[job.row.model].states[_STATES.get(made.reply.status, "cached")] += 1
-        open_ended |= bool(made.waiting and (judged or not job.row.strategy.one_call))
-    worker.close()
+        if row.model and not attempt.solving.made and attempt.reply.error:
+            forecasts[row.model].states[_STATES.get(attempt.reply.status, "cached")] += 1
+        if attempt.waiting and (judged or not row.strategy.one_call):
+            open_ended = True
     misfits.warn(3)
-    surveys = {row.plan.task.name: row.plan.survey for row in rows}
-    lines += ["", *(f"{name}: {len(each.positions)} of {len(each.ids)} samples" for name, each in surveys.items())]
+    lines += ["", *(f"{each.task.name}: {len(each.positions)} of {len(each.ids)} samples" for each in surveys_of(rows))]
     lines += [forecasts[model].line(model) for model in dict.fromkeys([*filter(None, by_model(rows)), *models])]
     if open_ended:
         lines.append("There will be more: a call that depends on an answer, a strategy's or a judge's, is not counted.")

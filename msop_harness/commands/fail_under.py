@@ -5,20 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from msop_harness.base.errors import InputError, suggestion
 from msop_harness.base.paths import general_path, leaves
 from msop_harness.core.score import Figure
-from msop_harness.engine.plan import TaskPlan
 from msop_harness.store.results import Result
+from msop_harness.task.survey import Survey
 
 FIELD = "field:"
 
 
-class Gates:
-    def __init__(self, bounds: Mapping[str, float], plans: Sequence[TaskPlan]) -> None:
+class Bounds:
+    def __init__(self, bounds: Mapping[str, float], surveys: Sequence[Survey]) -> None:
         self.bounds = bounds
         self.paths = [name.removeprefix(FIELD) for name in bounds if name.startswith(FIELD)]
-        self._fields = {plan.task.name: _fields(plan) if self.paths else set() for plan in plans}
-        figures = {
-            name: each for plan in plans for metric in plan.task.metrics for name, each in metric.figures.items()
-        }
+        self._fields = {each.task.name: _fields(each) if self.paths else set() for each in surveys}
+        metrics = [metric for each in surveys for metric in each.task.metrics]
+        figures = {name: figure for metric in metrics for name, figure in metric.figures.items()}
         known = {*figures, *(FIELD + path for paths in self._fields.values() for path in paths)}
         for name, bound in bounds.items():
             if name not in known:
@@ -43,10 +42,13 @@ class Gates:
                         yield f"{place}: {name} is not known, as the metric gave no verdict on that field."
                 if not found:
                     continue
+                value = found.value or 0
                 if row.incomplete or (found.value is None and not higher):
                     yield f"{place}: {name} is not known, as answers are missing."
-                elif (found.value or 0) < bound if higher else (found.value or 0) > bound:
-                    yield f"{place}: {name} is {found.value or 0:.4g}, {'under' if higher else 'over'} {bound:g}."
+                elif higher and value < bound:
+                    yield f"{place}: {name} is {value:.4g}, under {bound:g}."
+                elif not higher and value > bound:
+                    yield f"{place}: {name} is {value:.4g}, over {bound:g}."
 
 
 def _holds_always(figure: Figure, bound: float) -> bool:
@@ -55,5 +57,5 @@ def _holds_always(figure: Figure, bound: float) -> bool:
     return bound <= 0 if figure.higher_is_better else bound >= 1 and not figure.name.startswith("num_")
 
 
-def _fields(plan: TaskPlan) -> set[str]:
-    return {general_path(path) for sample in plan.samples() for path, _ in leaves(sample.targets[0])}
+def _fields(survey: Survey) -> set[str]:
+    return {general_path(path) for sample in survey.chosen_samples() for path, _ in leaves(sample.targets[0])}

@@ -1,12 +1,14 @@
 """`predict`: use a task's prompt, schema and strategy on files that have no labels."""
 
 import logging
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
+from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.base.escape import printable
 from msop_harness.base.event_loops import complete
@@ -14,26 +16,27 @@ from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
 from msop_harness.data.predict_files.inputs import Inputs
 from msop_harness.data.predict_files.output import Output, Prediction
-from msop_harness.engine.attempt import Attempt
 from msop_harness.engine.describe import describe
-from msop_harness.engine.evaluate import Runner
-from msop_harness.engine.plan import TaskPlan
+from msop_harness.engine.evaluate import evaluate
+from msop_harness.engine.plan import plan_rows, prepare_rows
 from msop_harness.engine.progress import Progress
 from msop_harness.experiment.experiment import Experiment, Keywords, Several
 from msop_harness.experiment.pins import digests_of, page_settings
 from msop_harness.images.pages import PageSettings
+from msop_harness.models.model import Model
 from msop_harness.schemas import compiled
-from msop_harness.task.survey import survey
+from msop_harness.store.records import Record
 from msop_harness.task.task import Task
 
 from .accept_from import Threshold, threshold_of
 from .dry_run import preview
-from .run import asking, named_tasks, running
+from .run import named_tasks, running
 
+_NO_JSON = "the answer holds no JSON"
 log = logging.getLogger(__name__)
 
 
-class Batch(Keywords):
+class PredictKeywords(Keywords):
     """What `predict` takes beside an experiment."""
 
     inputs: Annotated[Several[Path], Field(min_length=1)]
@@ -42,55 +45,53 @@ class Batch(Keywords):
     max_error: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
 
-def predict_files(experiment: Experiment, batch: Batch) -> list[Prediction]:
-    """In the order of the files. A dry run prints its forecast, and gives none."""
+def predict_files(experiment: Experiment, given: PredictKeywords) -> list[Prediction]:
+    """The answers, in the order of the files. A dry run prints its forecast, and gives none."""
     with running(experiment) as (context, models):
-        tasks = named_tasks(experiment, context, needs_data=False)
-        counts = {len(tasks), len(experiment.models), len(experiment.decoding), experiment.repeats}
-        if counts != {1} or experiment.strategies[1:]:
-            raise InputError("`predict` takes one task, one model, one strategy and one decoding. Choose the winner.")
-        if experiment.fail_under or experiment.baseline or experiment.predictions or experiment.until:
-            raise InputError(
-                "`predict` has no targets to score. Leave out fail_under, baseline, until and predictions."
-            )
-        like = _pattern(tasks[0], needs_data=batch.accept_from is not None)
-        pages = Spec("dataset", settings=page_settings(tasks[0].resolved)).read(PageSettings)
-        inputs = Inputs(batch.inputs, like, pages)
-        output = batch.output and Output(batch.output, like.schema)
+        task = _only_task(experiment, named_tasks(experiment, context, needs_data=False))
+        like = _pattern(task, needs_data=given.accept_from is not None)
+        pages = Spec("dataset", settings=page_settings(task.resolved)).read(PageSettings)
+        inputs = Inputs(given.inputs, like, pages)
+        output = given.output and Output(given.output, like.schema)
         if output:
             output.check("--output")
-        task = replace(tasks[0], source=inputs, metrics=())
-        plan = TaskPlan(
-            survey(task, experiment.selection), [task.built_strategy(next(iter(experiment.strategies), None))]
-        )
-        if not plan.survey.positions:
-            raise InputError(f"No file was chosen. Ids look like {plan.survey.ids[0]!r}.")
-        for sample in plan.samples():
-            plan.strategies[0].prompt(sample)
-        rows = asking(experiment, [plan], [models.get(experiment.models[0], context)], models)
-        if rows[1:]:
+        model = models.get(experiment.models[0], context)
+        rows = plan_rows(experiment, [replace(task, source=inputs, metrics=())], [model], has_targets=False)
+        if len(rows) > 1:
             raise InputError("`predict` takes one decoding. Choose the winner.")
-        described, strategy, threshold = describe(rows, experiment), plan.strategies[0], None
-        experiment.pins.without(["ids"]).require(digests_of(described, [plan.survey]))
-        if batch.accept_from:
-            threshold = threshold_of(
-                batch.accept_from, batch.max_error, tasks[0], described[0], like,
-                lambda sample: strategy.prompt(strategy.shown(sample)), context,
-            )  # fmt: skip
+        row, threshold = rows[0], None
+        if not row.survey.positions:
+            raise InputError(f"No file was chosen. Ids look like {row.survey.ids[0]!r}.")
+        prepare_rows(experiment, rows, models)
+        described = describe(rows, experiment)
+        experiment.pins.without(["ids"]).require(digests_of(described, [row.survey]))
+        if given.accept_from:
+            threshold = threshold_of(given.accept_from, given.max_error, task, row, described[0], like)
         if experiment.dry_run:
             print(printable("\n".join(complete(preview(rows, models)))))
             return []
-        made: dict[int, Prediction] = {}
 
-        def finish(attempt: Attempt) -> None:
-            made[attempt.job.position] = _prediction(attempt, inputs.files[attempt.job.sample.id], threshold)
+        async def predict_all(progress: Progress) -> list[Prediction]:
+            made: dict[int, Prediction] = {}
+            async with models, aclosing(progress.shown(evaluate(rows, models))) as records:
+                async for record in records:
+                    made[record.position] = _prediction(record, like.schema, inputs.files[record.id], model, threshold)
+            return [made[position] for position in sorted(made)]
 
-        with Progress(experiment.progress) as progress:
-            complete(Runner(models, finish, progress).run(rows))
-    predictions = [made[position] for position in sorted(made)]
+        with Progress(rows, experiment.progress) as progress:
+            predictions = complete(predict_all(progress))
     if output:
         output.write(predictions)
     return predictions
+
+
+def _only_task(experiment: Experiment, tasks: list[Task]) -> Task:
+    counts = {len(tasks), len(experiment.models), len(experiment.decoding), experiment.repeats}
+    if counts != {1} or len(experiment.strategies) > 1:
+        raise InputError("`predict` takes one task, one model, one strategy and one decoding. Choose the winner.")
+    if experiment.fail_under or experiment.baseline or experiment.predictions or experiment.until:
+        raise InputError("`predict` has no targets to score. Leave out fail_under, baseline, until and predictions.")
+    return tasks[0]
 
 
 def _pattern(task: Task, *, needs_data: bool) -> Sample:
@@ -116,15 +117,18 @@ def _pattern(task: Task, *, needs_data: bool) -> Sample:
     )
 
 
-def _prediction(attempt: Attempt, file: Path, threshold: Threshold | None) -> Prediction:
-    reply, answer, schema = attempt.reply, attempt.answer, compiled(attempt.job.sample.schema)
-    faults = (
-        [each.message for each in schema.violations(answer.value)] if answer.parsed else ["the answer holds no JSON"]
-    )
-    assert attempt.job.row.model
+def _prediction(record: Record, schema: JSON, file: Path, model: Model, threshold: Threshold | None) -> Prediction:
+    answer = record.answer
+    faults = [each.message for each in compiled(schema).violations(answer.value)] if answer.parsed else [_NO_JSON]
     return Prediction(
-        id=attempt.job.sample.id, file=file, status=reply.status, answer=answer.value, valid=not faults,
-        confidence=attempt.document_confidence, needs_review=not threshold.accepts(attempt) if threshold else None,
-        error=reply.error or next(iter(faults), None), lasting=reply.lasting,
-        labelled_by=attempt.job.row.model.identity["name"],
-    )  # fmt: skip
+        id=record.id,
+        file=file,
+        status=record.status,
+        answer=answer.value,
+        valid=not faults,
+        confidence=record.document_confidence,
+        needs_review=not threshold.accepts(record) if threshold else None,
+        error=record.error or next(iter(faults), None),
+        lasting=record.lasting,
+        labelled_by=model.identity["name"],
+    )

@@ -22,7 +22,7 @@ from msop_harness.registry.registry import PathLike
 from msop_harness.task.load import load_tasks
 from msop_harness.task.task import Task
 
-from .predict import Batch, predict_files
+from .predict import PredictKeywords, predict_files
 from .report import reopen
 from .results import Results
 from .run import execute
@@ -115,7 +115,7 @@ def predict(
     """
     experiment = experiment_of({"tasks": tasks, "models": models} | keywords, measuring=False)
     request = {"inputs": inputs, "output": output, "accept_from": accept_from, "max_error": max_error}
-    return [each.line() for each in predict_files(experiment, Batch.of(request))]
+    return [each.line() for each in predict_files(experiment, PredictKeywords.of(request))]
 
 
 def load_task(

@@ -14,6 +14,7 @@ from msop_harness.analysis.statistics.bootstrap import Reduce
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.analysis.suspects import suspects as find_suspects
 from msop_harness.app.thumbnails import BUDGET, cleaned
+from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, described
 from msop_harness.core.spec import Spec
 from msop_harness.experiment.study import joined_study
@@ -21,12 +22,13 @@ from msop_harness.registry.registry import Registry
 from msop_harness.scoring.scorer import TaskMetric
 from msop_harness.store.folder import KEPT, Picture
 from msop_harness.store.join import Joined
+from msop_harness.store.migrations import migrated
 from msop_harness.store.results import Row
 from msop_harness.store.writer import RunWriter
 from msop_harness.task.catalog import Catalog
 from msop_harness.task.document import read_with_includes
 
-from .publish import Publisher
+from .publish import publish
 from .results import Results
 
 log = logging.getLogger(__name__)
@@ -50,19 +52,11 @@ def reopen(
     if suspects:
         analyses = replace(analyses, suspects=find_suspects((own := Joined(folders)).rows, own.records))
     joined = Joined(folders)
-    _add_layouts(joined.rows, registry)
+    _migrate_rows(joined, registry)
     analyses.options.check(joined.rows)
-    reducers = _Reducers(registry)
-
-    def tallies() -> list[RowScores]:
-        empty = empty_scores(joined.rows, reducers, analyses.by)
-        for each, stored in zip(empty, joined.stored, strict=True):
-            lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
-            each.stored = {name: stored.metrics[name] for name in lost} if stored else {}
-        return empty
-
+    rows = _empty_rows(joined, analyses, registry)
     if output is None:
-        summary = summarise(tallied(tallies(), joined.records()), analyses)
+        summary = summarise(tallied(rows, joined.records()), analyses)
         paths = [folder.path for folder in joined.folders]
         return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths)
     owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
@@ -78,27 +72,37 @@ def reopen(
             yield picture
 
     with RunWriter(output, joined.rows) as writer:
-        publisher = Publisher(writer, tallies, analyses)
         for record, line in joined.records():
-            publisher.add(record, line)
+            writer.add(record, line)
         for folder in joined.folders:
             for kind in KEPT:
                 for digest, value in folder.kept(kind):
-                    writer.keep(kind, value, digest)
+                    writer.keep(kind, digest, value)
         study = joined_study([folder.study() for folder in joined.folders])
-        return publisher.publish(thumbnails, study, set(owners), plots=plots)
+        return publish(writer, rows, analyses, thumbnails, study, pictured=set(owners), plots=plots)
 
 
-def _add_layouts(rows: Sequence[Row], registry: Registry) -> None:
-    """A row from before its task file had the key `report` takes that of the installed task of its name and source."""
+def _empty_rows(joined: Joined, analyses: Analyses, registry: Registry) -> list[RowScores]:
+    """A figure of the whole set whose metric is not installed keeps its stored value."""
+    rows = empty_scores(joined.rows, _Reducers(registry), analyses.by)
+    for each, stored in zip(rows, joined.stored, strict=True):
+        lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
+        each.stored = {name: stored.metrics[name] for name in lost} if stored else {}
+    return rows
+
+
+def _migrate_rows(joined: Joined, registry: Registry) -> None:
     catalog = cache(partial(Catalog, registry))
-    for row in rows:
-        source = row.resolved_task.get("dataset", {}).get("source")
+
+    def installed_keys(task: str) -> Mapping[str, JSON]:
         with suppress(InputError):  # A report needs no task file, so it does not mind a faulty one.
-            if "report" not in row.resolved_task and source != "file" and (file := catalog().file_of(row.task)):
-                keys = read_with_includes(file, catalog().file_of).values
-                if keys.get("report") and keys.get("dataset", {}).get("source") == source:
-                    row.resolved_task = row.resolved_task | {"report": keys["report"]}
+            if file := catalog().file_of(task):
+                return read_with_includes(file, catalog().file_of).values
+        return {}
+
+    formats = {str(folder.path): folder.summary.format for folder in joined.folders}
+    for row in joined.rows:
+        migrated("row", formats[str(row.folder)], row, installed_keys)
 
 
 class _Reducers:

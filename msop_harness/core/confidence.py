@@ -1,16 +1,79 @@
-"""A document's confidence. A threshold is measured on this number, and then applied to it."""
+"""How sure a model is: of each value, by its tokens, and of a whole document."""
 
-from collections.abc import Mapping
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
-from msop_harness.base.paths import general_path, leaves
+from msop_harness.base.codec import JSON
+from msop_harness.base.paths import ROOT, child_path, general_path, leaves
 
+from .parsing import extract
+from .request import Token
 from .score import Answer
+from .spans import spans_of
+
+
+class TokenConfidence(dict[str, float]):
+    """A confidence for each path that the harness took from tokens. It holds only for the answer with this `text`."""
+
+    text: str | None = None
+
+
+def token_confidence(calls: Iterable[Sequence[Token]], answer: Answer) -> TokenConfidence | None:
+    """The probability with which each of the answer's values was written, from the tokens of one call or several.
+
+    A value that none of the calls wrote in that field has no confidence, and one that several wrote has the least.
+    """
+    calls = [tokens for tokens in calls if tokens]
+    if not (calls and answer.parsed):
+        return None
+    values, found = dict(leaves(answer.value, empty=True)), TokenConfidence()
+    for tokens in calls:
+        in_place: dict[str, float] = {}
+        in_any_item: dict[tuple[str, str], float] = {}
+        for path, value, probability in _written(tokens, answer):
+            if path in values and value == values[path]:
+                in_place[path] = probability
+            if len(calls) > 1:  # Merging moves the items of a list.
+                key = general_path(path), repr(value)
+                in_any_item[key] = min(probability, in_any_item.get(key, 1))
+        for path, value in values.items():
+            if path in in_place:
+                found[path] = min(in_place[path], found.get(path, 1))
+            elif in_any_item and (key := (general_path(path), repr(value))) in in_any_item:
+                found[path] = min(in_any_item[key], found.get(path, 1))
+    return found
+
+
+def _written(tokens: Sequence[Token], answer: Answer) -> Iterator[tuple[str, JSON, float]]:
+    """Each value in the tokens' text, with its path and its tokens' joint probability. An empty list is a value too."""
+    text = "".join(token.text for token in tokens)
+    ends = list(accumulate(len(token.text) for token in tokens))
+    wrapper = _wrapper(extract(text), answer)
+    for span in spans_of(text):
+        if span.is_key or not (written := extract(text[span.start : span.end])).parsed:
+            continue
+        # The opening quote is left out: its token also holds the colon and the spaces, which are a matter of style.
+        start = span.start + 1 if text[span.start] == '"' else span.start
+        first = bisect_left(ends, start)
+        own = tokens[first + 1 if ends[first] == start else first : bisect_left(ends, span.end) + 1]
+        path = span.path if wrapper is None else span.path.removeprefix(wrapper) or ROOT
+        yield path, written.value, round(min(1, math.exp(sum(token.logprob for token in own))), 6)
+
+
+def _wrapper(written: Answer, answer: Answer) -> str | None:
+    """The path at which the model wrote a root that is no object, where the backend needed an object around it."""
+    if isinstance(written.value, dict) and len(written.value) == 1 and not isinstance(answer.value, dict):
+        return child_path(ROOT, next(iter(written.value)))
+    return None
 
 
 def document_confidence(given: float | Mapping[str, float] | None, answer: Answer) -> float | None:
     """The number that was given for the whole answer, or else the least of those for its parts.
 
-    It is unknown if any value lacks one, and null is a value too.
+    A threshold is measured on this number, and then applied to it. It is unknown if any value lacks one, and null is
+    a value too.
     """
     if given is None or not answer.parsed:
         return None

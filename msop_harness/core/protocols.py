@@ -35,8 +35,13 @@ class Source(Protocol):
 class Ask(Protocol):
     """Calls a model, through the cache, retries and the cap."""
 
-    async def __call__(self, request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
+    async def __call__(
+        self, request: Request, *, decoding: str | None = None, draw: int = 0, model: "Model | str | None" = None
+    ) -> Reply:
         """`decoding` is `free`, `json`, `tool` or `constrained`; by default, the row's. Another `draw` asks anew.
+
+        `model` asks another model than the row's. Get it from `Context.model` when the strategy is built, so that a
+        wrong spec is found before anything is paid.
 
         The constraint is the request's schema, or else the sample's. The task's generation settings apply wherever
         the request's are the defaults. A call that is `failed` or `unsupported` does not return: it ends the sample
@@ -68,6 +73,7 @@ class Strategy(Protocol):
       call of `samples()` gives those to be asked, without their targets. `train` is `None` if the task has none;
       else `train()` gives those samples, with their targets.
     - `identity`: a JSON object of what, beside its settings, decides its requests. It is read after `prepare`.
+    - `any_thread`: true lets a slow `request` run in a worker thread, one call at a time, so that it delays no other.
     """
 
     def request(self, sample: Sample) -> Request:
@@ -82,6 +88,7 @@ class Metric(Protocol):
     - `headline`: the names of the figures that tables show first, and rows are compared on. The default is all.
     - `revision`: a whole number, 1 by default. Raise it when a verdict changes: old scores then do not pair with new.
     - `any_thread`: true lets a plain `score` run in a worker thread, one call at a time, so that it delays no request.
+    - `quick_below`: with `any_thread`, answers of fewer characters are scored in place, even while that thread works.
     - `review(samples)`: called before any model loads; raise `InputError` if it cannot score this task.
     """
 

@@ -7,6 +7,7 @@ from typing import Literal, Protocol, TypeAlias
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.usage import Usage
 
+from .confidence import TokenConfidence, token_confidence
 from .parsing import extract
 from .request import Token
 from .score import Answer
@@ -38,7 +39,10 @@ class Reply:
     """`None` if the status is `failed` or `unsupported`, for which `error` gives the reason."""
     error: str | None = None
     confidence: float | Mapping[str, float] | None = None
-    """From 0 to 1, for the whole answer or for each path in it. It is recorded with the answer that is scored."""
+    """From 0 to 1, for the whole answer or for each path in it. It is recorded with the answer that is scored.
+
+    Unless you give one, it comes from `tokens`. If you change `text`, only the values that stay keep theirs.
+    """
     usage: Usage = field(default_factory=Usage)
     details: Mapping[str, JSON] = field(default_factory=dict)
     seconds: float | None = None
@@ -53,6 +57,13 @@ class Reply:
     """Whether it failed for a cause that the user must mend, so that running the same command again cannot help."""
     adapted: _Adapted | None = None
     """How the schema was rewritten for the backend, if it was."""
+
+    def __post_init__(self) -> None:
+        is_outdated = isinstance(self.confidence, TokenConfidence) and self.confidence.text != self.text
+        if self.tokens and isinstance(self.text, str) and (self.confidence is None or is_outdated):
+            if (found := token_confidence([self.tokens], self.answer)) is not None:
+                found.text = self.text
+            object.__setattr__(self, "confidence", found)
 
     @property
     def answer(self) -> Answer:

@@ -1,14 +1,17 @@
 """What a backend is given, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, NamedTuple
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.usage import Usage
 from msop_harness.images.image import Image
 
 from .note import Note
+
+SILENT_TOKENS = 8
+"""The most tokens that an empty answer is made of, in marks that open and close a turn."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,7 @@ class Request:
     generation: Generation = field(default_factory=Generation)
     repeat: int = 0
     """Counts from 0. Each repeat is cached apart, and the harness adds it to `generation.seed`."""
-    retrieved: tuple[Any, ...] = ()
-    """`Retrieved` samples, which are recorded as a note. New code gives `notes`."""
+    _: KW_ONLY
     notes: tuple[Note, ...] = ()
     """For the record only: no backend sees them."""
     draw: int = 0

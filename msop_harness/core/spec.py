@@ -29,6 +29,8 @@ class Spec:
     """For each setting from a file, that file's folder."""
     taken: tuple[str, ...] = field(default=(), repr=False)
     """The settings that the harness reads itself, so that a misspelt one can be recognised."""
+    withheld: tuple[str, ...] = field(default=(), repr=False)
+    """Those of `taken` that the user gave. They are not among `settings`."""
 
     @classmethod
     def parse(cls, text: str, what: str) -> Self:
@@ -76,6 +78,12 @@ class Spec:
         from pydantic import TypeAdapter, ValidationError
 
         known = [item.name for item in dataclasses.fields(settings)]  # type: ignore[arg-type]
+        for key in self.withheld:
+            if key in known:
+                raise self.error(
+                    f"the harness reads the setting {key!r} itself, so it cannot reach the plugin's own of that name. "
+                    "Rename it in the plugin."
+                )
         for key in self.settings:
             if key not in known:
                 raise self.error(f"unknown setting {key!r}. {suggestion(key, [*known, *self.taken])}")

@@ -1,146 +1,160 @@
-"""One job from start to end: its strategy solves the sample, and the metrics score the reply."""
+"""One answer from start to end: the row's strategy solves the sample, and the task's metrics score the reply."""
 
-import traceback
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from itertools import groupby
+from typing import cast
 
-from msop_harness.base.errors import HarnessError, SampleFailed, Unsupported, described
-from msop_harness.core.confidence import document_confidence
-from msop_harness.core.protocols import Metric
+from msop_harness.base.errors import HarnessError, InputError, SampleFailed, Unsupported, located
+from msop_harness.base.event_loops import in_worker_thread
+from msop_harness.core import protocols
+from msop_harness.core.confidence import TokenConfidence, token_confidence
 from msop_harness.core.reply import Reply
 from msop_harness.core.request import Request
 from msop_harness.core.sample import Sample
-from msop_harness.core.score import Answer, Score
+from msop_harness.core.score import Answer
 from msop_harness.models.calls import Call, Calls
 from msop_harness.models.model import Model, reply_of
-from msop_harness.schemas import compiled
-from msop_harness.scoring.scorer import Scores, TaskMetric, score
+from msop_harness.scoring.scorer import QUICK_BELOW, Scores, TaskMetric, score
 
-from .plan import Job
-from .trace import confidence_of
-from .worker import Worker
+from .plan import RowPlan
 
 
-@dataclass
 class Attempt:
-    job: Job
-    solving: Calls[Model]
-    judging: Calls[Model] = field(default_factory=partial(Calls, judging=True))
-    reply: Reply = field(default_factory=Reply)
-    answer: Answer = field(default_factory=partial(Answer, ""))
-    scores: Scores = field(default_factory=Scores)
-    """For a failed reply, those of an empty answer, which tell what the sample would have weighed."""
+    """One repeat of one sample in one row. `run` fills in its reply, its answer and its scores."""
+
+    def __init__(self, row: RowPlan, position: int, repeat: int, sample: Sample, shown: Sample) -> None:
+        """`shown` is what the strategy may see of the sample."""
+        self.row, self.position, self.repeat, self.sample, self.shown = row, position, repeat, sample, shown
+        self.solving: Calls[Model] = Calls(
+            schema=shown.schema,
+            targets=sample.targets if shown.schema == sample.schema else (),
+            generation=row.task.generation,
+            repeat=repeat,
+            row=(row.task.name, row.strategy.name, row.decoding),
+        )
+        self.judging: Calls[Model] = Calls(judging=True)
+        self.reply = Reply()
+        self.answer = Answer("")
+        self.scores = Scores()
+        """For a failed reply, those of an empty answer, which tell what the sample would have weighed."""
+
+    async def run(self, metrics: Sequence[TaskMetric]) -> None:
+        """It ends early if a call has to wait: see `waiting`."""
+        if not (reply := await self._solve()):
+            return
+        self.reply = reply
+        if reply.status != "failed":
+            is_short = len(reply.text or "") < QUICK_BELOW
+            self.answer = self._read_answer() if is_short else await in_worker_thread(self._read_answer)
+            await self._score(metrics)
+        if self.reply.status == "failed":
+            with suppress(SampleFailed):
+                without_judges = (each for each in metrics if not each.is_async)
+                self.scores = await score(without_judges, self.sample, Answer(""), in_thread=True)
+
+    def fail(self, reason: str, *, lasting: bool = True) -> None:
+        self.reply = replace(self.reply, status="failed", error=reason, lasting=lasting)
 
     @property
     def calls(self) -> list[Call[Model]]:
         return self.solving.made + self.judging.made
 
     @property
-    def last_reply(self) -> Reply:
-        """What the model itself said last, unless the strategy kept an earlier answer."""
-        said = [call.reply for call in reversed(self.solving.made) if call.reply]
-        kept = [reply for reply in said if reply.text == self.reply.text]
-        return next(iter(kept or [reply for reply in said if reply.text is not None]), self.reply)
-
-    @cached_property
-    def confidence(self) -> float | Mapping[str, float] | None:
-        """The strategy's or the prediction's; else that of the tokens of the call that is scored."""
-        if self.reply.confidence is not None or self.reply.status == "failed":
-            return self.reply.confidence
-        return confidence_of(self.reply if self.reply.tokens else self.last_reply, self.answer)
-
-    @property
-    def document_confidence(self) -> float | None:
-        """What a threshold is measured on, and applied to. Only a finished and valid answer has one."""
-        if self.reply.status != "ok" or (confidence := document_confidence(self.confidence, self.answer)) is None:
-            return None
-        return None if compiled(self.job.sample.schema).violations(self.answer.value) else confidence
-
-    @property
-    def own_calls(self) -> list[tuple[Request, Reply]]:
-        """Those that the row's own model has answered."""
-        own = (call for call in self.solving.made if call.model is self.job.row.model)
-        return [(call.request, call.reply) for call in own if call.reply]
-
-    @property
-    def served_models(self) -> list[str]:
-        """What the service said that the row's model was."""
-        return sorted({reply.details["served_model"] for _, reply in self.own_calls if "served_model" in reply.details})
-
-    @property
     def waiting(self) -> list[Call[Model]]:
         """The calls that keep it from an end: they are in a batch, or this is a dry run."""
         return [call for calls in (self.solving, self.judging) if not calls.ending for call in calls.waiting]
 
-    def fail(self, reason: str, *, lasting: bool = True) -> None:
-        self.reply = replace(self.reply, status="failed", error=reason, lasting=lasting)
+    @property
+    def own_calls(self) -> list[tuple[Request, Reply]]:
+        """The calls that the row's own model has answered."""
+        own = (call for call in self.solving.made if call.model is self.row.model)
+        return [(call.request, call.reply) for call in own if call.reply]
 
+    @property
+    def last_reply(self) -> Reply:
+        """What a model itself said last, unless the strategy kept an earlier answer."""
+        said = [call.reply for call in reversed(self.solving.made) if call.reply and call.reply.text is not None]
+        kept = [reply for reply in said if reply.text == self.reply.text]
+        return next(iter(kept or said), self.reply)
 
-async def attempt(job: Job, metrics: Sequence[TaskMetric], worker: Worker) -> Attempt:
-    row, schema = job.row, job.shown.schema
-    solving: Calls[Model] = Calls(
-        schema=schema, targets=job.sample.targets if schema == job.sample.schema else (),
-        generation=row.plan.task.generation, repeat=job.repeat,
-        row=(row.plan.task.name, row.strategy.name, row.decoding),
-    )  # fmt: skip
-    made = Attempt(job, solving)
-    if not (reply := await _solved(job, made.solving, worker)):
-        return made
-    made.reply = reply
+    def confidence(self) -> float | Mapping[str, float] | None:
+        """The one that the strategy or the stored answer gave, or else that of the calls which wrote the answer."""
+        given = self.reply.confidence
+        if given is not None and not isinstance(given, TokenConfidence):
+            return given
+        if self.reply.status == "failed":
+            return None
+        said = [call.reply for call in self.solving.made if call.reply]
+        if not any(reply.tokens for reply in (self.reply, *said)):
+            return None
+        if any(reply.text == self.reply.text for reply in said) or not said:
+            said = [self.reply if self.reply.tokens else self.last_reply]
+            if said[0].confidence is not None and said[0].answer.text == self.answer.text:
+                return said[0].confidence
+        return token_confidence([reply.tokens for reply in said], self.answer)
 
-    def beside(metric: Metric, sample: Sample, answer: Answer) -> Awaitable[Score | Awaitable[Score]]:
-        return worker.call(id(metric), len(answer.text), metric.score, sample, answer)
-
-    if reply.status != "failed":
-        made.answer = await worker.call(_answer, len(reply.text or ""), _answer, made)
+    async def _solve(self) -> Reply | None:
+        """`None` if a call waits."""
         try:
-            if scores := await made.judging.during(score(metrics, job.sample, made.answer, beside)):
-                made.scores = scores
-            elif made.judging.ending:
-                made.fail(str(made.judging.ending.error), lasting=made.judging.ending.lasting)
-        except SampleFailed as error:
-            made.fail(str(error), lasting=error.lasting)
-    if made.reply.status == "failed":
-        with suppress(SampleFailed):
-            plain = (each for each in metrics if not each.is_async)
-            made.scores = await score(plain, job.sample, Answer(""), beside)
-    return made
+            if self.row.stored:
+                return self.row.stored.reply(self.sample, self.repeat)
+            return await self.solving.during(self._call_strategy()) or self.solving.ending
+        except (SampleFailed, Unsupported) as error:
+            return reply_of(error)
+        except HarnessError:
+            raise
+        except Exception as error:  # Other samples' calls are in flight, and paid for.
+            return reply_of(SampleFailed(f"the strategy {self.row.strategy.name} raised {located(error)}"))
 
-
-def _answer(made: Attempt) -> Answer:
-    answer = made.job.row.strategy.variant.restored(made.reply.answer, made.job.sample.schema)
-    if answer.bare and (last := made.last_reply).text != made.reply.text:
-        return replace(answer, bare=last.answer.bare)
-    return answer
-
-
-async def _solved(job: Job, calls: Calls[Model], worker: Worker) -> Reply | None:
-    """`None` if a call waits."""
-    row = job.row
-
-    async def ask(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
-        assert row.model
-        return await row.model.ask(request, decoding=decoding or row.decoding, draw=draw)
-
-    async def solve() -> Reply:
-        if row.predictions:
-            return row.predictions.reply(job.sample, job.repeat)
-        if one_call := row.strategy.one_call:
-            return await ask(await worker.call(one_call, 0, one_call.shared_request, job.shown))
-        reply = await row.strategy.solver.solve(job.shown, ask)
+    async def _call_strategy(self) -> Reply:
+        strategy = self.row.strategy
+        reply = await strategy.solver.solve(self.shown, self._ask)
         if not isinstance(reply, Reply) or not isinstance(reply.text, str | None):
-            raise SampleFailed(f"the strategy {row.strategy.name} must return a Reply whose text is a string")
+            raise SampleFailed(f"the strategy {strategy.name} must return a Reply whose text is a string")
         return reply
 
-    try:
-        return await calls.during(solve()) or calls.ending
-    except (SampleFailed, Unsupported) as error:
-        return reply_of(error)
-    except HarnessError:
-        raise
-    except Exception as error:  # Other samples' calls are in flight, and paid for.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{frame.filename}, line {frame.lineno}"
-        return reply_of(SampleFailed(f"the strategy {row.strategy.name} raised {described(error)} ({place})"))
+    async def _ask(
+        self,
+        request: Request,
+        *,
+        decoding: str | None = None,
+        draw: int = 0,
+        model: protocols.Model | str | None = None,
+    ) -> Reply:
+        context = cast(protocols.Context, self.row.task.registry)
+        asked = context.model(model) if isinstance(model, str) else model or self.row.model
+        if not isinstance(asked, Model):
+            raise InputError("ask: `model` takes what `context.model` gave, or a spec such as openai:gpt-5.5.")
+        return await asked.ask(request, decoding=decoding or self.row.decoding, draw=draw)
+
+    def _read_answer(self) -> Answer:
+        answer = self.row.strategy.variant.restored(self.reply.answer, self.sample.schema)
+        if answer.bare and (last := self.last_reply).text != self.reply.text:
+            return replace(answer, bare=last.answer.bare)
+        return answer
+
+    async def _score(self, metrics: Sequence[TaskMetric]) -> None:
+        try:
+            scores = await self.judging.during(score(metrics, self.sample, self.answer, in_thread=True))
+        except SampleFailed as error:
+            self.fail(str(error), lasting=error.lasting)
+            return
+        if scores:
+            self.scores = scores
+        elif ending := self.judging.ending:
+            self.fail(str(ending.error), lasting=ending.lasting)
+
+
+def attempts(rows: Sequence[RowPlan]) -> Iterator[Attempt]:
+    """A sample's attempts come together, so that an engine can reuse the work on their common prompt."""
+    for _, group in groupby(rows, lambda row: row.task.name):
+        own = list(group)
+        strategies = {id(row.strategy): row.strategy for row in own}
+        for position, sample in own[0].samples():
+            shown = {key: strategy.shown(sample) for key, strategy in strategies.items()}
+            for row in own:
+                if row.covers(sample.id):
+                    for repeat in range(row.repeats):
+                        yield Attempt(row, position, repeat, sample, shown[id(row.strategy)])

@@ -3,136 +3,170 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import chain, product
 
 from msop_harness.base.errors import InputError
 from msop_harness.core.request import Request
 from msop_harness.core.sample import Sample
+from msop_harness.experiment.experiment import Experiment, named_file
 from msop_harness.models.calls import Calls
 from msop_harness.models.model import Model
+from msop_harness.models.pool import Models
 from msop_harness.task.strategy import TaskStrategy
 from msop_harness.task.survey import Selection, Survey, sample_warnings, survey
 from msop_harness.task.task import Task
 from msop_harness.task.variant import Variant
 
-from .stored_answers import Predictions
+from .stored_answers import StoredAnswers, read_predictions
 
-_SHOWN = 10
+_FAULTS_SHOWN, _WARNINGS_SHOWN = 10, 3
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class TaskPlan:
+class RowPlan:
+    """One row of the results: a task's chosen samples, and the way in which they are answered."""
+
+    number: int
     survey: Survey
-    strategies: list[TaskStrategy]
+    model: Model | None
+    strategy: TaskStrategy
+    decoding: str
+    repeats: int
+    stored: StoredAnswers | None = None
+    """For `score`, the answers that stand in for the model and the strategy."""
+    positions: Sequence[int] | None = None
+    """The samples of one round of `--until`, in their drawn order."""
 
     @property
     def task(self) -> Task:
         return self.survey.task
 
-    def samples(self) -> Iterator[Sample]:
-        return (sample for _, sample in self.survey.samples())
-
-
-@dataclass(frozen=True)
-class RowPlan:
-    number: int
-    plan: TaskPlan
-    model: Model | None
-    strategy: TaskStrategy
-    decoding: str
-    repeats: int
-    predictions: Predictions | None = None
-    """In place of the model and the strategy."""
-    positions: Sequence[int] | None = None
-    """The samples of one round of `--until`, in their drawn order."""
-
     @property
     def is_local(self) -> bool:
         return bool(self.model and self.model.capabilities.local)
 
-    def covers(self, name: str) -> bool:
-        return not self.predictions or self.predictions.covers(name)
+    def covers(self, sample_id: str) -> bool:
+        return not self.stored or self.stored.covers(sample_id)
 
-    @property
-    def samples(self) -> int:
-        return sum(self.covers(self.plan.survey.ids[position]) for position in self.plan.survey.positions)
+    def count_answers(self) -> int:
+        return self.repeats * sum(self.covers(self.survey.ids[position]) for position in self.survey.positions)
 
-
-@dataclass(frozen=True)
-class Job:
-    """One answer to get."""
-
-    row: RowPlan
-    position: int
-    repeat: int
-    sample: Sample
-    shown: Sample
-    """What the strategy sees of it."""
-
-
-def jobs(rows: Sequence[RowPlan]) -> Iterator[Job]:
-    """A sample's jobs come together, so that an engine can reuse the work on their common prompt."""
-    for _, group in groupby(rows, lambda row: row.plan.task.name):
-        own = list(group)
-        for position, sample in _samples(own[0]):
-            shown = {id(each): each.shown(sample) for each in own[0].plan.strategies}
-            for row in own:
-                if row.covers(sample.id):
-                    yield from (Job(row, position, n, sample, shown[id(row.strategy)]) for n in range(row.repeats))
-
-
-def _samples(row: RowPlan) -> Iterator[tuple[int, Sample]]:
-    if row.positions is None:
-        return row.plan.survey.samples()
-    found = dict(replace(row.plan.survey, positions=set(row.positions)).samples())
-    return ((position, found.pop(position)) for position in row.positions)
+    def samples(self) -> Iterator[tuple[int, Sample]]:
+        """Each sample to ask, with its position in the data set."""
+        if self.positions is None:
+            return self.survey.samples()
+        found = dict(replace(self.survey, positions=set(self.positions)).samples())
+        return ((position, found.pop(position)) for position in self.positions)
 
 
 def by_model(rows: Sequence[RowPlan]) -> dict[Model | None, list[RowPlan]]:
     return {model: [row for row in rows if row.model is model] for model in dict.fromkeys(row.model for row in rows)}
 
 
-def plan_tasks(tasks: list[Task], strategies: Sequence[str], selection: Selection) -> list[TaskPlan]:
-    written: Sequence[str | None] = strategies or [None]
-    built = [[task.built_strategy(strategy) for strategy in written] for task in tasks]
-    surveys = [survey(task, selection) for task in tasks]
-    if faults := [fault for found in surveys for fault in found.faults]:
-        more = f"\n... and {len(faults) - _SHOWN} more. `msop-harness check` lists them all."
-        raise InputError("\n".join(faults[:_SHOWN]) + (more if len(faults) > _SHOWN else ""))
-    known = set(chain.from_iterable(found.ids for found in surveys))
+def surveys_of(rows: Sequence[RowPlan]) -> list[Survey]:
+    return list({row.task.name: row.survey for row in rows}.values())
+
+
+def plan_rows(
+    experiment: Experiment, tasks: Sequence[Task], models: Sequence[Model], *, has_targets: bool = True
+) -> list[RowPlan]:
+    """Cross the tasks with the models, strategies and decodings, or else with the stored answers."""
+    written: Sequence[str | None] = (experiment.strategies or [None]) if models else ["zero_shot"]
+    strategies = {task.name: [task.built_strategy(strategy) for strategy in written] for task in tasks}
+    surveys = [survey(task, experiment.selection) for task in tasks]
+    if has_targets:  # Of new files, one that is faulty fails by itself, and the others are still asked.
+        surveys = _without_faults(surveys, experiment.selection)
+    for each in surveys:
+        _rehearse(each, strategies[each.task.name], has_targets)
+    if not models:
+        return _stored_rows(experiment, surveys, strategies)
+    rows: list[RowPlan] = []
+    lacks: dict[str, None] = {}
+    for each, model in product(surveys, models):
+        offered = model.capabilities.decodings
+        for strategy in strategies[each.task.name]:
+            _require_different_draws(each.task, strategy, model)
+            own = Experiment.of({"decoding": strategy.decoding}) if strategy.decoding else experiment
+            for decoding in own.decoding:
+                if decoding in offered:
+                    rows.append(RowPlan(len(rows), each, model, strategy, decoding, experiment.repeats))
+                else:
+                    lacks[f"{model.name} has no decoding {decoding}, only {', '.join(offered)}."] = None
+    if not rows:
+        raise InputError(f"{' '.join(lacks)} Choose another --decoding.")
+    for sentence in lacks:
+        log.warning("%s Those rows are left out.", sentence)
+    for model in models:
+        if experiment.trace and not model.capabilities.traces:
+            log.warning("%s cannot be traced, as its backend does not show what the mask did.", model.name)
+    return rows
+
+
+def prepare_rows(experiment: Experiment, rows: Sequence[RowPlan], models: Models) -> None:
+    """Do the slow part of getting ready: fetch the data, check the models' keys, and prepare the strategies."""
+    asked = [row for row in rows if row.model]
+    for each in surveys_of(asked):
+        each.task.require(each.chosen_samples(), whole=experiment.limit is None and experiment.ids is None)
+    models.preflight()
+    for row in {id(row.strategy): row for row in asked}.values():
+        row.task.prepare(row.strategy, row.survey.chosen_samples)
+
+
+def _without_faults(surveys: Sequence[Survey], selection: Selection) -> list[Survey]:
+    """Raise for any fault of the data, and return the surveys of the tasks of which a sample was chosen."""
+    if faults := [fault for each in surveys for fault in each.faults]:
+        lines = faults[:_FAULTS_SHOWN]
+        if len(faults) > _FAULTS_SHOWN:
+            lines.append(f"... and {len(faults) - _FAULTS_SHOWN} more. `msop-harness check` lists them all.")
+        raise InputError("\n".join(lines))
+    known = set(chain.from_iterable(each.ids for each in surveys))
     if unknown := [name for name in selection.ids or () if name not in known]:
         raise InputError(f"--ids: no sample has the id {', '.join(unknown)}. Ids look like {surveys[0].ids[0]!r}.")
-    plans = [TaskPlan(found, own) for found, own in zip(surveys, built, strict=True) if found.chosen]
-    if not plans:
+    if not any(each.chosen for each in surveys):
         raise InputError("--ids names no sample. Give at least one id, or leave it out.")
-    for plan in plans:
-        for metric in plan.task.metrics:
-            metric.review(plan.task.samples())
-        warnings = list(_rehearse(plan))
-        for warning in warnings[:3]:
-            log.warning("%s", warning)
-        if len(warnings) > 3:
-            log.warning("%s: %d more such samples. `msop-harness check` lists them.", plan.task.name, len(warnings) - 3)
-    return plans
+    return [each for each in surveys if each.chosen]
 
 
-def check_draws(plan: TaskPlan, model: Model) -> None:
-    """A local model is greedy unless it is told otherwise."""
-    for strategy in plan.strategies:
-        if strategy.draws:
-            asked = model.generation(Calls(generation=plan.task.generation).settings(Request((), None, strategy.draws)))
-            if asked.temperature == 0 or asked.top_p == 0 or (asked.temperature is None and model.capabilities.local):
-                raise InputError(
-                    f"strategy {strategy.name}: {model.name} would give the same answer at every draw. "
-                    "Give the strategy temperature=0.7, and leave temperature=0 and top_p=0 out of the model."
-                )
-
-
-def _rehearse(plan: TaskPlan) -> Iterator[str]:
-    """Render each of the user's own prompts, which raises if one fails, and yield what deserves a warning."""
-    own = [each for each in plan.strategies if each.prompt.place or each.variant != Variant()]
-    for sample in plan.samples():
+def _rehearse(surveyed: Survey, strategies: Sequence[TaskStrategy], has_targets: bool) -> None:
+    """Let the metrics review the task, and render each of the user's own prompts. Either raises for a fault."""
+    task = surveyed.task
+    for metric in task.metrics:
+        metric.review(task.samples())
+    own = [each for each in strategies if each.prompt.place or each.variant != Variant()]
+    warnings: list[str] = []
+    for sample in surveyed.chosen_samples():
         for strategy in own:
             strategy.prompt(strategy.shown(sample))
-        yield from sample_warnings(sample)
+        if has_targets:
+            warnings += sample_warnings(sample)
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        log.warning("%s", warning)
+    if (more := len(warnings) - _WARNINGS_SHOWN) > 0:
+        log.warning("%s: %d more such samples. `msop-harness check` lists them.", task.name, more)
+
+
+def _require_different_draws(task: Task, strategy: TaskStrategy, model: Model) -> None:
+    if not strategy.draws:
+        return
+    asked = model.generation(Calls(generation=task.generation).settings(Request((), None, strategy.draws)))
+    is_greedy_by_default = asked.temperature is None and model.capabilities.local
+    if asked.temperature == 0 or asked.top_p == 0 or is_greedy_by_default:
+        raise InputError(
+            f"strategy {strategy.name}: {model.name} would give the same answer at every draw. "
+            "Give the strategy temperature=0.7, and leave temperature=0 and top_p=0 out of the model."
+        )
+
+
+def _stored_rows(
+    experiment: Experiment, surveys: Sequence[Survey], strategies: dict[str, list[TaskStrategy]]
+) -> list[RowPlan]:
+    if experiment.decoding != ["free"] or experiment.strategies or experiment.repeats > 1 or experiment.trace:
+        raise InputError("Predictions are scored as they are. Leave out decoding, strategies, repeats and trace.")
+    files = [read_predictions(*named_file(text), surveys) for text in experiment.predictions]
+    rows: list[RowPlan] = []
+    for each, file in product(surveys, files):
+        for stored in file[each.task.name]:
+            repeats = stored.row.repeats if stored.row else 1
+            rows.append(RowPlan(len(rows), each, None, strategies[each.task.name][0], "unknown", repeats, stored))
+    return rows

@@ -3,6 +3,8 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Self
@@ -12,8 +14,9 @@ from rich.console import Console
 
 from msop_harness.base.escape import printable
 from msop_harness.models.model import Model
+from msop_harness.store.records import Record
 
-from .attempt import Attempt
+from .plan import RowPlan, by_model
 
 _LINE_SECONDS = 30
 _WARNINGS = 3
@@ -25,9 +28,14 @@ class _Bar:
     name: str
     task: rich.progress.TaskID
     total: int
+    model: Model | None
     began: float = field(default_factory=time.monotonic)
     shown: float = field(default_factory=time.monotonic)
     counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.model and self.model.capabilities.local)
 
     def __str__(self) -> str:
         done, cached = self.counts.total(), self.counts["cached"]
@@ -41,17 +49,12 @@ class _Bar:
         return ", ".join(words)
 
 
-def _key(model: Model | None) -> tuple[str, str]:
-    """It stays the same when a model is loaded anew."""
-    return (model.name, model.fingerprint + str(model.settings)) if model else ("scoring", "")
-
-
 class Progress:
-    def __init__(self, show: bool) -> None:
+    """One bar for each model. With no model, the answers are only scored."""
+
+    def __init__(self, rows: Sequence[RowPlan], show: bool) -> None:
         console = Console(stderr=True)
         self._lines = show and not console.is_terminal
-        self._bars: dict[tuple[str, str], _Bar] = {}
-        self._totals: Counter[tuple[str, str]] = Counter()
         self._display = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=20),
@@ -61,6 +64,12 @@ class Progress:
             refresh_per_second=2,
             redirect_stdout=False,
         )
+        self._bars: dict[int, _Bar] = {}
+        """By the number of each row."""
+        for model, own in by_model(rows).items():
+            name, total = model.name if model else "scoring", sum(row.count_answers() for row in own)
+            task = self._display.add_task(printable(name), total=total, state=f"0/{total}")
+            self._bars |= dict.fromkeys((row.number for row in own), _Bar(name, task, total, model))
 
     def __enter__(self) -> Self:
         self._display.start()
@@ -70,23 +79,22 @@ class Progress:
         if not self._display.disable:
             self._display.stop()
 
-    def expect(self, model: Model | None, total: int) -> None:
-        self._totals[_key(model)] += total
+    async def shown(self, records: AsyncGenerator[Record, None]) -> AsyncGenerator[Record, None]:
+        """Pass the records on, and count them."""
+        async with aclosing(records):
+            async for record in records:
+                self._advance(record)
+                yield record
 
-    def start(self, model: Model | None) -> None:
-        """With no model, the answers are only scored."""
-        if (key := _key(model)) not in self._bars:
-            name, total = key[0], self._totals[key]
-            self._bars[key] = _Bar(
-                name, self._display.add_task(printable(name), total=total, state=f"0/{total}"), total
-            )
-
-    def advance(self, attempt: Attempt) -> None:
-        bar, reply = self._bars[_key(model := attempt.job.row.model)], attempt.reply
-        cached = attempt.solving.made and all(call.reply and call.reply.cached for call in attempt.solving.made)
-        bar.counts["cached" if cached and reply.status != "failed" else reply.status] += 1
-        if reply.error and model and not model.stopped and 0 < bar.counts[reply.status] <= _WARNINGS:
-            log.warning("%s, sample %s, %s: %s", bar.name, attempt.job.sample.id, reply.status, reply.error)
+    def _advance(self, record: Record) -> None:
+        bar = self._bars[record.row]
+        if bar.is_local:  # Local models take turns, and the clocks of those that wait have not started.
+            for other in self._bars.values():
+                if other.is_local and other is not bar and not other.counts:
+                    other.began = time.monotonic()
+        bar.counts["cached" if record.cached and record.status != "failed" else record.status] += 1
+        if record.error and bar.model and not bar.model.stopped and 0 < bar.counts[record.status] <= _WARNINGS:
+            log.warning("%s, sample %s, %s: %s", bar.name, record.id, record.status, record.error)
         if not self._display.disable:
             self._display.update(bar.task, advance=1, state=str(bar))
         elif self._lines and (bar.counts.total() == bar.total or time.monotonic() - bar.shown > _LINE_SECONDS):

@@ -30,19 +30,23 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Predictions:
+class StoredAnswers:
     """One row's answers, by their id and repeat."""
 
     name: str
     replies: dict[tuple[str, int], Reply] = field(default_factory=dict)
     file_digest: str = ""
     row: Row | None = None
-    """The row that it was, in `folder`."""
-    folder: RunFolder | None = None
+    """The row that it was, if it is from a run folder."""
     records: dict[tuple[str, int], Record] = field(default_factory=dict)
     """Where a run wrote the answers, what it recorded of them."""
     prompts: dict[str, JSON] = field(default_factory=dict)
     """That run's, by their digests."""
+
+    @property
+    def model_name(self) -> str:
+        """The name by which a sample's `labelled_by` would know the model that gave these answers."""
+        return str(self.row.model_identity.get("name", self.name)) if self.row else self.name
 
     def covers(self, name: str) -> bool:
         """A run of some samples stays one. Otherwise a sample without an answer is `failed`."""
@@ -100,17 +104,19 @@ class _Line(BaseModel):
     confidence: _Share | dict[str, _Share] | None = None
 
 
-def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) -> dict[str, list[Predictions]]:
+def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
     """The rows of each task."""
     if path.is_dir():
         return _from_folder(name, RunFolder(path), surveys)
-    rows = {survey.task.name: Predictions(name or path.stem) for survey in surveys}
+    rows = {survey.task.name: StoredAnswers(name or path.stem) for survey in surveys}
     repeated = []
     for task, sample, line, reply in _lines(path, surveys):
         if "content" in line:
             with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
                 rows[task].records[sample, 0] = Record.model_validate(line)
-        repeated += [sample] * (rows[task].replies.setdefault((sample, 0), reply) is not reply)
+        if (sample, 0) in rows[task].replies:
+            repeated.append(sample)
+        rows[task].replies[sample, 0] = reply
     if repeated:
         cure = "Keep one line for each. For a run's samples.jsonl, name its folder."
         raise InputError(f"{path}: these ids stand more than once: {_some(repeated)}. {cure}")
@@ -169,7 +175,7 @@ def _reply(line: dict[str, JSON], place: str) -> Reply:
     return Reply(status="failed", error=f"the prediction is no answer: {why}"[:1000], lasting=True, **measured)
 
 
-def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[Predictions]]:
+def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
     """Rows go to the task of their name, or the only task's to the only one given."""
     held, tasks = list(dict.fromkeys(row.task for row in folder.rows)), [survey.task.name for survey in surveys]
     names = {held[0]: tasks[0]} if len(held) == len(tasks) == 1 else {task: task for task in held if task in tasks}
@@ -177,11 +183,10 @@ def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey])
         raise InputError(f"{folder.path}: it holds the tasks {_some(held)}. Give one of those as --tasks.")
     if left_out := [task for task in held if task not in names]:
         log.warning("%s: its rows of %s are left out, as --tasks does not name that.", folder.path, _some(left_out))
-    several = len({row.names["model"] for row in folder.rows}) > 1
-    rows = [
-        Predictions(" ".join(filter(None, [name, row.names["model"] * (several or not name)])), row=row, folder=folder)
-        for row in folder.rows
-    ]
+    models = [row.names["model"] for row in folder.rows]
+    if name:
+        models = [f"{name} {model}" if len(set(models)) > 1 else name for model in models]
+    rows = [StoredAnswers(model, row=row) for model, row in zip(models, folder.rows, strict=True)]
     prompts = dict(folder.kept("prompts"))
     for record, _ in folder.records():
         if record.task in names:
@@ -192,7 +197,7 @@ def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey])
             )  # fmt: skip
             own.records[key] = record.model_copy(update={"fields": {}, "other_fields": {}})  # They take the most room.
             own.prompts = prompts
-    found: dict[str, list[Predictions]] = {task: [] for task in tasks}
+    found: dict[str, list[StoredAnswers]] = {task: [] for task in tasks}
     for own, row in zip(rows, folder.rows, strict=True):
         if row.task in names:
             survey = surveys[tasks.index(names[row.task])]

@@ -1,7 +1,8 @@
 """`--until`: ask in rounds of a seeded random order, and stop asking what is decided."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -18,6 +19,8 @@ from msop_harness.task.survey import drawn
 
 from .plan import RowPlan
 
+Evaluate = Callable[[Sequence[RowPlan]], AsyncGenerator[Record, None]]
+
 
 @dataclass(frozen=True)
 class _Settings:
@@ -28,7 +31,7 @@ class _Task:
     """One task's rows, which are decided apart from the others."""
 
     def __init__(self, rows: list[RowPlan], name: str, margin: float, seed: int) -> None:
-        task, survey = rows[0].plan.task, rows[0].plan.survey
+        task, survey = rows[0].task, rows[0].survey
         figures = {each.name: each for metric in task.metrics for each in metric.figures.values() if not each.reduce}
         if name not in figures or name.startswith("num_"):
             raise InputError(f"--until: {task.name} has no figure {name!r} that is a mean. {suggestion(name, figures)}")
@@ -47,54 +50,63 @@ class _Task:
         # A local model that is loaded anew for each round gets fewer of them.
         self.ends = round_ends(len(self.order), 2 if len({row.model for row in rows if row.is_local}) > 1 else 1.15)
         self.outcome: str | None = None
+        self._figure = name
+        self._end = 0
+        """How many samples will have been asked when the current round is over."""
+
+    def next_round(self, models: Models) -> list[RowPlan]:
+        start, self._end = self._end, next(self.ends)
+        rows = (self.rows[number] for number in self.elimination.rows)
+        positions = self.order[start : self._end]
+        return [replace(row, model=row.model and models.current(row.model), positions=positions) for row in rows]
+
+    def judge(self, records: list[Record], *, is_capped: bool, has_stopped: bool) -> list[Record]:
+        """Decide what a round's records allow, and return those that count."""
+        end = self._end
+        if is_capped:  # What follows the first gap is left out, so that the samples stay a random choice.
+            gaps = [self.places[record.position] for record in records if record.status == "failed"]
+            end = min(gaps, default=end) or end
+        records = [record for record in records if self.places[record.position] < end]
+        for record in records:
+            counts = (math.nan, math.nan) if record.status == "failed" else record.counts[self._figure]
+            self.counts[record.row][self.places[record.position]] += counts
+        self.asked |= dict.fromkeys(self.elimination.rows, end)
+        if decided := self.elimination.decide({number: self.counts[number][:end] for number in self.elimination.rows}):
+            self.outcome = decided
+        elif end == len(self.order):
+            self.outcome = "data"
+        elif is_capped:
+            self.outcome = "cap"
+        elif has_stopped:
+            self.outcome = "failed"
+        return records
 
 
 class Until:
     def __init__(self, text: str, seed: int, rows: Sequence[RowPlan]) -> None:
         spec = replace(Spec.parse(text, "figure"), place="--until")
         self.figure, self.margin, self.seed = spec.kind, spec.read(_Settings).margin, seed
-        names = dict.fromkeys(row.plan.task.name for row in rows)
+        names = dict.fromkeys(row.task.name for row in rows)
         self._tasks = {
-            name: _Task([row for row in rows if row.plan.task.name == name], self.figure, self.margin, seed)
+            name: _Task([row for row in rows if row.task.name == name], self.figure, self.margin, seed)
             for name in names
         }
-        self._round: list[Record] = []
 
-    def add(self, record: Record) -> None:
-        self._round.append(record)
-
-    def stages(self, models: Models, keep: Callable[[Record], None]) -> Iterator[list[RowPlan]]:
-        """Each round's rows. Once it has been run, its records go to `keep`, and the rows are judged on them."""
-        while going := {name: task for name, task in self._tasks.items() if not task.outcome}:
-            spans = {name: (max(task.asked.values()), next(task.ends)) for name, task in going.items()}
-            stage = [
-                replace(row, model=row.model and models.current(row.model), positions=task.order[slice(*spans[name])])
-                for name, task in going.items()
-                for row in map(task.rows.__getitem__, task.elimination.rows)
-            ]
-            yield stage
-            capped = any(budget.reached for budget in models.terms.budgets)
-            stopped = any(row.model and row.model.stopped for row in stage)
-            for name, task in going.items():
-                records, end = [each for each in self._round if each.task == name], spans[name][1]
-                if capped:  # What follows the first gap is left out, so that the samples stay a random choice.
-                    gaps = [task.places[each.position] for each in records if each.status == "failed"]
-                    end = min(gaps, default=end) or end
-                self._judge(task, [each for each in records if task.places[each.position] < end], end, keep)
-                halted = "cap" if capped else "failed" if stopped else None
-                task.outcome = task.outcome or ("data" if end == len(task.order) else halted)
-            self._round.clear()
-
-    def _judge(self, task: _Task, records: list[Record], end: int, keep: Callable[[Record], None]) -> None:
-        for record in records:
-            keep(record)
-            counts = (math.nan, math.nan) if record.status == "failed" else record.counts[self.figure]
-            task.counts[record.row][task.places[record.position]] += counts
-        task.asked |= dict.fromkeys(task.elimination.rows, end)
-        task.outcome = task.elimination.decide({number: task.counts[number][:end] for number in task.elimination.rows})
+    async def records(self, evaluate: Evaluate, models: Models) -> AsyncGenerator[Record, None]:
+        """Ask round after round. A round's records are yielded once it has ended, and its rows have been judged."""
+        while going := [task for task in self._tasks.values() if not task.outcome]:
+            rows = [row for task in going for row in task.next_round(models)]
+            async with aclosing(evaluate(rows)) as arriving:
+                records = [record async for record in arriving]
+            is_capped = any(budget.reached for budget in models.terms.budgets)
+            has_stopped = any(row.model and row.model.stopped for row in rows)
+            for task in going:
+                own = [record for record in records if record.row in task.rows]
+                for record in task.judge(own, is_capped=is_capped, has_stopped=has_stopped):
+                    yield record
 
     def describe(self, rows: Sequence[Row]) -> None:
-        """Before the first round, and again after the last."""
+        """Note in each row how far it was asked. Call this before the first round, and again after the last."""
         for number, row in enumerate(rows):
             task = self._tasks[row.task]
             row.stopped_early = task.asked[number] < len(task.order)

@@ -1,9 +1,9 @@
 """A study file: an experiment as YAML, whose keys are the keywords of `msop_harness.run`."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os.path import exists, isfile
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from msop_harness.models.model import Model
 from msop_harness.models.redaction import VEILED, parsed_spec, spec_text, without_keys
 from msop_harness.registry.registry import PathLike
 from msop_harness.store.folder import RESULTS, STUDY, RunFolder
+from msop_harness.store.migrations import migrated
 from msop_harness.task.task import Task
 
 from .experiment import Experiment, TaskEntry, named_file
@@ -29,7 +30,6 @@ _FOR_MEASURING = (
     "limit", "seed", "ids", "shard", "repeats", "until", "trace", "fail_under", "baseline", "max_regressions",
 )  # fmt: skip
 _HEADER = "# msop-harness {} --config THIS_FILE repeats this run. It holds no API key or header.\n"
-log = logging.getLogger(__name__)
 
 
 def experiment_of(given: Mapping[str, Any], *, measuring: bool = True) -> Experiment:
@@ -60,8 +60,7 @@ def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
     if "plugins" in values:
         raise InputError(f"{path}, key 'plugins': a file cannot hold these. Install the plugins, and leave it out.")
     values = {key: value for key, value in values.items() if key not in left_out}
-    if version == 1:
-        values = _to_format_2(values, path)
+    values = migrated("study", version, values, path, partial(_asked_by_its_run, path))
     try:
         pins = Pins(path, TypeAdapter(Digests).validate_python(values.pop("asked", {})))
     except ValidationError:
@@ -70,14 +69,9 @@ def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
     return (study if path.parent.resolve() == Path.cwd() else _anchored(study, path.parent)), pins
 
 
-def _to_format_2(values: dict[str, JSON], path: Path) -> dict[str, JSON]:
-    """In format 1, a limit took the first samples, and only the run folder around a study told what it had asked."""
-    if values.get("limit") and values.get("seed") is None:
-        values["seed"] = "first"
-        log.warning("%s is of format 1, so `limit` takes the first samples. For a random draw, add `format: 2`.", path)
-    if path.name == STUDY and (path.parent / RESULTS).is_file() and "predictions" not in values:
-        values["asked"] = digests_of(RunFolder(path.parent).rows)
-    return values
+def _asked_by_its_run(path: Path) -> Digests:
+    is_in_run_folder = path.name == STUDY and (path.parent / RESULTS).is_file()
+    return digests_of(RunFolder(path.parent).rows) if is_in_run_folder else {}
 
 
 def study_text(experiment: Experiment, models: Sequence[Model], asked: Digests) -> str:

@@ -8,14 +8,14 @@ from copy import copy
 from dataclasses import replace
 
 from msop_harness.base.codec import JSON
-from msop_harness.base.errors import Fatal, HarnessError, InputError, Retry, SampleFailed, described
+from msop_harness.base.errors import Fatal, HarnessError, InputError, Retry, SampleFailed, located
 from msop_harness.base.usage import Usage
-from msop_harness.core.released import AnyBackend
 from msop_harness.core.request import Request, Response
 from msop_harness.images.loading import LIGHT, Loader, held_bytes, likely_bytes
 from msop_harness.images.prepared import Scratch
+from msop_harness.registry.adapters import CompleteBackend
 
-from .limits.byte_limit import Gate
+from .limits.byte_limit import ByteLimit
 from .limits.cost import Meter
 from .limits.pace import Pace
 from .limits.shrinking import fitted, with_images
@@ -27,7 +27,9 @@ _BUGS = (NameError, ImportError, NotImplementedError)
 
 
 class Connection:
-    def __init__(self, backend: AnyBackend, pace: Pace, meter: Meter, timeout: float | None, scratch: Scratch) -> None:
+    def __init__(
+        self, backend: CompleteBackend, pace: Pace, meter: Meter, timeout: float | None, scratch: Scratch
+    ) -> None:
         self.backend = backend
         self.pace = pace
         self.meter = meter
@@ -37,7 +39,7 @@ class Connection:
         self._scratch = scratch
         self._limits = backend.capabilities.image_limits
         self._loader = Loader(scratch, self._limits.get("image_size") if self._limits else None)
-        self._gate = Gate(max(BYTES_IN_FLIGHT, pace.most * LIGHT))
+        self._bytes = ByteLimit(max(BYTES_IN_FLIGHT, pace.most * LIGHT))
         self._last_done: asyncio.Event | None = None
 
     async def open(self) -> None:
@@ -49,7 +51,7 @@ class Connection:
                     self.backend.capabilities.preflight()
                     await self.backend.__aenter__()
                 except Exception as error:
-                    self.pace.stop(fatal := Fatal(described(error)))
+                    self.pace.stop(fatal := Fatal(located(error)))
                     raise fatal from None
                 self._is_open = True
                 # Loading the price list at the first answer would hold up all the others.
@@ -70,7 +72,7 @@ class Connection:
         A broken image fails here, alike for every backend, and before the clock starts. Requests keep their order, so
         that neither a cap nor an engine's batches depend on which image was quicker.
         """
-        await self._gate.take(held := likely_bytes(images := request.images))
+        await self._bytes.take(held := likely_bytes(images := request.images))
         before, done = self._last_done, asyncio.Event()
         self._last_done = done
         try:
@@ -78,7 +80,7 @@ class Connection:
                 raise copy(self.pace.stopped)
             request = with_images(request, await self._loader.loaded(images))
             request, changes = await fitted(request, self._limits, self._scratch)
-            self._gate.give_back(held - (held := held_bytes(request.images)))
+            self._bytes.give_back(held - (held := held_bytes(request.images)))
             if before:
                 await before.wait()
             if not self._is_open:
@@ -87,7 +89,7 @@ class Connection:
             yield request, changes
         finally:
             done.set()
-            self._gate.give_back(held)
+            self._bytes.give_back(held)
 
     async def _attempt(self, request: Request) -> Response:
         async with self.meter.hold(request) as charge:
@@ -117,7 +119,7 @@ class Connection:
         except HarnessError:
             raise
         except Exception as error:
-            fault = SampleFailed(described(error), lasting=isinstance(error, _BUGS))
+            fault = SampleFailed(located(error), lasting=isinstance(error, _BUGS))
         else:
             try:
                 return sound(response)

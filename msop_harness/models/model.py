@@ -15,11 +15,11 @@ from msop_harness.core.spec import Spec
 from msop_harness.images.loading import read_digests
 from msop_harness.registry.registry import Registry
 from msop_harness.schemas import DIALECTS, Adapted, adapt, compiled
+from msop_harness.store.migrations import migrated
 
 from .batches.batches import Batches
 from .batches.pending import Pending
 from .cache.database import ROW_NOTE, Cache, Stored
-from .cache.first_release import with_true_ending
 from .cache.keys import cache_key, identity_of
 from .cache.refresh import Refresh
 from .calls import CURRENT, Call, Calls
@@ -199,8 +199,10 @@ class Model:
 
     def _checked(self, request: Request, stored: Stored) -> Stored:
         can = self.capabilities
+        response = stored.response
         try:
-            response = stored.response if can.provider is None else with_true_ending(request, stored)
+            if can.provider is not None and stored.from_first_release is not False:
+                response = migrated("cached answer", 0, response, request, bool(stored.from_first_release))
             response = can.check_answer(request, response)
         except Retry as error:
             if stored.created < self._began:
@@ -326,5 +328,5 @@ def _completed(request: Request, decoding: str | None, draw: int, calls: Calls[M
         raise InputError(f"ask: the decoding {decoding} needs a schema. Give Request(messages, schema).")
     return Request(
         request.messages, schema, calls.settings(request), request.repeat or calls.repeat,
-        request.retrieved, request.notes, draw or request.draw, decoding, optional=request.optional,
+        notes=request.notes, draw=draw or request.draw, decoding=decoding, optional=request.optional,
     )  # fmt: skip

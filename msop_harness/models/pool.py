@@ -1,10 +1,12 @@
 """A run's models: one for each spec, under one cache and cap."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from msop_harness.base.codec import digest
 from msop_harness.core.spec import Spec
@@ -14,8 +16,12 @@ from .cache.database import Cache
 from .cache.refresh import Refresh
 from .model import Model, Terms
 
+log = logging.getLogger(__name__)
+
 
 class Models:
+    """`async with` unloads, at its end, all the models that are still loaded."""
+
     def __init__(self, cache_dir: Path, terms: Terms) -> None:
         self.terms = terms
         self.shared: list[Model] = []
@@ -55,6 +61,15 @@ class Models:
         """Whoever wants that spec later gets a new model, as a backend is entered only once."""
         self._by_spec = {key: each for key, each in self._by_spec.items() if each is not model}
         await model.__aexit__(error)
+        if model.stopped:
+            log.error("%s stopped: %s", model.name, model.stopped)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        for model in self:
+            await self.unload(model, error)
 
     @contextmanager
     def running(self) -> Iterator[None]:

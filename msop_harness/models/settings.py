@@ -58,4 +58,5 @@ def divide(spec: Spec) -> tuple[Settings, dict[str, JSON], Spec]:
     settings = own.read(Settings)
     if (settings.price_input is None) != (settings.price_output is None):
         raise spec.error("give both price_input and price_output, in dollars for a million tokens.")
-    return settings, generation, replace(rest, taken=(*own_keys, *GenerationKeys.model_fields))
+    taken, withheld = (*own_keys, *GenerationKeys.model_fields), (*own.settings, *written.settings)
+    return settings, generation, replace(rest, taken=taken, withheld=withheld)

@@ -12,11 +12,12 @@ import platformdirs
 import pluggy
 
 from msop_harness.base.errors import InputError, described, suggestion
-from msop_harness.core import hooks, released
+from msop_harness.core import hooks
 from msop_harness.core.protocols import Dataset, Embedder, Metric, OcrEngine, Prompter, Solver, Source
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
 
+from .adapters import CompleteBackend, as_solver
 from .ocr_reader import OcrReader
 
 GROUP = "msop_harness"
@@ -49,7 +50,6 @@ class Registry:
     def _manager(self) -> pluggy.PluginManager:
         manager = pluggy.PluginManager(GROUP)
         manager.add_hookspecs(hooks)
-        manager.add_hookspecs(released)
         for entry in entry_points(group=GROUP):
             self._packages[entry.name] = (
                 (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "unknown")
@@ -59,6 +59,8 @@ class Registry:
             except Exception as error:  # One plugin's fault must not take the others down.
                 self.broken[entry.name] = described(error)
         for plugin in self._added:
+            if manager.is_registered(plugin):  # It is installed too, as it is in a plugin's own tests.
+                continue
             if isinstance(plugin, type) or not any(manager.parse_hookimpl_opts(plugin, each) for each in dir(plugin)):
                 raise InputError("plugins: give modules, or instances of classes, that have a function with @hookimpl.")
             name = getattr(plugin, "__name__", type(plugin).__name__)
@@ -123,7 +125,8 @@ class Registry:
         if not claims:
             raise spec.error(self.unknown(spec.kind, hook.replace("ocr_", "OCR "), self.offers(hook)))
         owners = self.use(hook, lambda factories: spec.kind in factories)[:2]
-        if claims[1:] and owners[1:] and len({(owner.tryfirst, owner.trylast) for owner in owners}) == 1:
+        have_one_rank = len({(owner.tryfirst, owner.trylast) for owner in owners}) == 1
+        if len(claims) > 1 and len(owners) > 1 and have_one_rank:
             a, b = (owner.plugin_name for owner in owners)
             raise spec.error(f"the plugins {a!r} and {b!r} both offer it. Uninstall one.")
         return claims[0]
@@ -142,9 +145,9 @@ class Registry:
             raise InputError(f"{path}: cannot be made ({error.strerror}). Choose another --cache-dir.") from None
         return path
 
-    def backend(self, spec: Spec | str) -> released.AnyBackend:
+    def backend(self, spec: Spec | str) -> CompleteBackend:
         spec = Spec.parse(spec, "model") if isinstance(spec, str) else spec
-        return released.AnyBackend(self._build("backends", spec, spec))
+        return CompleteBackend(self._build("backends", spec, spec), spec)
 
     def source(self, dataset: Dataset) -> Source:
         return cast(Source, self._build("sources", dataset.spec, dataset))
@@ -154,7 +157,7 @@ class Registry:
 
     def strategy(self, spec: Spec | str, prompter: Prompter) -> Solver:
         spec = Spec.parse(spec, "strategy") if isinstance(spec, str) else spec
-        return cast(Solver, released.as_solver(self._build("strategies", spec, spec, prompter)))
+        return cast(Solver, as_solver(self._build("strategies", spec, spec, prompter)))
 
     def metric(self, spec: Spec | str) -> Metric:
         spec = Spec.parse(spec, "metric") if isinstance(spec, str) else spec

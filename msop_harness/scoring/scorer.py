@@ -3,16 +3,20 @@
 import inspect
 import json
 import math
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msop_harness.base.codec import JSON
-from msop_harness.base.errors import HarnessError, SampleFailed
+from msop_harness.base.errors import HarnessError, SampleFailed, located
+from msop_harness.base.event_loops import in_worker_thread
 from msop_harness.core.protocols import Metric
 from msop_harness.core.sample import Sample
 from msop_harness.core.score import Answer, Figure, Score, Verdict
 from msop_harness.core.spec import Spec
 from msop_harness.schemas import compiled
+
+QUICK_BELOW = 4000
+"""Reading and scoring an answer of fewer characters takes little more time than waking a thread for it does."""
 
 
 class MetricFault(HarnessError):
@@ -33,6 +37,7 @@ class TaskMetric:
         self.is_async = inspect.iscoroutinefunction(metric.score)
         self.any_thread = not self.is_async and bool(getattr(metric, "any_thread", False))
         """One that has not said so stays on its thread: one that times out by a signal would score 0 on another."""
+        self.quick_below: int = getattr(metric, "quick_below", 0)
         self.shared: list[str] = []
         """It gives these figures too, but an earlier metric owns them."""
 
@@ -71,21 +76,20 @@ class Scores:
     violations: list[str] = field(default_factory=list)
 
 
-Beside = Callable[[Metric, Sample, Answer], Awaitable[Score | Awaitable[Score]]]
-"""Calls a metric's `score` where it does not hold up the event loop."""
-
-
-async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer, beside: Beside | None = None) -> Scores:
+async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer, *, in_thread: bool = False) -> Scores:
+    """With `in_thread`, the metrics that allow it run in the worker thread, so that requests in flight go on."""
     scores = Scores()
     for each in metrics:
         try:
-            metric = each.metric
-            given = await beside(metric, sample, answer) if beside and each.any_thread else metric.score(sample, answer)
+            if in_thread and each.any_thread and len(answer.text) >= each.quick_below:
+                given = await in_worker_thread(each.metric.score, sample, answer)
+            else:
+                given = each.metric.score(sample, answer)
             _add(each, await given if not isinstance(given, Score) and inspect.isawaitable(given) else given, scores)
         except SampleFailed:
             raise
         except Exception as error:
-            fault = f"{type(error).__name__}: {error}"
+            fault = located(error)
             raise MetricFault(f"The metric {each.spec.kind} failed on sample {sample.id!r}: {fault}") from error
     if "schema_valid" in scores.counts and compiled(sample.schema).problem:  # No answer could fit it.
         scores.counts["schema_valid"] = 0, 0

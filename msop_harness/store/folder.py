@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 
-from .migrations import MIGRATIONS
+from .migrations import migrated
 from .records import FORMAT, Record
 from .results import Result, Summary
 
@@ -94,9 +94,8 @@ class RunFolder:
 
     def _migrated(self, text: bytes) -> Record:
         line = json.loads(text)
-        for migration in MIGRATIONS[self.summary.format - 1 :]:
-            line = migration(line, self.rows[line["row"]], self._is_rescored)
-        return Record.model_validate(line)
+        row = self.rows[line["row"]]
+        return Record.model_validate(migrated("line", self.summary.format, line, row, self._is_rescored))
 
     @cached_property
     def _is_rescored(self) -> bool:

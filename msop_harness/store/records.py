@@ -1,13 +1,18 @@
-"""A line of samples.jsonl. With `summary.py`, this is the run folder's format, of which docs/ has the JSON Schemas."""
+"""A line of samples.jsonl. With `results.py`, this is the run folder's format, of which docs/ has the JSON Schemas."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from operator import not_
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
 from msop_harness.base.codec import JSON
+from msop_harness.core.parsing import extract
 from msop_harness.core.reply import Status
+from msop_harness.core.score import Answer
+from msop_harness.images.image import Image
 
 FORMAT = 3
 UNKNOWN = "unknown"
@@ -73,6 +78,16 @@ class Trace(Stored):
     kept: float
     """The mean, over the tokens, of the probability that the mask kept."""
     overrides: list[Override]
+
+
+@dataclass
+class Attachments:
+    """What a new record refers to by digest. A run folder keeps each of these once, beside its lines."""
+
+    schema: JSON
+    prompts: dict[str, JSON] = field(default_factory=dict)
+    images: dict[str | None, Image] = field(default_factory=dict)
+    """The images that its notes show, unread."""
 
 
 class Record(Stored):
@@ -143,6 +158,20 @@ class Record(Stored):
     """A digest in schemas.jsonl."""
     schema_depth: int
     target_fields: int
+    attachments: SkipJsonSchema[InstanceOf[Attachments] | None] = Field(None, exclude=True, repr=False)
+    """A record that was read from a file has none."""
+
+    @property
+    def answer(self) -> Answer:
+        """The answer that was scored."""
+        return extract((self.generation if self.restored is None else self.restored) or "")
+
+    @property
+    def served_models(self) -> list[str]:
+        """What the service said that the row's model was."""
+        if "served_models" in self.details:
+            return list(self.details["served_models"])
+        return [self.details["served_model"]] if "served_model" in self.details else []
 
     def answered(self) -> Iterator[tuple[str, str, bool]]:
         """Each value that the answer gave: its path in the target and in the answer, and whether it is right."""

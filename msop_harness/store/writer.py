@@ -80,16 +80,21 @@ class RunWriter:
     def __exit__(self, *exception: object) -> None:
         self._open.close()
 
-    def keep(self, kind: str, value: JSON, key: str | None = None) -> str:
-        """Store a prompt or a schema once, and give the digest by which records refer to it."""
-        key = key or digest(value)[:16]
+    def keep(self, kind: str, key: str, value: JSON) -> None:
+        """Store a prompt or a schema once, under the digest by which records refer to it."""
         if (kind, key) not in self._kept:
             self._kept.add((kind, key))
             self._files[kind].write(to_json({"digest": key, "value": value}) + b"\n")
-        return key
 
     def add(self, record: Record, line: bytes = b"") -> None:
-        """`line` is the record as another run folder has it, to be copied."""
+        """Add a new record under its row's names, or copy the `line` with which another run folder has it."""
+        if attachments := record.attachments:
+            row = self.rows[record.row]
+            if label(record) != label(row):
+                record.model, record.strategy, record.decoding = row.model, row.strategy, row.decoding
+            self.keep("schemas", record.schema_digest, attachments.schema)
+            for key, prompt in attachments.prompts.items():
+                self.keep("prompts", key, prompt)
         self._index.extend((record.row, record.position, record.repeat, self._written))
         self._written += self._spool.write(line if line.endswith(b"\n") else _line(record))
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from msop_harness.base.codec import JSON
 from msop_harness.core.protocols import Solver
-from msop_harness.core.released import OneCall
 from msop_harness.core.request import Generation
 from msop_harness.core.sample import Sample
 from msop_harness.core.spec import Spec
 from msop_harness.models.redaction import public_settings, spec_text, split
+from msop_harness.registry.adapters import OneCall
 from msop_harness.registry.registry import Registry
 from msop_harness.schemas import compiled
 
@@ -61,7 +61,7 @@ def build_strategy(spec: Spec, prompt: PromptTemplate, registry: Registry) -> Ta
     prompt = prompt_file(own.path("prompt")) if own.settings.get("prompt") else prompt
     prompt = replace(prompt, show_schema=variant.show_schema)
     settings = {"kind": spec.kind} | public_settings(split(spec, ["name", *varying[-1:]])[1])
-    solver = registry.strategy(replace(rest, taken=taken), prompt)
+    solver = registry.strategy(replace(rest, taken=taken, withheld=tuple(own.settings)), prompt)
     if not hasattr(solver, "solve"):
         raise spec.error("its plugin gives neither `async def solve(sample, ask)` nor `request(sample)`. Add one.")
     if variant.schema is not None:  # A study file has the whole path.

@@ -59,6 +59,9 @@ class Survey:
             if position in self.positions:
                 yield position, sample
 
+    def chosen_samples(self) -> Iterator[Sample]:
+        return (sample for _, sample in self.samples())
+
 
 def survey(task: Task, selection: Selection) -> Survey:
     found = Survey(task)

@@ -40,6 +40,8 @@ class Settings:
 
 
 class Rag:
+    any_thread = True
+
     def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
         self.spec = spec
         self.settings = settings = spec.read(Settings)

@@ -4,7 +4,8 @@ import asyncio
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Generic, TypeVar
+from functools import partial
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
@@ -57,6 +58,7 @@ class _Wrapper(Generic[S]):
             raise spec.error(f"{key} applies to the whole strategy. Write it beside base=, not within it.")
         passed = {**base.settings, **{key: value for key, value in spec.settings.items() if key not in own}}
         base = replace(spec, kind=base.kind, name=base.name, settings=passed, taken=(*spec.taken, *own))
+        self.prompter = prompter
         self.base = context.strategy(base, prompter)
         self.draws: Generation | None = getattr(self.base, "draws", None)
 
@@ -68,16 +70,23 @@ class _Wrapper(Generic[S]):
         if prepare := getattr(self.base, "prepare", None):
             prepare(samples, train)
 
-    async def _from_base(self, sample: Sample, ask: Ask, forced: str | None = None) -> tuple[Request, Reply]:
-        """The base's reply, and the last request that it made."""
-        made: list[Request] = []
+    async def _from_base(self, sample: Sample, ask: Ask, forced: str | None = None) -> tuple[Request, Ask, Reply]:
+        """The base's reply, with the request that got it and the way to ask the same model again.
 
-        async def asking(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
-            made.append(request)
-            return await ask(request, decoding=forced or decoding, draw=draw)
+        If the base asked nothing through `ask`, those are the plain prompt and the row's own model.
+        """
+        calls: list[tuple[Request, Any, Reply]] = []
+
+        async def asking(request: Request, **options: Any) -> Reply:
+            reply = await ask(request, **(options | {"decoding": forced} if forced else options))
+            calls.append((request, options.get("model"), reply))
+            return reply
 
         reply = await self.base.solve(sample, asking)
-        return made[-1], reply
+        if not calls:
+            return self.prompter(sample), ask, reply
+        request, model, _ = next((call for call in reversed(calls) if call[2].text == reply.text), calls[-1])
+        return request, partial(ask, model=model) if model else ask, reply
 
 
 def _continued(request: Request, reply: Reply, text: str) -> Request:
@@ -95,13 +104,13 @@ class Retry(_Wrapper[RetrySettings]):
     kind = RetrySettings
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        request, reply = await self._from_base(sample, ask)
+        request, ask_again, reply = await self._from_base(sample, ask)
         replies = [reply]
         for _ in range(self.settings.attempts - 1):
             if reply.status == "unsupported" or not (complaint := _complaint(reply, sample.schema)):
                 break
             request = _continued(request, reply, f"{complaint}\nAnswer again, with one JSON value and nothing else.")
-            replies.append(reply := await ask(request))
+            replies.append(reply := await ask_again(request))
         return best(replies, sample.schema)
 
 
@@ -117,7 +126,7 @@ class Draft(_Wrapper[Settings]):
     kind = Settings
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        request, draft = await self._from_base(sample, ask, "free")
+        request, _, draft = await self._from_base(sample, ask, "free")
         rewrite = await ask(_continued(request, draft, _REWRITE))
         if not draft.answer.parsed or best([draft, rewrite], sample.schema) is rewrite:
             return rewrite
@@ -132,9 +141,9 @@ class Repair(_Wrapper[Settings]):
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
         attempts: list[Reply] = []
 
-        async def asking(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
-            reply = await ask(request, decoding=decoding, draw=draw)
-            if decoding is None:
+        async def asking(request: Request, **options: Any) -> Reply:
+            reply = await ask(request, **options)
+            if options.get("decoding") is None:
                 attempts.append(reply)
             return reply
 
@@ -201,10 +210,10 @@ class Vote(_Wrapper[VoteSettings]):
         return best(replies, sample.schema)
 
     def _drawing(self, ask: Ask, number: int) -> Ask:
-        async def asking(request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
+        async def asking(request: Request, *, draw: int = 0, **options: Any) -> Reply:
             if temperature := self.settings.temperature:
                 request = replace(request, generation=replace(request.generation, temperature=temperature))
-            reply = await ask(replace(request, optional=True), decoding=decoding, draw=number + draw * self.settings.n)
+            reply = await ask(replace(request, optional=True), draw=number + draw * self.settings.n, **options)
             if reply.status == "unsupported" and not request.optional:
                 raise _NoDraw(reply)
             return reply

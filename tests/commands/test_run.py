@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 import msop_harness
-from msop_harness.api import Message, Request, Response, hookimpl
+from msop_harness.api import Capabilities, Message, Request, Response, hookimpl
 from support.providers import number_in, right_answer
 from support.workspace import write_lines
 
@@ -147,7 +147,7 @@ def test_local_models_are_in_memory_one_at_a_time_and_not_at_all_when_cached(wor
     events = []
 
     class Local:
-        local = True
+        capabilities = Capabilities(local=True)
 
         def __init__(self, spec, context):
             self.name = spec.name

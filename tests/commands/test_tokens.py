@@ -5,7 +5,7 @@ import math
 import pytest
 
 from msop_harness.api import Reply, Token
-from msop_harness.engine.trace import confidence_of, trace_of
+from msop_harness.engine.trace import trace_of
 from support.browser import needs_browser, page_at
 
 SCRIPTED = """
@@ -80,7 +80,7 @@ def letter_by_letter(text, **more):
 
 def test_confidence_finds_the_values_within_prose_and_nesting():
     reply = letter_by_letter('See [1]: ```json\n{"a.b": [10, {"c": "x\\""}, [null]], "": true}``` ok')
-    lengths = {path: round(-math.log(share)) for path, share in confidence_of(reply, reply.answer).items()}
+    lengths = {path: round(-math.log(share)) for path, share in reply.confidence.items()}
     assert lengths == {'["a.b"][0]': 2, '["a.b"][1].c': 4, '["a.b"][2][0]': 4, '[""]': 4}
 
 

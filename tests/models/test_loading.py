@@ -15,7 +15,7 @@ from msop_harness.images import prepared as scratch
 from msop_harness.images import render_pdf as pdf
 from msop_harness.images.loading import Loader, held_bytes, read_digests
 from msop_harness.models import connection
-from msop_harness.models.limits.byte_limit import Gate
+from msop_harness.models.limits.byte_limit import ByteLimit
 from support.pdfs import pdf_of
 
 
@@ -117,7 +117,7 @@ def test_a_full_scratch_file_begins_anew(tmp_path, monkeypatch):
 
 def test_the_gate_admits_what_is_too_large_alone_and_forgets_who_gave_up():
     async def main():
-        await (gate := Gate(10)).take(4)
+        await (gate := ByteLimit(10)).take(4)
         gone, large, last = (asyncio.create_task(gate.take(size)) for size in (9, 50, 1))
         await asyncio.sleep(0)
         gone.cancel()

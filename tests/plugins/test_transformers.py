@@ -201,7 +201,7 @@ def test_other_weights_are_another_model_to_the_cache(work):
     def identity(model):
         from msop_harness.registry.registry import Registry
 
-        return Registry().backend(model).identity
+        return Registry().backend(model).capabilities.identity
 
     seen = []
     for content in ("{}", "{}", "{ }"):

@@ -1,7 +1,9 @@
+import importlib
 import re
 import sys
 from pathlib import Path
 
+import msop_harness
 from support import ROOT
 
 FOLDER = "@hookimpl\ndef msop_task_folders():\n    return [Path({!r})]\n"
@@ -20,14 +22,32 @@ def msop_backends():
     offers = yield
     return [*offers, {"alias": offers[0]["openai"]}]
 """
-ARGPARSE = """
-def configure(parser):
-    parser.add_argument("--sizes", nargs="+", type=int)
-    parser.set_defaults(handler=lambda arguments, context: sum(arguments.sizes))
+COMMAND = """
+import click
 
 @hookimpl
-def msop_commands():
-    return {"data prepare mine": configure}
+def msop_cli():
+    return [click.Group("data", [click.Group("prepare", [click.Command("mine", callback=lambda: 7)])])]
+"""
+OWN = """
+from dataclasses import dataclass
+
+@dataclass(frozen=True)
+class Settings:
+    poll: float = 1
+
+class Own:
+    {member}
+
+    def __init__(self, spec, context):
+        spec.read(Settings)
+
+    async def generate(self, request):
+        return {response}
+
+@hookimpl
+def msop_backends():
+    return {{"own": Own}}
 """
 NOTING = """
 from dataclasses import replace
@@ -108,10 +128,36 @@ def test_the_finished_run_reaches_a_plugin_whose_fault_loses_nothing(work, mock,
     assert "got 1.0" in result.out and "ZeroDivisionError" in result.err
 
 
-def test_commands_of_both_hooks_merge_into_one_group(work, install):
-    install("old", ARGPARSE)
+def test_a_plugin_s_command_merges_into_a_group(work, install):
+    install("command", COMMAND)
     assert {"mine", "so_bench", "msop_765k"} <= set(work.cli("data", "prepare", "--help").out.split())
-    assert work.cli("data", "prepare", "mine", "--sizes", 3, 4).status == 7
+    assert work.cli("data", "prepare", "mine").status == 7
+
+
+def test_a_backend_s_bug_is_reported_with_its_file_and_line(work, install):
+    install("buggy", OWN.format(member="", response="Response('{}', usage=Usage(1, 1))"))
+    error = work.run(work.task(1), "own:m").lines[0]["error"]
+    assert re.search(r"TypeError: .*buggy.py, line \d+", error)
+
+
+def test_a_setting_that_the_harness_takes_from_a_backend_is_named(work, install):
+    install("polling", OWN.format(member="", response="Response('{}')"))
+    assert work.run(work.task(1), "own:m").status == 0
+    result = work.run("t.yaml", "own:m,poll=7")
+    assert result.status == 2
+    assert "the harness reads the setting 'poll' itself" in result.err
+
+
+def test_an_identity_outside_capabilities_is_refused_and_not_dropped_from_the_cache_key(work, install):
+    install("loose", OWN.format(member="identity = {'weights': 2}", response="Response('{}')"))
+    result = work.run(work.task(1), "own:m")
+    assert result.status == 2
+    assert "capabilities = Capabilities(identity=...)" in result.err
+
+
+def test_an_installed_plugin_may_be_given_as_a_keyword_too(work, install):
+    install("twice", OWN.format(member="", response="Response('{}')"))
+    assert msop_harness.run(work.task(1), "own:m", plugins=[importlib.import_module("twice")]).complete
 
 
 def test_the_shell_completes_commands_and_flags(work, monkeypatch):

@@ -9,7 +9,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import Fatal, HarnessError, Retry
 from msop_harness.base.usage import Usage
 from msop_harness.core.parsing import extract
-from msop_harness.core.request import Response, Token
+from msop_harness.core.request import SILENT_TOKENS, Response, Token
 
 Ending: TypeAlias = Literal["ok", "truncated", "refused"]
 _CALLS = ("tool_calls", "tool_call", "tool_use", "function_call")
@@ -25,8 +25,6 @@ _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.s
 _BOTCHED = ("malformed_function_call", "malformed_tool_use", "malformed_model_output", "unexpected_tool_call")
 """The model's own doing, so it is scored though no text comes."""
 _BROKEN = re.compile("error|abort|cancel|fail|time_?out|time_limit|insufficient_system_resource|malformed_response")
-SILENT_TOKENS = 8
-"""The most that an empty answer is made of, in marks that open and close a turn."""
 
 
 def ended_response(

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 
 
-class Gate:
+class ByteLimit:
     """Lets callers in by turns while their bytes fit. One that is too large by itself gets in alone."""
 
     def __init__(self, most: int) -> None:

@@ -9,7 +9,6 @@ from functools import partial
 from msop_harness.analysis.options import ReportOptions
 from msop_harness.base import escape
 from msop_harness.base.codec import JSON, to_json
-from msop_harness.core import released
 from msop_harness.report.blocks import Paragraph, Table
 from msop_harness.report.outline import report_blocks
 from msop_harness.report.words.notes import warnings
@@ -67,7 +66,6 @@ def flat_row(row: Result) -> dict[str, JSON]:
         | judging
         | {f"seconds_{name}": value for name, value in row.seconds or ()}
         | {"calls_per_sample": row.per_sample.get("calls"), "cost_per_1000": row.cost_per_1000}
-        | released.flat_keys(row.notes)
     )
 
 

@@ -15,6 +15,7 @@ from msop_harness.core.sample import Sample
 from msop_harness.core.score import Answer, Score
 from msop_harness.core.spec import Spec
 from msop_harness.scoring.pairing.assignment import CELLS, Matrix, add_at, best_pairs, by_key, grouped
+from msop_harness.scoring.scorer import QUICK_BELOW
 from msop_harness.scoring.values.checks import check_size
 
 
@@ -26,6 +27,7 @@ class _NoSettings:
 class AnlsStar:
     figures = ("anls_star",)
     any_thread = True
+    quick_below = QUICK_BELOW
 
     def __init__(self, spec: Spec) -> None:
         spec.read(_NoSettings)

@@ -15,6 +15,7 @@ from msop_harness.core.spec import Spec
 from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import root_field
 from msop_harness.scoring.pairing.alignment import Alignment, align
+from msop_harness.scoring.scorer import QUICK_BELOW
 from msop_harness.scoring.values.checks import check_size, with_known_paths
 from msop_harness.scoring.values.labels import RULES, Rules, WrittenRules, ignored_paths
 from msop_harness.scoring.values.rules import read_settings
@@ -35,6 +36,7 @@ class Settings:
 
 class _Metric:
     any_thread = True
+    quick_below = QUICK_BELOW
     figures = (
         "value_recall",
         "value_precision",

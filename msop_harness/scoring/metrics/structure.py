@@ -7,6 +7,7 @@ from msop_harness.core.sample import Sample
 from msop_harness.core.score import Answer, Score
 from msop_harness.core.spec import Spec
 from msop_harness.schemas import compiled
+from msop_harness.scoring.scorer import QUICK_BELOW
 from msop_harness.scoring.values.checks import check_size, with_known_paths
 from msop_harness.scoring.values.rules import Rule, field_rule, read_settings
 
@@ -29,6 +30,7 @@ class Structure:
     headline = ("schema_valid", "field_match", "full_match")
     revision = 2
     any_thread = True
+    quick_below = QUICK_BELOW
 
     def __init__(self, spec: Spec) -> None:
         settings = read_settings(spec, Settings, _RULES)
