@@ -1,4 +1,4 @@
-"""`check`."""
+"""The command `check`."""
 
 from pathlib import Path
 

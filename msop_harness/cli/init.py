@@ -1,4 +1,4 @@
-"""`init`."""
+"""The command `init`."""
 
 import shlex
 from pathlib import Path

@@ -25,8 +25,7 @@ SPELLINGS = {
 
 
 def translations(arguments: Sequence[str]) -> list[str]:
-    flags = dict.fromkeys("--" + each[2:].partition("=")[0].replace("-", "_") for each in arguments if each[:2] == "--")
-    given = [
-        flag for flag in flags if flag in SPELLINGS and (flag != "--include_path" or "--include-path" not in arguments)
-    ]
-    return [f"For lm-eval's {flag}, write {SPELLINGS[flag]}." for flag in given]
+    """A sentence for each of lm-eval's flags among the arguments, whether it is written with - or with _."""
+    flags = [each.partition("=")[0] for each in arguments if each.startswith("--")]
+    theirs = dict.fromkeys("--" + flag[2:].replace("-", "_") for flag in flags if flag != "--include-path")
+    return [f"For lm-eval's {flag}, write {SPELLINGS[flag]}." for flag in theirs if flag in SPELLINGS]

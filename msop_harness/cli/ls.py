@@ -1,4 +1,4 @@
-"""`ls`."""
+"""The command `ls`."""
 
 import logging
 from pathlib import Path

@@ -39,7 +39,7 @@ def _overrides(settings: tuple[str, ...]) -> dict[str, JSON]:
 
 
 def _setting(text: str) -> tuple[str, JSON]:
-    """A number, a boolean, null, or YAML in brackets; anything else is text."""
+    """Read KEY=VALUE. A number, a boolean, null or YAML in brackets is parsed, and anything else stays text."""
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise click.BadParameter("write KEY=VALUE, such as generation.max_tokens=512")

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The command `predict`."""
 
 import logging
 from collections import Counter
@@ -27,15 +27,17 @@ def predict(**flags: Any) -> int:
     from msop_harness.commands.predict import PredictKeywords, predict_files
     from msop_harness.experiment.study import experiment_of
 
-    batch = PredictKeywords.of({key: flags.pop(key) for key in PredictKeywords.model_fields})
+    given = PredictKeywords.of({key: flags.pop(key) for key in PredictKeywords.model_fields})
     experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}), measuring=False)
-    if not (made := predict_files(experiment, batch)):
+    if not (made := predict_files(experiment, given)):
         return 0
     counts = Counter(each.status for each in made if each.status != "ok")
     words = [f"{sum(each.valid for each in made)} valid", *(f"{count} {status}" for status, count in counts.items())]
-    words += [f"{sum(bool(each.needs_review) for each in made)} to review"] * bool(batch.accept_from)
-    click.echo(f"{batch.output}: {len(made)} files; {', '.join(words)}.")
+    if given.accept_from:
+        words.append(f"{sum(bool(each.needs_review) for each in made)} to review")
+    click.echo(f"{given.output}: {len(made)} files; {', '.join(words)}.")
     if failed := [each for each in made if each.status == "failed"]:
         lasting = all(each.lasting for each in failed)
         log.error("Mend what the column `error` says." if lasting else "To get what is missing, run it again.")
-    return int(bool(failed))
+        return 1
+    return 0

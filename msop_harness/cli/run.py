@@ -84,7 +84,9 @@ def _execute(flags: dict[str, Any]) -> int:
 
     experiment = experiment_of(flags | click.get_current_context().meta.get("folders", {}))
     results = execute(experiment)
-    again = "run the same command again" + ": --refresh goes on where it stopped" * experiment.refresh
+    again = "run the same command again"
+    if experiment.refresh:
+        again += ": --refresh goes on where it stopped"
     return 0 if experiment.dry_run else _conclude(results, again)
 
 

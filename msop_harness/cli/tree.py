@@ -74,7 +74,7 @@ def _with_folders(command: click.Command) -> click.Command:
 
 
 def _set_folder(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
-    """On the plugins' `Context`, and in `meta` for a command that must know whether it was given."""
+    """Set it on the plugins' `Context`, and in `meta` for a command that must know whether it was given."""
     if value and not ctx.resilient_parsing:
         setattr(ctx.find_root().obj, str(parameter.name), Path(value).expanduser())
         ctx.meta.setdefault("folders", {})[parameter.name] = value

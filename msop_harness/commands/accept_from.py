@@ -124,7 +124,7 @@ def _differences(a: Row, b: Row) -> list[str]:
 
 
 def _records(folder: RunFolder, row: Row) -> dict[str, Record]:
-    """By id, those that the threshold was measured on."""
+    """The records that the threshold was measured on, by their ids."""
     labels = (row.task, row.model, row.strategy, row.decoding)
     return {
         record.id: record.model_copy(update={"fields": {}, "other_fields": {}})  # They take the most room.

@@ -18,18 +18,18 @@ log = logging.getLogger(__name__)
 
 
 def findings(task: Task) -> tuple[int, list[str]]:
-    """How many samples there are, and what is wrong."""
+    """Count the task's samples, and list everything that is wrong with them."""
     found = survey(task, Selection())
     faults = found.faults
     prompt = task.built_strategy(None).prompt
     for metric in task.metrics:
         try:
-            metric.review(_sound(task))
+            metric.review(_usable_samples(task))
         except InputError as error:
             faults.append(str(error))
-    task.require(_sound(task), whole=True)
+    task.require(_usable_samples(task), whole=True)
     places: dict[str, str] = {}
-    for sample in _sound(task):
+    for sample in _usable_samples(task):
         faults += sample_warnings(sample)
         for image in sample.images:
             try:
@@ -72,7 +72,7 @@ def model_support(task: Task, model: Model) -> list[str]:
     counts = Counter(unchanged=0, adapted=0, unsupported=0)
     notes: Counter[str] = Counter()
     verdicts: dict[str, tuple[str, list[str]]] = {}
-    for sample in _sound(task):
+    for sample in _usable_samples(task):
         key = compiled(sample.schema).digest
         if key not in verdicts:
             verdicts[key] = _verdict(sample, model)
@@ -87,7 +87,7 @@ def model_support(task: Task, model: Model) -> list[str]:
 
 def _warn_of_misfits(task: Task, model: Model) -> None:
     misfits, prompt = Misfits(), task.built_strategy(None).prompt
-    for sample in _sound(task):
+    for sample in _usable_samples(task):
         with suppress(InputError):  # It is among the findings.
             misfits.add(model, sample, prompt(sample))
     misfits.warn()
@@ -105,5 +105,5 @@ def _verdict(sample: Sample, model: Model) -> tuple[str, list[str]]:
     return "adapted" if notes else "unchanged", notes
 
 
-def _sound(task: Task) -> Iterator[Sample]:
+def _usable_samples(task: Task) -> Iterator[Sample]:
     return (item for item in task.items() if not isinstance(item, HarnessError) and item.schema is not None)

@@ -22,7 +22,7 @@ class Misfits:
                 self._found[model].setdefault(sample.place or f"sample {sample.id!r}", " Also, ".join(reasons))
 
     def warn(self, most: int | None = None) -> None:
-        """Of at most so many samples for each model."""
+        """Warn of at most so many samples for each model."""
         for model, found in self._found.items():
             for place, reasons in list(found.items())[:most]:
                 log.warning("%s: it may not fit %s: %s", place, model.name, reasons)

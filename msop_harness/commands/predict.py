@@ -49,7 +49,7 @@ def predict_files(experiment: Experiment, given: PredictKeywords) -> list[Predic
     """The answers, in the order of the files. A dry run prints its forecast, and gives none."""
     with running(experiment) as (context, models):
         task = _only_task(experiment, named_tasks(experiment, context, needs_data=False))
-        like = _pattern(task, needs_data=given.accept_from is not None)
+        like = _template(task, needs_data=given.accept_from is not None)
         pages = Spec("dataset", settings=page_settings(task.resolved)).read(PageSettings)
         inputs = Inputs(given.inputs, like, pages)
         output = given.output and Output(given.output, like.schema)
@@ -94,8 +94,8 @@ def _only_task(experiment: Experiment, tasks: list[Task]) -> Task:
     return tasks[0]
 
 
-def _pattern(task: Task, *, needs_data: bool) -> Sample:
-    """What the task's samples have in common."""
+def _template(task: Task, *, needs_data: bool) -> Sample:
+    """An empty sample with the schema and the instruction that the task's samples share, which new files get too."""
     try:
         items = list(task.items())
     except InputError as error:

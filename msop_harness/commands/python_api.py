@@ -16,7 +16,7 @@ from msop_harness.experiment.study import experiment_of
 from msop_harness.models.cache.database import Cache
 from msop_harness.models.context import PluginContext
 from msop_harness.models.limits.cost import capped
-from msop_harness.models.model import Model, Terms
+from msop_harness.models.model import Model, RunSettings
 from msop_harness.models.pool import RUN
 from msop_harness.registry.registry import PathLike
 from msop_harness.task.load import load_tasks
@@ -157,12 +157,12 @@ async def open_model(
     cap = None if isinstance(max_cost, Model) else max_cost
     given = Experiment.of({"concurrency": concurrency, "max_cost": cap, "cache_dir": cache_dir, "plugins": plugins})
     context = PluginContext(given.cache_dir, None, given.plugins)
-    within = models.terms if (models := RUN.get()) else Terms()
-    own = max_cost.terms.budgets if isinstance(max_cost, Model) else capped(given.max_cost)
+    within = models.run_settings if (models := RUN.get()) else RunSettings()
+    own = max_cost.run_settings.budgets if isinstance(max_cost, Model) else capped(given.max_cost)
     budgets = tuple(dict.fromkeys(own + within.budgets))
-    terms = Terms(concurrency=given.concurrency, budgets=budgets, dry_run=within.dry_run)
+    run_settings = RunSettings(concurrency=given.concurrency, budgets=budgets, dry_run=within.dry_run)
     with closing(Cache(context.cache_dir)) as cache:
-        async with Model(Spec.parse(_text(model, "model"), "model"), context, cache, terms) as opened:
+        async with Model(Spec.parse(_text(model, "model"), "model"), context, cache, run_settings) as opened:
             if opened.settings.batch:
                 raise InputError(f"model {opened.alias}: only `run` uses batches. Leave out batch=true.")
             opened.preflight()

@@ -22,7 +22,7 @@ from msop_harness.experiment.study import study_text
 from msop_harness.images.image import Image
 from msop_harness.models.context import PluginContext
 from msop_harness.models.limits.cost import capped
-from msop_harness.models.model import Terms
+from msop_harness.models.model import RunSettings
 from msop_harness.models.pool import Models
 from msop_harness.registry.registry import Registry
 from msop_harness.report.words.gate import gate_failures, gate_markdown
@@ -52,7 +52,7 @@ def execute(experiment: Experiment) -> Results:
         rows = plan_rows(experiment, tasks, asked)
         surveys = surveys_of(rows)
         bounds = Bounds(experiment.fail_under, surveys)
-        until = Until(experiment.until, experiment.draw, rows) if experiment.until else None
+        until = Until(experiment.until, experiment.draw_seed, rows) if experiment.until else None
         prepare_rows(experiment, rows, models)
         described = describe(rows, experiment)
         digests = digests_of(described, surveys) if asked else {}
@@ -124,11 +124,11 @@ def running(experiment: Experiment) -> Iterator[tuple[PluginContext, Models]]:
     """Within this, every model is under the experiment's cache, cap and dry run."""
     context = PluginContext(experiment.cache_dir, experiment.data_dir, experiment.plugins)
     context.task_folders = experiment.include_path
-    terms = Terms(
+    run_settings = RunSettings(
         concurrency=experiment.concurrency, budgets=capped(experiment.max_cost),
         refresh=experiment.refresh, dry_run=experiment.dry_run, trace=experiment.trace,
     )  # fmt: skip
-    with (models := Models(context.cache_dir, terms)).running():
+    with (models := Models(context.cache_dir, run_settings)).running():
         yield context, models
 
 

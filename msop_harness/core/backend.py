@@ -58,13 +58,13 @@ class ImageLimits(TypedDict, total=False):
     edge_of_many: tuple[int, int]
     """A number of images, and the longest edge in a request that has more."""
     patches: int
-    """Squares of 32 pixels that it takes to cover one image."""
+    """The most squares of 32 pixels that it may take to cover one image."""
     image_bytes: int
     request_bytes: int
     pdf_bytes: int
-    """Of a request's PDFs. Give it only to get a PDF's pages as one image, whose `encode` gives `application/pdf`."""
+    """The most bytes of PDF in a request. Giving it asks for PDFs as files: `encode` then gives `application/pdf`."""
     pages: int
-    """Images and pages of PDFs in a request. Like the next two, it serves only for a warning."""
+    """The most images and PDF pages in a request. Like the next two, it serves only for a warning."""
     pages_in_small_context: tuple[int, int]
     """A number of tokens, and `pages` for a model whose context is smaller."""
     pdf_pages: int

@@ -45,7 +45,7 @@ _FENCE_END = re.compile(r"\s*+```+")
 
 
 def extract(text: str) -> Answer:
-    """The whole text if it is JSON. Else, after any reasoning, the last fenced value, else the longest bare one."""
+    """Read the whole text if it is JSON. Else take, after any reasoning, the last fenced or the longest bare value."""
     if len(text) > MAX_CHARACTERS:
         return Answer(text)
     if whole := _parse(text):
@@ -122,14 +122,17 @@ def _value_end(text: str, start: int) -> int:
         first = text[token.start()]
         if first == "`" or token["thought_end"]:
             return token.start()
-        depth += (first in "[{") - (first in "]}")
+        if first in "[{":
+            depth += 1
+        elif first in "]}":
+            depth -= 1
         if depth == 0:
             return token.end()
     return len(text)
 
 
 def _parse(text: str) -> tuple[object] | None:
-    """The value in a tuple, since null is a value too."""
+    """The value is returned in a tuple, since null is a value too."""
     try:
         value = _DECODER.decode(text.strip().removeprefix("\ufeff"))
     except (ValueError, ArithmeticError, RecursionError):

@@ -73,11 +73,13 @@ class Strategy(Protocol):
       call of `samples()` gives those to be asked, without their targets. `train` is `None` if the task has none;
       else `train()` gives those samples, with their targets.
     - `identity`: a JSON object of what, beside its settings, decides its requests. It is read after `prepare`.
-    - `any_thread`: true lets a slow `request` run in a worker thread, one call at a time, so that it delays no other.
     """
 
     def request(self, sample: Sample) -> Request:
-        """The messages for `sample`, whose targets are withheld. The harness adds the constraint and settings."""
+        """The messages for `sample`, whose targets are withheld. The harness adds the constraint and settings.
+
+        It runs in the event loop, so slow work belongs in `prepare`.
+        """
 
 
 class Metric(Protocol):
@@ -111,7 +113,7 @@ class Model(Protocol):
     """All that can change an answer, as the results record it."""
 
     async def ask(self, request: Request, *, decoding: str | None = None, draw: int = 0) -> Reply:
-        """As `Ask`, except that by default the request is constrained only if it has a schema.
+        """This works as `Ask` does, except that by default the request is constrained only if it has a schema.
 
         Outside a `solve` or a `score`, a fault is the reply's `status` and never an exception.
         """

@@ -49,7 +49,7 @@ class Request:
     """Counts from 0. Each repeat is cached apart, and the harness adds it to `generation.seed`."""
     _: KW_ONLY
     notes: tuple[Note, ...] = ()
-    """For the record only: no backend sees them."""
+    """They go into the record, and no backend sees them."""
     draw: int = 0
     """Counts from 0. Within a repeat, each draw is cached apart and has a seed of its own."""
     decoding: str | None = None
@@ -69,7 +69,7 @@ class Token(NamedTuple):
 
     text: str
     logprob: float
-    """Before any mask, where the backend can tell."""
+    """It is taken before any mask, where the backend can tell."""
     kept: float | None = None
     """When tracing, the probability that the mask kept."""
     wanted: str | None = None
@@ -88,4 +88,4 @@ class Response:
     seconds: float | None = None
     """The time spent on this answer, where the backend knows better than the time that the call took."""
     tokens: Sequence[Token] = ()
-    """Where probabilities or a trace were asked for. Their texts, joined, are `text`."""
+    """They are given where probabilities or a trace were asked for. Their texts, joined, are `text`."""

@@ -34,7 +34,10 @@ class Spec:
 
     @classmethod
     def parse(cls, text: str, what: str) -> Self:
-        """From `KIND[:NAME][,key=value...]`. `what` is a word such as `model`, for messages; none repeats a value."""
+        """Read `KIND[:NAME][,key=value...]`.
+
+        `what` is a word such as `model`, for error messages. No message repeats a value, as it may be a key.
+        """
         head = text.partition(",")[0]
         kind, _, name = head.strip().partition(":")
         if "=" in kind or not kind or (what == "model" and (not name or re.search(r"(key|url|token)=", name))):

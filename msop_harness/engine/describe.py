@@ -63,7 +63,7 @@ def _task_keys(survey: Survey, experiment: Experiment) -> dict[str, JSON]:
 
 
 def _input_digests(survey: Survey, shards: int) -> list[str | None]:
-    """Of what the data's digest leaves out, for every shard: so a report can tell that all saw the same pictures."""
+    """A digest of each shard's images and metadata, by which a report can tell that all saw the same ones."""
     owners = {position: place % shards for place, position in enumerate(survey.chosen)}
     digests: list[str | None] = ["0"] * shards
     for position, sample in enumerate(survey.task.samples()):

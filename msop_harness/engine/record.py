@@ -50,7 +50,7 @@ def record_of(attempt: Attempt) -> Record:
         confidence=dict(confidence) if isinstance(confidence, Mapping) else confidence,
         document_confidence=_document_confidence(attempt, confidence),
         fits_constraint=_fits_constraint(attempt),
-        trace=trace_of(last_reply) if row.model and row.model.terms.trace and not failed else None,
+        trace=trace_of(last_reply) if row.model and row.model.run_settings.trace and not failed else None,
         counts={} if failed else scores.counts,
         values={} if failed else scores.values,
         weights={name: total for name, (_, total) in scores.counts.items()} if failed else {},

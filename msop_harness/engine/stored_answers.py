@@ -41,7 +41,7 @@ class StoredAnswers:
     records: dict[tuple[str, int], Record] = field(default_factory=dict)
     """Where a run wrote the answers, what it recorded of them."""
     prompts: dict[str, JSON] = field(default_factory=dict)
-    """That run's, by their digests."""
+    """That run's prompts, by their digests."""
 
     @property
     def model_name(self) -> str:
@@ -62,7 +62,7 @@ class StoredAnswers:
         return self.replies[sample.id, repeat]
 
     def carried(self, sample: Sample, repeat: int) -> dict[str, Any]:
-        """What stays of the run's record."""
+        """The keys of the run's record that stay when its answer is scored again."""
         record = self.records.get((sample.id, repeat))
         if not (record and self.row) or self._changed(sample, repeat):
             return {}
@@ -105,7 +105,7 @@ class _Line(BaseModel):
 
 
 def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
-    """The rows of each task."""
+    """Read a file of predictions or a run folder, and return the rows of each task."""
     if path.is_dir():
         return _from_folder(name, RunFolder(path), surveys)
     rows = {survey.task.name: StoredAnswers(name or path.stem) for survey in surveys}

@@ -98,7 +98,7 @@ class Until:
             rows = [row for task in going for row in task.next_round(models)]
             async with aclosing(evaluate(rows)) as arriving:
                 records = [record async for record in arriving]
-            is_capped = any(budget.reached for budget in models.terms.budgets)
+            is_capped = any(budget.reached for budget in models.run_settings.budgets)
             has_stopped = any(row.model and row.model.stopped for row in rows)
             for task in going:
                 own = [record for record in records if record.row in task.rows]

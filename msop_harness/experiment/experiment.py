@@ -100,8 +100,12 @@ class Experiment(Keywords):
     @field_validator("tasks")
     @classmethod
     def _split_tasks(cls, tasks: list[Any]) -> list[Any]:
-        whole = (not isinstance(task, str) or os.path.isfile(task) for task in tasks)  # noqa: PTH113
-        return [each for task, kept in zip(tasks, whole, strict=True) for each in ([task] if kept else names(task))]
+        """Commas separate names, unless the text with its commas names a file."""
+        split: list[Any] = []
+        for task in tasks:
+            is_list = isinstance(task, str) and not os.path.isfile(task)  # noqa: PTH113
+            split += names(task) if is_list else [task]
+        return split
 
     @field_validator("decoding")
     @classmethod
@@ -141,7 +145,7 @@ class Experiment(Keywords):
         return self
 
     @property
-    def draw(self) -> int:
+    def draw_seed(self) -> int:
         """The seed of its random choices."""
         return self.seed if isinstance(self.seed, int) else 0
 
@@ -149,7 +153,7 @@ class Experiment(Keywords):
     def selection(self) -> Selection:
         if self.seed is not None and not (self.limit or self.until):
             raise InputError("--seed chooses the samples for --limit. To seed sampling, write --model NAME,seed=N")
-        seed = self.draw if self.limit and self.seed != "first" else None
+        seed = self.draw_seed if self.limit and self.seed != "first" else None
         return Selection(limit=self.limit, seed=seed, ids=self.ids, shard=self.shard)
 
 
@@ -158,7 +162,7 @@ def names(text: str) -> list[str]:
 
 
 def named_file(text: str, folder: Path = Path()) -> tuple[str | None, Path]:
-    """From `[NAME=]FILE`. A path may hold `=` too."""
+    """Read `[NAME=]FILE`. A path may hold `=` too."""
     name, equals, file = text.partition("=")
     if not (equals and name) or os.path.exists(folder / text) or (name.startswith(("/", "."))):  # noqa: PTH110
         return None, folder / Path(text).expanduser()

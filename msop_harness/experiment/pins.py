@@ -34,7 +34,7 @@ class Pins:
     digests: Digests = field(default_factory=dict)
 
     def without(self, keys: Collection[str]) -> "Pins":
-        """Without the parts that these keywords or keys of a task replace."""
+        """Leave out the parts that these keywords or keys of a task replace."""
         freed = {part for key in keys for part in _REPLACED_BY.get(key, ())}
         kept = {task: {part: own[part] for part in own if part not in freed} for task, own in self.digests.items()}
         return Pins(self.study, {} if "tasks" in keys else kept)
@@ -50,7 +50,7 @@ class Pins:
 
 
 def digests_of(rows: Iterable[Row], surveys: Sequence[Survey] = ()) -> Digests:
-    """Without `surveys`, only of what a run folder of any format tells alike."""
+    """Digest what the rows ask. Without `surveys`, it covers only what a run folder of any format tells."""
     found: Digests = {}
     samples = {survey.task.name: survey for survey in surveys}
     for row in rows:

@@ -85,7 +85,7 @@ def study_text(experiment: Experiment, models: Sequence[Model], asked: Digests) 
 
 
 def joined_study(texts: Sequence[str | None]) -> str | None:
-    """The one study of which these are shards; else each as a YAML document of its own."""
+    """Give the one study of which these are shards, or else each as a YAML document of its own."""
     studies = [parse_yaml(text, "study.yaml") for text in texts if text and "\n---\n" not in text]
     wholes = {_text({key: each[key] for key in each if key not in ("shard", "cache_dir")}) for each in studies}
     if len(studies) == len(texts) > 1 and len(wholes) == 1:
@@ -94,7 +94,7 @@ def joined_study(texts: Sequence[str | None]) -> str | None:
 
 
 def _text(values: Mapping[str, JSON]) -> str:
-    """Each value as JSON, which every reader of YAML takes in the same way."""
+    """Write each value as JSON, which every reader of YAML takes in the same way."""
     lines = [_HEADER.format("score" if "predictions" in values else "run")]
     for key, value in values.items():
         if key in ("tasks", "models", "strategies"):
@@ -105,7 +105,7 @@ def _text(values: Mapping[str, JSON]) -> str:
 
 
 def _model(text: str, model: Model) -> str:
-    """Without what its backend calls secret. If its name means a folder, with that folder's whole path."""
+    """Write a model's spec without its secrets and, if its name means a folder, with that folder's whole path."""
     spec = Spec.parse(text, "model")
     settings = {key: value for key, value in spec.settings.items() if value not in model.capabilities.secrets}
     inner, whole = model.capabilities.inner or spec, str(model.identity["name"])
@@ -115,7 +115,7 @@ def _model(text: str, model: Model) -> str:
 
 
 def _anchored(study: Experiment, folder: Path) -> Experiment:
-    """With its relative paths taken from `folder`."""
+    """Make the study's relative paths absolute, starting from `folder`."""
 
     def task(entry: str | Task | TaskEntry) -> str | TaskEntry:
         if isinstance(entry, str):

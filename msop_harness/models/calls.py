@@ -35,21 +35,21 @@ class Calls(Generic[M]):
     generation: Generation = _DEFAULTS
     repeat: int = 0
     row: tuple[str, ...] = ()
-    """The names of its task, strategy and decoding."""
+    """The names of the task, the strategy and the decoding that the calls are made for."""
     judging: bool = False
     can_wait: bool = True
     """Whether the work will be done again once a batch has ended."""
     made: list[Call[M]] = field(default_factory=list)
-    """In the order in which they were asked."""
+    """The calls stand in the order in which they were asked."""
     ending: Reply | None = None
-    """The first that gave no answer."""
+    """The reply of the first call that gave no answer."""
 
     @property
     def waiting(self) -> list[Call[M]]:
         return [call for call in self.made if call.waits]
 
     async def during(self, work: Awaitable[T]) -> T | None:
-        """The work's result; `None` if a call ended it, whatever the work made of that."""
+        """Await the work and collect its calls. The result is `None` if a call ended it, whatever the work then did."""
         token = CURRENT.set(self)
         try:
             result = await work
@@ -61,7 +61,7 @@ class Calls(Generic[M]):
         return None if self.ending or self.waiting else result
 
     def settings(self, request: Request) -> Generation:
-        """The task's, but for those that the request has changed."""
+        """The task's generation settings, except for those that the request has changed."""
         if request.generation == _DEFAULTS:
             return self.generation
         changed = {name: value for name, value in vars(request.generation).items() if value != getattr(_DEFAULTS, name)}

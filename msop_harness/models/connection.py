@@ -22,7 +22,7 @@ from .limits.shrinking import fitted, with_images
 from .responses import sound, sound_usage
 
 BYTES_IN_FLIGHT = 50_000_000
-"""Of one model's images. A request takes two or three times as much, with its base64 and its JSON."""
+"""The most bytes of images in one model's requests. With base64 and JSON they take two or three times as much."""
 _BUGS = (NameError, ImportError, NotImplementedError)
 
 

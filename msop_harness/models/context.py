@@ -19,7 +19,7 @@ class PluginContext(Registry):
 
     @cached_property
     def _outside_a_run(self) -> "Models":
-        from .model import Terms
+        from .model import RunSettings
         from .pool import Models
 
-        return Models(self.cache_dir, Terms())
+        return Models(self.cache_dir, RunSettings())

@@ -35,12 +35,12 @@ from .settings import divide
 
 DECODINGS = ("free", "json", "tool", "constrained")
 _SEEDS_A_DRAW = 100_003
-"""More than there are repeats, which add 1 each."""
+"""Each draw adds this to the seed. It is more than there are repeats, which add 1 each."""
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class RunSettings:
     """What a run sets for all its models."""
 
     concurrency: int | None = None
@@ -51,24 +51,27 @@ class Terms:
 
 
 class Model:
-    """Use it as an async context manager. `ask`, `name`, `identity`, `fingerprint`, `concurrency` are public."""
+    """A backend behind the cache, retries and the cap. Use it as an async context manager.
 
-    def __init__(self, spec: Spec, registry: Registry, cache: Cache, terms: Terms) -> None:
-        if terms.concurrency is not None and terms.concurrency < 1:
+    `ask`, `name`, `identity`, `fingerprint` and `concurrency` are public.
+    """
+
+    def __init__(self, spec: Spec, registry: Registry, cache: Cache, run_settings: RunSettings) -> None:
+        if run_settings.concurrency is not None and run_settings.concurrency < 1:
             raise InputError("--concurrency must be 1 or more.")
         settings, self._generation, rest = divide(spec)
         backend = registry.backend(rest)
         self.capabilities = can = backend.capabilities
-        self.settings, self.terms, self._cache = settings, terms, cache
+        self.settings, self.run_settings, self._cache = settings, run_settings, cache
         self.takes_pdfs = "pdf_bytes" in (can.image_limits or {})
         self.alias = f"{spec.kind}:{spec.name}"
         self.name = settings.name or self.alias
         identity = identity_of(can.inner or rest, can)
         self.identity: dict[str, JSON] = without_keys(identity)
         self.fingerprint = digest([identity, sorted(self._generation.items())])
-        """Equal for two models that would be given the same answers from the cache."""
+        """It is equal for two models that would be given the same answers from the cache."""
         self.written = public_settings(can.inner or rest) | self._generation
-        self.concurrency = settings.concurrency or terms.concurrency or int(can.concurrency)
+        self.concurrency = settings.concurrency or run_settings.concurrency or int(can.concurrency)
         self._resolved = f"{self.identity['backend']}:{self.identity['name']}"
         self._digest = digest(identity)
         self._began = time.time()
@@ -78,12 +81,14 @@ class Model:
         self._left_out: set[str] = set()
         self._pending = Pending(cache, self._digest)
         self.refresh = None
-        if terms.refresh:
-            self.refresh = Refresh(self.name, self._digest, cache, began=self._began, dry_run=terms.dry_run)
+        if run_settings.refresh:
+            self.refresh = Refresh(self.name, self._digest, cache, began=self._began, dry_run=run_settings.dry_run)
         elif not cache.batch_ids(self._digest):
             cache.drop_fruitless_refreshes(self._digest)
         price = Price(can.provider, self.identity["name"], settings.price_input, settings.price_output)
-        self.meter = Meter(price, () if can.local and price.input is None else terms.budgets, batch=settings.batch)
+        self.meter = Meter(
+            price, () if can.local and price.input is None else run_settings.budgets, batch=settings.batch
+        )
         self._pace = Pace(self.name, self.concurrency, settings.retries, settings.rpm, settings.outage)
         # Under a cap, the first request goes alone: its usage shows how far off our count of input tokens is.
         self._pace.alone_until_answered = bool(self.meter.budgets)
@@ -135,7 +140,7 @@ class Model:
         return calls.end(call, await self._reply(request, calls, own_schema))
 
     async def _reply(self, request: Request, calls: "Calls[Model]", own_schema: JSON) -> Reply | None:
-        """`None` if it waits for a batch, or would be sent but for the dry run."""
+        """Get the reply from the cache, a batch or the backend. `None` means that the request has to wait."""
         try:
             if request.decoding == "json" and (roots := self.capabilities.json_roots):
                 if own_schema in (None, calls.schema):
@@ -149,7 +154,7 @@ class Model:
             if stored:
                 self._pace.note_cached()
                 self._answered.add(request.decoding)
-            if not stored and self.terms.dry_run:
+            if not stored and self.run_settings.dry_run:
                 return None
             if not stored and calls.can_wait and self.batches and self.batches.takes(key):
                 await self.batches.add(key, request)
@@ -157,7 +162,7 @@ class Model:
             if not stored and self._pending.holding(key):
                 stored = await self._from_batch(key, request)
             stored = stored or self._checked(request, await self._fetch(key, request))
-            if request.trace and not self.terms.dry_run:
+            if request.trace and not self.run_settings.dry_run:
                 stored = await self._traced(stored, key, request)
         except HarnessError as error:
             return await self._no_answer(error, request)
@@ -172,7 +177,7 @@ class Model:
         )
 
     def _cached(self, key: str, request: Request, row: tuple[str, ...]) -> Stored | None:
-        """`None` too for an earlier run's answer that is seen not to be the model's, so that it is asked again."""
+        """Look the answer up. One that was cached though it was not the model's is left out, to be asked again."""
         row_key = ROW_NOTE + digest([self.fingerprint, *row]) if row else None
         stored = self._cache.get(key, self.refresh.since(key, row_key) if self.refresh else 0)
         if stored and not self.refresh and stored.created < self._cache.stale_before(key, row_key):
@@ -198,6 +203,7 @@ class Model:
         return stored and self._checked(request, stored)
 
     def _checked(self, request: Request, stored: Stored) -> Stored:
+        """Let the backend check an answer. This raises `Retry` only for an earlier run's, which is asked again."""
         can = self.capabilities
         response = stored.response
         try:
@@ -218,14 +224,14 @@ class Model:
     async def _no_answer(self, error: HarnessError, request: Request) -> Reply:
         if isinstance(error, Fatal):
             self._pace.stop(error)
-        if isinstance(error, Unsupported) and not await self._is_shown(error, request):
+        if isinstance(error, Unsupported) and not await self._is_surely_unsupported(error, request):
             error = SampleFailed(str(error))
         reply = replace(reply_of(error), error=self._connection.scrubbed(str(error)))
         if self.refresh and reply.status == "failed" and (reply.stopped or not reply.lasting):
             self.refresh.finished = False
         return reply
 
-    async def _is_shown(self, error: Unsupported, request: Request) -> bool:
+    async def _is_surely_unsupported(self, error: Unsupported, request: Request) -> bool:
         """Whether this schema or input was the cause. Where the server is vague, its other answers must show that."""
         if isinstance(error, SchemaRefused) and request.schema is None:
             return False
@@ -244,7 +250,7 @@ class Model:
         return replace(stored, response=replace(stored.response, tokens=again.tokens)) if same else stored
 
     def generation(self, base: Generation) -> Generation:
-        """`base`, overridden by this model's settings, and without what the service refuses."""
+        """Override `base` with this model's settings, and leave out what the service refuses."""
         for name in self.capabilities.refuses:
             if getattr(base, name) is not None and name not in self._generation:
                 base = replace(base, **{name: getattr(Generation(max_tokens=None), name)})
@@ -262,7 +268,7 @@ class Model:
             generation = replace(generation, seed=generation.seed + request.repeat + _SEEDS_A_DRAW * request.draw)
         adapted = None if request.schema is None else self.adapted(request.schema, request.decoding)
         schema = adapted.schema if adapted else request.schema
-        trace = self.terms.trace and self.capabilities.traces and request.decoding != "free"
+        trace = self.run_settings.trace and self.capabilities.traces and request.decoding != "free"
         return Request(
             (with_pdfs(request) if self.takes_pdfs else request).messages, schema, generation, request.repeat,
             draw=request.draw, decoding=request.decoding, trace=trace,
@@ -319,7 +325,7 @@ def reply_of(error: HarnessError) -> Reply:
 
 
 def _completed(request: Request, decoding: str | None, draw: int, calls: Calls[Model]) -> Request:
-    """With what the sample that is being solved decides."""
+    """Fill in the decoding, the schema and the settings from the sample that is being solved."""
     decoding = decoding or request.decoding or ("free" if request.schema is None else "constrained")
     if decoding not in DECODINGS:
         raise InputError(f"ask: the decoding {decoding!r} is unknown. {suggestion(decoding, DECODINGS)}")

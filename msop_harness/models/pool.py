@@ -14,7 +14,7 @@ from msop_harness.registry.registry import Registry
 
 from .cache.database import Cache
 from .cache.refresh import Refresh
-from .model import Model, Terms
+from .model import Model, RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +22,10 @@ log = logging.getLogger(__name__)
 class Models:
     """`async with` unloads, at its end, all the models that are still loaded."""
 
-    def __init__(self, cache_dir: Path, terms: Terms) -> None:
-        self.terms = terms
+    def __init__(self, cache_dir: Path, run_settings: RunSettings) -> None:
+        self.run_settings = run_settings
         self.shared: list[Model] = []
-        """Those that plugins ask. They stay loaded until the run ends."""
+        """The models that plugins ask, such as judges. They stay loaded until the run ends."""
         self._cache_dir = cache_dir
         self._by_spec: dict[str, Model] = {}
         self._made_from: dict[Model, tuple[Spec, Registry]] = {}
@@ -42,7 +42,7 @@ class Models:
         spec = Spec.parse(spec, "model") if isinstance(spec, str) else spec
         key = digest([spec.kind, spec.name, sorted(spec.settings.items())])
         if key not in self._by_spec:
-            self._by_spec[key] = Model(spec, registry, self.cache, self.terms)
+            self._by_spec[key] = Model(spec, registry, self.cache, self.run_settings)
             self._made_from[self._by_spec[key]] = spec, registry
             self._refreshes += filter(None, [self._by_spec[key].refresh])
         if shared and self._by_spec[key] not in self.shared:
@@ -50,11 +50,11 @@ class Models:
         return self._by_spec[key]
 
     def current(self, model: Model) -> Model:
-        """It, or a new one of its spec if it has been unloaded."""
+        """Return the model itself or, if it has been unloaded, a new one of its spec."""
         return self.get(*self._made_from[model])
 
     def preflight(self) -> None:
-        for model in () if self.terms.dry_run else self:
+        for model in () if self.run_settings.dry_run else self:
             model.preflight()
 
     async def unload(self, model: Model, error: BaseException | None = None) -> None:

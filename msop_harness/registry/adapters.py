@@ -5,7 +5,6 @@ import weakref
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
-from msop_harness.base.event_loops import in_worker_thread
 from msop_harness.core.backend import Capabilities
 from msop_harness.core.protocols import Ask
 from msop_harness.core.reply import Reply
@@ -65,16 +64,11 @@ class OneCall:
         return made
 
     async def solve(self, sample: Sample, ask: Ask) -> Reply:
-        if getattr(self._strategy, "any_thread", False):
-            return await ask(await in_worker_thread(self._shared_request, sample))
-        return await ask(self._shared_request(sample))
-
-    def _shared_request(self, sample: Sample) -> Request:
         if id(sample) not in self._made:
             made = self.request(sample)
             self._made[id(sample)] = Request(made.messages, notes=made.notes)
             weakref.finalize(sample, self._made.pop, id(sample))
-        return self._made[id(sample)]
+        return await ask(self._made[id(sample)])
 
 
 def as_solver(strategy: Any) -> Any:

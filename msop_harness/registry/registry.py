@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Registry:
+    """The installed plugins, with the folders for the cache and for data. It builds whatever a spec names."""
+
     def __init__(
         self, cache_dir: PathLike | None = None, data_dir: PathLike | None = None, plugins: Iterable[object] = ()
     ) -> None:
@@ -37,7 +39,7 @@ class Registry:
         self.used: dict[str, str] = {}
         """The package and version of each plugin that has built something."""
         self.task_folders: list[Path] = []
-        """The user's own, beside the plugins'."""
+        """The user's own folders of tasks, beside those of the plugins."""
         self._added = list(plugins)
         self._packages: dict[str, tuple[str, str]] = {}
         self._given: dict[str, list[tuple[pluggy.HookImpl, Any]]] = {}
@@ -75,7 +77,7 @@ class Registry:
         return manager
 
     def _guarded(self, hook: str, owner: pluggy.HookImpl, function: Callable[..., Any], *arguments: object) -> Any:
-        """pluggy neither says whose a result is, nor goes on after an exception."""
+        """Call one plugin's hook. By itself, pluggy neither says whose a result is nor goes on after an exception."""
         try:
             result = function(*arguments)
             result = list(result) if isinstance(result, Iterator) else result

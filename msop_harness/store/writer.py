@@ -141,7 +141,7 @@ class RunWriter:
         self._path.rename(self._place)
 
     def _require_replaceable(self) -> list[Result]:
-        """The rows of the run that is in its place."""
+        """Raise unless the output may be replaced, and return the rows of the run that stands there."""
         place, cure = self._place, "Choose another --output, or remove it yourself."
         if not place.exists():
             return []

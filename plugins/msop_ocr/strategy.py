@@ -22,8 +22,6 @@ class Settings:
 
 
 class Ocr:
-    any_thread = True
-
     def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
         self.settings = spec.read(Settings)
         self.prompter = prompter

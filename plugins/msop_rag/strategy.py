@@ -40,8 +40,6 @@ class Settings:
 
 
 class Rag:
-    any_thread = True
-
     def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
         self.spec = spec
         self.settings = settings = spec.read(Settings)

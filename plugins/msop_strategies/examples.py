@@ -33,8 +33,6 @@ class Settings:
 
 
 class FewShot:
-    any_thread = True
-
     def __init__(self, spec: Spec, prompter: Prompter, context: Context) -> None:
         self.spec = spec
         self.settings = spec.read(Settings)

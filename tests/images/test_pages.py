@@ -75,7 +75,7 @@ def test_pages_can_be_rendered_in_threads(work):
 
 
 def test_pixels_and_the_text_layer_are_rows_of_one_run(work, mock):
-    task = task_of(work, pdf_of("Caf\xe9 Rouge\nTotal 6.25", "Terms", "Thanks"), pages="1,last")
+    task = task_of(work, pdf_of("Caf\xe9 Rouge\nTotal 6.25", "RunSettings", "Thanks"), pages="1,last")
     result = work.run(task, mock.model, "--strategy=zero_shot", "--strategy=ocr,engine=pdf", "--concurrency", 1)
     pixels, text = map(sent, mock.calls)
     assert (pixels[0], text[0]) == (2, 0) and "Café Rouge\nTotal 6.25\n\nThanks" in text[1]
