@@ -50,7 +50,7 @@ def measure(model: LoadedModel, engine: str, batch: list[Request], name: str) ->
 
 
 def main(folder: Path, flags: Namespace) -> None:
-    Constraint.foresee, Constraint.apply = timed(Constraint.foresee), timed(Constraint.apply)
+    Constraint.prepare_mask, Constraint.apply = timed(Constraint.foresee), timed(Constraint.apply)
     weights = Resolved(Weights(flags.model, "main", is_folder=False), None, flags.image_size, {})
     model = LoadedModel(weights, BackendSettings(dtype=flags.dtype), flags.device)
     constrained = [request for request in requests(folder, flags) if request.schema]

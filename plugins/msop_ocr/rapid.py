@@ -47,7 +47,7 @@ class Rapid:
 
 
 def in_lines(boxes: Sequence[Sequence[Sequence[float]]], texts: Sequence[str]) -> str:
-    """Top to bottom and left to right. A box whose middle lies within a line's first box joins that line."""
+    """Join the texts top to bottom and left to right. A box whose middle is within a line's first box joins it."""
     spans = [(min(y for _, y in box), max(y for _, y in box), min(x for x, _ in box)) for box in boxes]
     lines: list[list[tuple[float, str]]] = []
     end = float("-inf")

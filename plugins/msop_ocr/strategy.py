@@ -1,4 +1,4 @@
-"""Give the model what an image says."""
+"""Give the model the text that OCR reads in an image."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ from msop_harness.api import Context, Image, Prompter, Request, Sample, SampleFa
 
 _LINE_SECONDS = 30
 _PAPER = 240
-"""Of 255. A pixel that is darker is ink."""
+"""A pixel that is darker than this level, of 255, is ink."""
 log = logging.getLogger("msop_harness.registry.ocr_reader")
 
 

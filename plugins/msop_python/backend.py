@@ -69,8 +69,10 @@ class PythonBackend:
             raise
         except (Exception, SystemExit) as error:
             raise SampleFailed(self._described(error), lasting=not isinstance(error, OSError)) from None
-        if isinstance(result, Response | str):
-            return result if isinstance(result, Response) else Response(result)
+        if isinstance(result, Response):
+            return result
+        if isinstance(result, str):
+            return Response(result)
         if result is None:
             raise SampleFailed(f"{self.name} returned None. Return text, a JSON value or a Response")
         try:
@@ -85,7 +87,7 @@ class PythonBackend:
             raise SampleFailed(self._described(error)) from None
 
     def _described(self, error: BaseException) -> str:
-        """With the last line of the user's own code that it passed."""
+        """Describe the error, with the last line of the user's own code that it passed through."""
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)

@@ -21,7 +21,7 @@ FORMAT = 1
 BATCH = 1024
 T = TypeVar("T")
 _HEADER = 45
-"""The bytes before a flat index's floats: four letters, then the width, and at the end the number of floats."""
+"""So many bytes precede a flat index's floats: four letters, the width, and at the end the number of floats."""
 
 
 def digest(value: JSON) -> str:
@@ -34,7 +34,9 @@ class Index:
         self.folder.mkdir(exist_ok=True)
 
     def remembered(self, key: JSON, make: Callable[[], JSON]) -> JSON:
-        return self._kept(f"{digest(key)}.json", json.load, lambda file: file.write(json.dumps(make()).encode()))
+        return self._read_or_make(
+            f"{digest(key)}.json", json.load, lambda file: file.write(json.dumps(make()).encode())
+        )
 
     def add(self, key: JSON, embed: Callable[[], Vectors]) -> str:
         """Store a batch, unless it is there, and give its name. A vector of zeros stands for nothing to compare."""
@@ -45,14 +47,15 @@ class Index:
 
             vectors = np.ascontiguousarray(embed(), dtype=np.float32)
             faiss.normalize_L2(vectors)
-            (flat := faiss.IndexFlatIP(vectors.shape[1])).add(vectors)
+            flat = faiss.IndexFlatIP(vectors.shape[1])
+            flat.add(vectors)
             file.write(faiss.serialize_index(flat).tobytes())
 
-        self._kept(name, _require_whole, write)
+        self._read_or_make(name, _require_whole, write)
         return name
 
     def nearest(self, queries: str, batches: Sequence[str], k: int) -> tuple[Vectors, NDArray[np.int64]]:
-        """For each vector of the batch `queries`: the cosines and positions of the `k` nearest in `batches`.
+        """Return the cosines and positions of the `k` nearest in `batches`, for each vector of the batch `queries`.
 
         A position is -1 where there are fewer.
         """
@@ -60,19 +63,22 @@ class Index:
         def write(file: BinaryIO) -> None:
             best, first = Nearest(self._vectors(queries), k), 0
             for name in batches:
-                best.add(vectors := self._vectors(name), first)
+                vectors = self._vectors(name)
+                best.add(vectors, first)
                 first += len(vectors)
             np.save(file, best.cosines)
             np.save(file, best.positions)
 
-        return self._kept(f"{digest([queries, batches, k])}.npy", lambda file: (np.load(file), np.load(file)), write)
+        return self._read_or_make(
+            f"{digest([queries, batches, k])}.npy", lambda file: (np.load(file), np.load(file)), write
+        )
 
     def _vectors(self, name: str) -> Vectors:
         with (self.folder / name).open("rb") as file:
             width = int.from_bytes(file.read(_HEADER)[4:8], "little")
             return np.fromfile(file, dtype=np.float32).reshape(-1, width)
 
-    def _kept(self, name: str, read: Callable[[BinaryIO], T], write: Callable[[BinaryIO], object]) -> T:
+    def _read_or_make(self, name: str, read: Callable[[BinaryIO], T], write: Callable[[BinaryIO], object]) -> T:
         path = self.folder / name
         try:
             with path.open("rb") as file:

@@ -7,7 +7,7 @@ Vectors = NDArray[np.float32]
 
 
 class Nearest:
-    """The `k` best of each query so far, best first. Of equals, the earliest wins. A position of -1 is none."""
+    """This holds each query's `k` best so far, best first. Of equals, the earliest wins. Position -1 is none."""
 
     def __init__(self, queries: Vectors, k: int) -> None:
         self._queries = queries

@@ -5,7 +5,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -43,7 +42,7 @@ class _Train:
 
 
 class Search:
-    """By text if `read_text` is given, else by images."""
+    """A search compares texts if `read_text` is given, and else images."""
 
     def __init__(self, embedder: Embedder, root: Path, read_text: Callable[[Sample], str] | None) -> None:
         self.embedder = embedder
@@ -61,10 +60,10 @@ class Search:
             train.contents += contents
             train.ids += [sample.id for sample in batch]
             train.categories += [sample.category and sys.intern(sample.category) for sample in batch]
-            self._tell(f"{len(train.ids):,} train samples are indexed")
+            self._log_progress(f"{len(train.ids):,} train samples are indexed")
 
     def hits(self, samples: Iterable[Sample], k: int) -> Iterator[tuple[str, list[Hit]]]:
-        """Each sample's id, and its `k` nearest but for those that the index shows to be the sample itself."""
+        """Yield each sample's id with its `k` nearest, leaving out those that are the sample itself."""
         train, done = self.train, 0
         copies = Counter(train.contents)
         for batch in _batches(samples):
@@ -80,12 +79,13 @@ class Search:
                     and not (train.ids[place] == sample.id and cosine > _SAME_UNDER_ONE_ID)
                 ]
                 yield sample.id, others[:k]
-            self._tell(f"{(done := done + len(batch)):,} samples are looked up")
+            done += len(batch)
+            self._log_progress(f"{done:,} samples are looked up")
 
     def _add(self, batch: list[Sample], *, strict: bool) -> tuple[str, list[str | None]]:
-        """The name of the batch's index, and the digest of each sample; `None` where its image cannot be read.
+        """Index a batch, and return the index's name and each sample's digest.
 
-        With `strict`, such an image is bad input.
+        A sample whose image cannot be read has the digest `None`. With `strict`, such an image is bad input.
         """
 
         def each(read: Callable[[Sample], Any]) -> list[Any]:
@@ -98,7 +98,7 @@ class Search:
 
     def _text(self, sample: Sample) -> str:
         assert self.read_text
-        self._tell(f"reading the text of sample {sample.id}")
+        self._log_progress(f"reading the text of sample {sample.id}")
         return "\n\n".join(filter(None, (sample.text, self.read_text(sample))))
 
     def _embed(self, batch: list[Sample], texts: list[str | None] | None, strict: bool) -> Vectors:
@@ -129,31 +129,30 @@ class Search:
             except SampleFailed:
                 for place in places:
                     found |= _attempt(lambda _, place=place: vectors_of([place]), batch[place], strict=strict) or {}  # type: ignore[misc]
-            self._tell(f"embedding, at sample {batch[start].id}")
-        whole = np.zeros((len(batch), len(next(iter(found.values()), [0]))), dtype=np.float32)
+            self._log_progress(f"embedding, at sample {batch[start].id}")
+        width = max(map(len, found.values()), default=1)
+        whole = np.zeros((len(batch), width), dtype=np.float32)
         for place, vector in found.items():
             whole[place] = vector
         return whole
 
-    def _tell(self, state: str) -> None:
+    def _log_progress(self, state: str) -> None:
         if time.monotonic() - self._shown > _LINE_SECONDS:
             self._shown = time.monotonic()
             log.info("rag, by %s: %s", self.by, state)
 
 
 def unread(sample: Sample) -> Sample:
-    """The sample with copies of its images, whose bytes are let go with it."""
+    """Return the sample with copies of its images, so that their bytes are freed with it."""
     return replace(sample, images=tuple(map(copy, sample.images)))
 
 
 def _attempt(read: Callable[[Sample], Any], sample: Sample, *, strict: bool) -> Any:
-    if not strict:
-        with suppress(SampleFailed):
-            return read(unread(sample))
-        return None
     try:
         return read(unread(sample))
     except SampleFailed as error:
+        if not strict:
+            return None
         raise InputError(f"{sample.place or sample.id}: this `train` sample cannot be indexed: {error}") from None
 
 

@@ -20,7 +20,7 @@ class RayBackend:
         self.inner = replace(spec, kind=kind, name=name, settings=passed, taken=(*spec.taken, *own))
         require_extra("ray", "ray")
         self._context = context
-        self._theirs = theirs = context.backend(self.inner).capabilities
+        self._inner_capabilities = theirs = context.backend(self.inner).capabilities
         concurrency = self.settings.replicas * theirs.concurrency
         self.capabilities = replace(
             theirs, concurrency=concurrency, preflight=self._preflight, batches=None, inner=self.inner
@@ -31,17 +31,22 @@ class RayBackend:
         """On a cluster, the keys and the GPUs are the workers'. Each replica then checks its own."""
         check_gpus(self.inner, self.settings)
         if not self.settings.address:
-            self._theirs.preflight()
+            self._inner_capabilities.preflight()
 
     async def __aenter__(self) -> Self:
         from .cluster import Cluster
         from .pool import Pool
 
         async with AsyncExitStack() as stack:
-            stack.callback((cluster := Cluster(self.settings)).leave)
-            actors = cluster.replicas(gpus_needed(self.inner) if self._theirs.local else 0)
-            opening = with_memory_share(self.inner, self.settings), self._context, self._theirs.identity or {}
-            self._pool = Pool(actors, self._theirs.concurrency, opening)
+            cluster = Cluster(self.settings)
+            stack.callback(cluster.leave)
+            actors = cluster.replicas(gpus_needed(self.inner) if self._inner_capabilities.local else 0)
+            opening = (
+                with_memory_share(self.inner, self.settings),
+                self._context,
+                self._inner_capabilities.identity or {},
+            )
+            self._pool = Pool(actors, self._inner_capabilities.concurrency, opening)
             stack.push_async_callback(self._pool.close)
             await self._pool.first_ready()
             self._open = stack.pop_all()

@@ -40,7 +40,7 @@ class Cluster:
         self._users.append(self)
 
     def _connect(self, address: str | None) -> None:
-        log.info("Joining Ray at %s" if address else "Starting Ray%s", address or "")
+        log.info("%s", f"Joining Ray at {address}" if address else "Starting Ray")
         options = {"address": address} if address else {"address": "local", "include_dashboard": False}
         try:
             host, colon, port = (address or "").removeprefix("ray://").rpartition(":")
@@ -55,21 +55,28 @@ class Cluster:
     def replicas(self, wanted_gpus: int) -> list[Any]:
         """By default a model that wants GPUs takes them where there are any, and else its share of the cores."""
         settings, held = self.settings, self._ray.cluster_resources()
-        gpus = (wanted_gpus if "GPU" in held else 0) if settings.gpus is None else settings.gpus
-        cores = [node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]]
-        shares = range(int(max(cores)), 0, -1) if wanted_gpus and not gpus else ()
-        fitting = next((n for n in shares if sum(each // n for each in cores) >= settings.replicas), 0)
-        cpus = fitting if settings.cpus is None else settings.cpus
+        gpus, cpus = settings.gpus, settings.cpus
+        if gpus is None:
+            gpus = wanted_gpus if "GPU" in held else 0
+        if cpus is None:
+            cpus = self._cores_for_each() if wanted_gpus and not gpus else 0
         for name, each in (("GPU", gpus), ("CPU", cpus)):
             if (needed := each * settings.replicas) > held.get(name, 0):
                 lack = f"{settings.replicas} replicas need {needed:g} {name}s, and Ray has {held.get(name, 0):g}."
                 if not settings.address:
                     raise Fatal(f"{lack} Lower replicas or {name.lower()}s.")
                 log.warning("%s The rest start when more nodes join.", lack)
-        kind = self._ray.remote(num_gpus=gpus, num_cpus=cpus, scheduling_strategy="SPREAD", max_concurrency=100_000)(
-            Replica
-        )
-        return [kind.remote() for _ in range(settings.replicas)]
+        as_actor = self._ray.remote(num_gpus=gpus, num_cpus=cpus, scheduling_strategy="SPREAD", max_concurrency=100_000)
+        actor_class = as_actor(Replica)
+        return [actor_class.remote() for _ in range(settings.replicas)]
+
+    def _cores_for_each(self) -> int:
+        """Return the most cores with which every replica still fits on some node, or 0 if not even one core does."""
+        nodes = [node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]]
+        for share in range(int(max(nodes)), 0, -1):
+            if sum(cores // share for cores in nodes) >= self.settings.replicas:
+                return share
+        return 0
 
     def leave(self) -> None:
         self._users.remove(self)

@@ -17,7 +17,7 @@ _CLOSING_SECONDS = 30
 _DEATHS = 3
 """A request that was in flight on so many replicas as they died is taken for the cause."""
 _EARLY_LOAD = 256
-"""The most that a replica is given while others are still starting, so that work is left for them."""
+"""While others are still starting, a replica gets at most so many requests, so that work is left for them."""
 log = logging.getLogger("msop_harness.ray")
 
 
@@ -26,12 +26,12 @@ class _Member:
     actor: Any
     load: int = 0
     prompts: Counter[object] = field(default_factory=Counter)
-    """Those in flight."""
+    """This counts the prompts that the replica has in flight."""
 
 
 class Pool:
     def __init__(self, actors: Sequence[Any], each: int, opening: tuple[object, ...]) -> None:
-        """`each` is how many requests one replica wants in flight."""
+        """`each` is how many requests one replica wants in flight, and `opening` holds `Replica.open`'s arguments."""
         self._actors = actors
         self._each = each
         self._up: list[_Member] = []
@@ -65,7 +65,7 @@ class Pool:
         await self._member(None)
 
     async def _member(self, prompt: object) -> _Member:
-        """The one that has this prompt in flight, so that it can share the work; else the least busy."""
+        """Choose a replica that has this prompt in flight and so can share the work, or else the least busy."""
         async with self._line, self._changed:
             while True:
                 if not (self._up or self._starting):

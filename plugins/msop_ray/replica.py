@@ -15,7 +15,7 @@ from msop_harness.api import JSON, Context, Fatal, HarnessError, Image, Request,
 
 
 def packed(request: Request) -> Request:
-    """An image's own reader may hold an open file, or a whole data set. Its metadata stays here."""
+    """Return the request with its images as bytes, without metadata. A reader may hold a whole data set."""
 
     def pack(part: str | Image) -> str | Image:
         if isinstance(part, str):

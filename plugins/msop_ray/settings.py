@@ -12,7 +12,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _PARALLEL = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "prefill_context_parallel_size")
 _MEMORY = "gpu_memory_utilization"
 _USABLE = 0.9
-"""The part of a GPU that its engines divide. The rest is for what vLLM does not count."""
+"""The engines on a GPU divide this part of its memory. The rest is for what vLLM does not count."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Settings:
 
 
 def gpus_needed(model: Spec) -> int:
-    """For one replica of a local model. An engine that is told to use Ray itself asks it for its own."""
+    """Return the GPUs for one replica of a local model. An engine that uses Ray itself asks for its own."""
     executors = (model.settings.get(key) for key in ("distributed_executor_backend", "data_parallel_backend"))
     if model.kind != "vllm" or "ray" in executors:
         return 1
@@ -50,7 +50,8 @@ def check_gpus(model: Spec, settings: Settings) -> None:
 
 
 def _number(model: Spec, key: str) -> float | None:
+    value = model.settings.get(key)
     try:
-        return None if (value := model.settings.get(key)) is None else float(value)
+        return None if value is None else float(value)
     except (TypeError, ValueError):
         raise model.error(f"the setting {key!r} is wrong. It must be a number.") from None

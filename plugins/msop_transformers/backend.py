@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import math
 import sys
 import threading
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class _Waiting:
         return sum(len(message.text) for message in self.request.messages) + 2000 * len(self.request.images)
 
     def deliver(self, outcome: Response | HarnessError) -> None:
-        """`settle`, from the thread that decodes."""
+        """Call `settle` from the thread that decodes."""
         self.result.get_loop().call_soon_threadsafe(self.settle, outcome)
 
     def settle(self, outcome: Response | BaseException) -> None:
@@ -96,11 +97,9 @@ class TransformersBackend:
                 LoadedModel, self.resolved, self.settings, self.settings.device
             )
         except Exception as error:
-            cure = (
-                "Choose a smaller model, or dtype=bfloat16."
-                if _out_of_memory(error)
-                else "See docs/reference/local-models.md."
-            )
+            cure = "See docs/guides/local-models.md."
+            if _out_of_memory(error):
+                cure = "Choose a smaller model, or dtype=bfloat16."
             raise Fatal(f"{self.weights.name} did not load: {' '.join(str(error).split())[:600]} {cure}") from None
         self._compiler.finish = lambda grammar: self.model.constraints.ready(grammar)
         self._worker = asyncio.create_task(self._work())
@@ -116,7 +115,8 @@ class TransformersBackend:
 
     async def generate(self, request: Request) -> Response:
         grammar = self._compiler.later(request)
-        self._waiting.append(waiting := _Waiting(request, grammar, asyncio.get_running_loop().create_future()))
+        waiting = _Waiting(request, grammar, asyncio.get_running_loop().create_future())
+        self._waiting.append(waiting)
         self._arrived.set()
         return await waiting.result
 
@@ -135,7 +135,7 @@ class TransformersBackend:
                 await self._run(batch)
 
     def _next_batch(self) -> list[_Waiting]:
-        """The oldest request, and those nearest to it in length. Requests with one prompt stay together."""
+        """Take the oldest request, and those nearest to it in length. Requests with one prompt stay together."""
         oldest = self._waiting[0].size
         prompts: dict[object, list[_Waiting]] = {}
         for each in sorted(self._waiting, key=lambda each: abs(each.size - oldest)):
@@ -154,16 +154,15 @@ class TransformersBackend:
 
         batch = [each for each in batch if not each.result.done()]
         if not batch or self._cancelled.is_set():
-            return None
+            return
         jobs = [Job(each.request, each.grammar.result() if each.grammar else None, each.deliver) for each in batch]
         try:
-            return await asyncio.to_thread(self.model.run, jobs, self._cancelled)
-        except Exception as error:
-            fault = (
-                type(error)(str(error))
-                if isinstance(error, HarnessError)
-                else SampleFailed(f"{type(error).__name__}: {error}")
-            )
+            await asyncio.to_thread(self.model.run, jobs, self._cancelled)
+            return
+        except Exception as error:  # It is copied, as its traceback would keep the batch's tensors in memory.
+            fault: HarnessError = SampleFailed(f"{type(error).__name__}: {error}")
+            if isinstance(error, HarnessError):
+                fault = type(error)(str(error))
             out_of_memory = _out_of_memory(error)
         if out_of_memory:
             self.batch_size = max(1, min(self.batch_size, len(batch) // 2))
@@ -171,13 +170,13 @@ class TransformersBackend:
             log.warning("Out of memory: the batch size is now %d.", self.batch_size)
             free_memory()
         if len(batch) == 1:
-            return batch[0].settle(fault)
+            batch[0].settle(fault)
+            return
         rest = batch
         while rest:
-            size = min(self.batch_size, -(-len(batch) // 2))
+            size = min(self.batch_size, math.ceil(len(batch) / 2))
             await self._run(rest[:size])
             rest = rest[size:]
-        return None
 
 
 def _out_of_memory(error: Exception) -> bool:

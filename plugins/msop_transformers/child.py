@@ -1,4 +1,4 @@
-"""A child process that any program may start: a script with no `__main__` guard too, or a worker of a pool."""
+"""Start a child process from any program, even a script with no `__main__` guard or a worker of a pool."""
 
 import multiprocessing
 import sys

@@ -24,11 +24,11 @@ KEPT_GRAMMARS = 64
 _START_SECONDS = 600
 _MEMORY_BYTES = 8 << 30
 _engine: Callable[[JSON], Grammar] | None = None
-"""Set in the child alone."""
+"""Only the child process sets this."""
 
 
 class Compiler:
-    """Compiles each schema once. Every failure is remembered, and the most recently used grammars."""
+    """A compiler compiles each schema once. It remembers every failure, and the most recently used grammars."""
 
     def __init__(self, build: Callable[[], Callable[[JSON], Grammar]], seconds: float) -> None:
         """`build` is pickled, and called in the child."""
@@ -40,7 +40,7 @@ class Compiler:
         self._failures: dict[str, str] = {}
         self._thread = ThreadPoolExecutor(1)
         self.finish: Callable[[Grammar], Grammar] = lambda grammar: grammar
-        """Called once on each new grammar, in this process, for what cannot be sent from the child."""
+        """This is called once on each new grammar, in this process, to add what the child cannot send."""
 
     @classmethod
     def for_model(cls, weights: Weights, settings: LocalSettings) -> "Compiler":
@@ -52,14 +52,15 @@ class Compiler:
         return cls(partial(SchemaCompiler, settings.engine, tokenizer), settings.compile_seconds)
 
     def later(self, request: Request) -> asyncio.Future[Grammar] | None:
-        """The request's grammar, unless it is free."""
+        """Start compiling the request's grammar. A free request has none."""
         schema = ANY_JSON if request.decoding == "json" else request.schema
         return None if schema is None else asyncio.wrap_future(self._thread.submit(self.compile, schema))
 
     def compile(self, schema: JSON) -> Grammar:
         key = json.dumps(schema)
         if key not in self._grammars and key not in self._failures:
-            if isinstance(result := self._ask(schema), str):
+            result = self._compile_in_child(schema)
+            if isinstance(result, str):
                 self._failures[key] = result
             else:
                 self._grammars[key] = self.finish(result)
@@ -76,10 +77,10 @@ class Compiler:
         self._thread.shutdown(cancel_futures=True)
         self._stop()
 
-    def _ask(self, schema: JSON) -> Grammar | str:
+    def _compile_in_child(self, schema: JSON) -> Grammar | str:
         from pebble import ProcessExpired
 
-        try:  # Apart from the compiling, so that a new child's start is not counted against a schema.
+        try:  # A new child's start is a step of its own, so that its time is not counted against a schema.
             self._start()
         except Exception as error:
             raise Fatal(f"the grammar compiler did not start: {type(error).__name__}: {error}") from None
@@ -131,7 +132,7 @@ def _prepare(build: Callable[[], Callable[[JSON], Grammar]]) -> None:
 
 
 def _compile(schema: JSON, seconds: float) -> Grammar | str:
-    """The grammar, or the reason why there is none."""
+    """Return the grammar, or the reason why there is none."""
     assert _engine
     faulthandler.dump_traceback_later(seconds + 5, exit=True)  # If the parent is killed, nothing else ends a hang.
     try:

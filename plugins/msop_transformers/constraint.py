@@ -17,7 +17,7 @@ _BLANKS_AFTER_REASONING = 2
 
 @dataclass(frozen=True)
 class Reasoning:
-    """The marks around a model's reasoning."""
+    """These marks stand around a model's reasoning."""
 
     start: str = "<think>"
     end: str = "</think>"
@@ -28,7 +28,7 @@ class Reasoning:
 
 
 class Constraints:
-    """Makes constraints for one tokenizer."""
+    """This makes the constraints for one tokenizer."""
 
     def __init__(self, engine: Engine, tokenizer: Any, reasoning: Reasoning) -> None:
         self.engine = engine
@@ -39,7 +39,10 @@ class Constraints:
         self._backend = None if engine == "outlines_core" else outlines_backend(engine, tokenizer)
 
     def ready(self, grammar: Grammar) -> Grammar:
-        """With its processor. The child process has shown that this ends, and cannot send the result."""
+        """Return the grammar with its logits processor.
+
+        The child process has shown that compiling ends, but cannot send its result.
+        """
         if self._backend is None:
             from outlines.backends.outlines_core import OutlinesCoreLogitsProcessor
 
@@ -55,7 +58,7 @@ class Constraints:
         return replace(grammar, compiled=processor)
 
     def fresh(self, grammar: Grammar, prompt: str) -> "Constraint":
-        """`grammar` has been through `ready`."""
+        """Return a new constraint for one sequence. `grammar` has been through `ready`."""
         # A template that has already closed the reasoning has switched it off.
         may_reason = not prompt.rstrip().endswith(self.reasoning.end)
         return Constraint(self, copy.copy(grammar.compiled), self.reasoning.is_open(prompt), may_reason)
@@ -70,10 +73,10 @@ class Constraint:
         self._blanks = 0
         self._forbidden = np.ones(maker.size, dtype=bool)
         self._masked_for: int | None = None
-        """How many tokens the sequence had when `_forbidden` was last filled."""
+        """The sequence had so many tokens when `_forbidden` was last filled."""
         self._fault: str | None = None
 
-    def foresee(self, tokens: list[int]) -> None:
+    def prepare_mask(self, tokens: list[int]) -> None:
         """Work out the next mask now, while a GPU is still busy with the logits."""
         if self._masked_for is not None:
             self._fill(tokens)
@@ -123,4 +126,5 @@ class Constraint:
 
 def _force_favourite(logits: torch.Tensor) -> None:
     favourite = int(logits.argmax())
-    logits.fill_(-torch.inf)[favourite] = 0
+    logits.fill_(-torch.inf)
+    logits[favourite] = 0

@@ -15,20 +15,20 @@ from .constraint import Constraint
 
 @dataclass
 class Sequence:
-    """One answer, as it is decoded."""
+    """A sequence is one answer while it is being decoded."""
 
     prompt: int
-    """Its prompt's place in the batch."""
+    """This is the index of its prompt in the batch."""
     generation: Generation
     budget: int
     constraint: Constraint | None
     finish: Callable[["Sequence"], None]
-    """Called as soon as the sequence has ended."""
+    """This is called as soon as the sequence has ended."""
     logprobs: bool = False
     trace: bool = False
     tokens: list[int] = field(default_factory=list)
-    chances: list[Token] = field(default_factory=list)
-    """One for each token, without its text, if `logprobs` or `trace` asks for them."""
+    scored_tokens: list[Token] = field(default_factory=list)
+    """If `logprobs` or `trace` asks for them, there is one for each token, still without its text."""
     truncated: bool = False
     error: Unsupported | None = None
     seconds: float = 0.0
@@ -39,22 +39,23 @@ class Sequence:
         before = logits.clone() if self.logprobs or self.trace else None
         if self.constraint:
             self.constraint.apply(self.tokens, logits)
-        self.tokens.append(token := self._choose(logits))
+        token = self._choose(logits)
+        self.tokens.append(token)
         if before is None:
             return
         logprobs = before.log_softmax(dim=-1)
-        chance = Token("", _brief(logprobs[token]))
+        scored = Token("", _rounded(logprobs[token]))
         if self.trace:
             forbidden, favourite = logits.isneginf(), int(before.argmax())
-            kept = min(_brief(logprobs.exp().masked_fill(forbidden, 0).sum()), 1.0)
-            chance = chance._replace(kept=kept, wanted=decode([favourite]) if forbidden[favourite] else None)
-        self.chances.append(chance)
+            kept = min(_rounded(logprobs.exp().masked_fill(forbidden, 0).sum()), 1.0)
+            scored = scored._replace(kept=kept, wanted=decode([favourite]) if forbidden[favourite] else None)
+        self.scored_tokens.append(scored)
 
     def _choose(self, logits: torch.Tensor) -> int:
         generation = self.generation
         if not generation.temperature:
             return int(logits.argmax())
-        if self._random is None:  # Its own, so that a seed gives the same answer in any batch.
+        if self._random is None:  # With a generator of its own, a seed gives the same answer in any batch.
             self._random = torch.Generator()
             self._random.manual_seed(self._random.seed() if generation.seed is None else generation.seed)
         shares = torch.softmax(logits / generation.temperature, dim=-1)
@@ -66,7 +67,7 @@ class Sequence:
 
 @dataclass(frozen=True)
 class Loop:
-    """A `custom_generate` for transformers, which prepares the inputs and the cache for each architecture."""
+    """This is a `custom_generate` for transformers, which prepares each architecture's inputs and cache."""
 
     sequences: list[Sequence]
     end_tokens: frozenset[int]
@@ -90,7 +91,7 @@ class Loop:
             )
             for sequence, _ in active:
                 if sequence.constraint:
-                    sequence.constraint.foresee(sequence.tokens)
+                    sequence.constraint.prepare_mask(sequence.tokens)
             logits = outputs.logits[:, -1]
             going = [self._step(sequence, logits[slot].to(torch.float32, copy=True)) for sequence, slot in active]
             previous, clock = clock, time.monotonic()
@@ -127,13 +128,13 @@ class Loop:
         return not sequence.truncated
 
 
-def _brief(number: torch.Tensor) -> float:
-    """The digits that float32 has. The rest would only fill the cache."""
+def _rounded(number: torch.Tensor) -> float:
+    """Round to the digits that float32 has, as more would only fill the cache."""
     return float(f"{float(number):.6g}")
 
 
 def _select(name: str, value: Any, index: torch.Tensor, batch: int) -> Any:
-    """The rows `index` of one of a model's inputs. Image inputs are past use by now, whatever their shape."""
+    """Keep the rows `index` of one of a model's inputs. Image inputs are no longer used, and stay as they are."""
     if hasattr(value, "reorder_cache"):
         value.reorder_cache(index)
     elif name == "encoder_outputs":

@@ -8,7 +8,9 @@ _FEW_ROWS = 32
 
 
 def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def best_dtype(device: str) -> str:

@@ -1,4 +1,4 @@
-"""From requests to a model's inputs. Running and training both go through it, so they cannot differ."""
+"""Turn requests into a model's inputs. Running and training both go through here, so they cannot differ."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,9 +23,9 @@ class Encoder:
         self._source: dict[str, Any] = {"revision": weights.commit, "trust_remote_code": settings.trust_remote_code}
         transformers.utils.logging.disable_progress_bar()
         config = transformers.AutoConfig.from_pretrained(weights.name, **self._source)
-        self._kind, self.sees = _model_class(config)
+        self._kind, self.reads_images = _model_class(config)
         self.context: int = getattr(config.get_text_config(), "max_position_embeddings", None) or 10**9
-        reader: Any = transformers.AutoProcessor if self.sees else transformers.AutoTokenizer
+        reader: Any = transformers.AutoProcessor if self.reads_images else transformers.AutoTokenizer
         try:
             self.processor = reader.from_pretrained(weights.name, **self._source)
         except (ImportError, ValueError) as error:
@@ -38,7 +38,11 @@ class Encoder:
         added, marks = self.tokenizer.added_tokens_decoder.items(), (Reasoning.start, Reasoning.end)
         self._special = {number for number, token in added if token.special and token.content not in marks}
         # Such a processor scales every image to that edge, up as well as down, so shrinking the image is not enough.
-        if image_size and self.sees and dict(self.processor.image_processor.size or {}).keys() == {"longest_edge"}:
+        if (
+            image_size
+            and self.reads_images
+            and dict(self.processor.image_processor.size or {}).keys() == {"longest_edge"}
+        ):
             self.processor.image_processor.size = type(self.processor.image_processor.size)(longest_edge=image_size)
 
     def load_model(self, **options: object) -> Any:
@@ -49,10 +53,10 @@ class Encoder:
         return frozenset([*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id]) - {None}
 
     def chat(self, request: Request) -> list[JSON]:
-        if request.images and not self.sees:
+        if request.images and not self.reads_images:
             raise Unsupported("this model reads text only, and the request has an image")
         return [
-            {"role": message.role, "content": list(map(_part, message.parts)) if self.sees else message.text}
+            {"role": message.role, "content": list(map(_part, message.parts)) if self.reads_images else message.text}
             for message in request.messages
         ]
 
@@ -83,11 +87,11 @@ class Encoder:
             raise Unsupported(f"the model's chat template refuses the prompt: {error}") from None
 
     def encode(self, requests: Sequence[Request]) -> Any:
-        """The model's inputs, padded on the left."""
+        """Return the model's inputs, padded on the left."""
         texts = [self.prompt(request) for request in requests]
         start = self.tokenizer.bos_token
         # A text model's template writes all its special tokens. A processor's may leave the start token out.
-        templated = texts[0].startswith(start) if start and self.sees else bool(self.processor.chat_template)
+        templated = texts[0].startswith(start) if start and self.reads_images else bool(self.processor.chat_template)
         inputs: dict[str, Any] = {
             "text": texts,
             "padding": True,
@@ -102,7 +106,7 @@ class Encoder:
             raise Unsupported(f"the model's processor refuses the input: {error}") from None
 
     def decode(self, tokens: Sequence[int], end_tokens: frozenset[int]) -> str:
-        """Without special tokens, but for the marks around reasoning."""
+        """Return the text without special tokens, except for the marks around reasoning."""
         printed = [token for token in tokens if token not in self._special and token not in end_tokens]
         return str(self.tokenizer.decode(printed, clean_up_tokenization_spaces=False))
 
@@ -112,7 +116,7 @@ def _part(part: object) -> JSON:
 
 
 def _model_class(config: Any) -> tuple[Any, bool]:
-    """The auto class, and whether it reads images."""
+    """Return the auto class that loads the model, and whether the model reads images."""
     remote = getattr(config, "auto_map", None) or {}
     if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or "AutoModelForImageTextToText" in remote:
         return transformers.AutoModelForImageTextToText, True

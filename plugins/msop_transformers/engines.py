@@ -34,15 +34,15 @@ _GUIDANCE = {"whitespace_flexible": False, "item_separator": ", ", "key_separato
 @dataclass(frozen=True)
 class Grammar:
     source: str
-    """A schema for llguidance, EBNF for xgrammar, a regular expression for outlines_core; or `ANY_JSON`."""
+    """It is a schema for llguidance, EBNF for xgrammar, a regular expression for outlines_core, or `ANY_JSON`."""
     compiled: Any = None
-    """Once it is ready, an unused logits processor to copy. Before that, outlines_core's index."""
+    """Once the grammar is ready, this is an unused logits processor to copy. Before, it is outlines_core's index."""
     changes: tuple[str, ...] = ()
     unenforced: tuple[str, ...] = ()
 
     @property
     def details(self) -> dict[str, JSON]:
-        """What to store with each answer."""
+        """These facts are stored with each answer."""
         if self.source == ANY_JSON:
             return {"white_space": "at most a space, or a line break and its indent, between tokens"}
         return {"changes": list(self.changes), "unenforced": list(self.unenforced)}
@@ -106,7 +106,7 @@ def _guidance(schema: JSON) -> Grammar:
 
 
 def outlines_backend(engine: Engine, tokenizer: Any) -> Any:
-    """Outlines' backend for `engine`, which converts the vocabulary. It needs no weights."""
+    """Return Outlines' backend for `engine`, which converts the vocabulary and needs no weights."""
     from outlines import backends, models
 
     kinds: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""A model in memory: from a batch of requests to their responses."""
+"""Load a model, and answer a batch of requests with it."""
 
 import copy
 import json
@@ -30,7 +30,7 @@ class Job:
 
     @property
     def prompt(self) -> object:
-        """Equal for jobs that can share a prefill."""
+        """This is equal for jobs that can share a prefill."""
         return self.request.messages, json.dumps(tool.template_options(self.request))
 
 
@@ -64,7 +64,7 @@ class LoadedModel:
         sequences: list[Sequence] = []
         loop = Loop(sequences, self.end_tokens, self.tokenizer.decode, cancelled)
         inputs = self.encoder.encode(list(requests.values()))
-        context = self.encoder.context
+        context, logprobs = self.encoder.context, self.settings.logprobs
         lengths = inputs["attention_mask"].sum(dim=1).tolist()
         if max(lengths) >= context:
             raise Unsupported(f"the prompt has {max(lengths):,} tokens, and the model's context is {context:,}")
@@ -73,11 +73,13 @@ class LoadedModel:
             budget = min(job.request.generation.max_tokens or context, context - lengths[place])
             constraint = self.constraints.fresh(job.grammar, prompt) if job.grammar else None
             finish = partial(self._finish, job, lengths[place], self.reasoning.is_open(prompt))
-            records = self.settings.logprobs, job.request.trace
-            sequences.append(Sequence(place, job.request.generation, budget, constraint, finish, *records))
-        inputs = (
-            inputs.to(self.model.device, dtype=self.model.dtype) if self.encoder.sees else inputs.to(self.model.device)
-        )
+            sequences.append(
+                Sequence(place, job.request.generation, budget, constraint, finish, logprobs, job.request.trace)
+            )
+        if self.encoder.reads_images:
+            inputs = inputs.to(self.model.device, dtype=self.model.dtype)
+        else:
+            inputs = inputs.to(self.model.device)
         with torch.inference_mode():
             self.model.generate(
                 **inputs, custom_generate=loop, max_new_tokens=max(each.budget for each in sequences), use_cache=True,
@@ -86,17 +88,20 @@ class LoadedModel:
 
     def _finish(self, job: Job, prompt_tokens: int, reasoning: bool, sequence: Sequence) -> None:
         if sequence.error:
-            return job.done(sequence.error)
+            job.done(sequence.error)
+            return
         decode = partial(self.encoder.decode, end_tokens=self.end_tokens)
         text = decode(sequence.tokens)
         for stop in sequence.generation.stop:
             text = text.partition(stop)[0]
         # With its opening mark back, reasoning that was cut off cannot be taken for an answer.
         opening = self.reasoning.start if reasoning else ""
-        tokens = with_texts(sequence.chances, sequence.tokens, decode, text, opening) if sequence.chances else ()
+        tokens = (
+            with_texts(sequence.scored_tokens, sequence.tokens, decode, text, opening) if sequence.scored_tokens else ()
+        )
         usage = Usage(input_tokens=prompt_tokens, output_tokens=len(sequence.tokens))
         details = self.details | (job.grammar.details if job.grammar else {})
         if job.request.decoding == "tool":
             details |= tool.details(self.encoder.takes_tools)
         status: Literal["ok", "truncated"] = "truncated" if sequence.truncated else "ok"
-        return job.done(Response(opening + text, status, usage, details, round(sequence.seconds, 4), tokens))
+        job.done(Response(opening + text, status, usage, details, round(sequence.seconds, 4), tokens))

@@ -26,7 +26,7 @@ class LocalSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class BackendSettings(LocalSettings):
-    """With what training has no use for."""
+    """These add the settings for which training has no use."""
 
     logprobs: bool = False
 
@@ -35,7 +35,7 @@ class BackendSettings(LocalSettings):
 class Resolved:
     weights: Weights
     adapter: Weights | None
-    """If the name is that of an adapter's folder. `weights` are then its base model's."""
+    """This is set if the model's name is an adapter's folder. `weights` are then those of its base model."""
     image_size: int | None
     identity: dict[str, JSON]
 

@@ -13,12 +13,12 @@ PROBE = Request((Message("user", ("?",)),), {"type": "object", "properties": {}}
 
 
 def template_options(request: Request) -> dict[str, JSON]:
-    """What the chat template needs to describe the request's tool, if it has one."""
+    """Return what the chat template needs to describe the request's tool, if it has one."""
     return {"tools": [{"type": "function", "function": _tool(request)}]} if request.decoding == "tool" else {}
 
 
 def in_words(request: Request) -> Request:
-    """For a chat template that takes no tools: a constrained request, whose last user turn ends with the tool."""
+    """Return a constrained request whose last user turn describes the tool, for a template that takes none."""
     words = _IN_WORDS.format(tool=json.dumps(_tool(request), ensure_ascii=False))
     messages = list(request.messages)
     place = max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
@@ -30,7 +30,7 @@ def in_words(request: Request) -> Request:
 
 
 def details(template_takes_tools: bool) -> dict[str, JSON]:
-    """What to store with the answer."""
+    """Return the facts to store with the answer."""
     return {"tool_in": "chat template" if template_takes_tools else "prompt"}
 
 

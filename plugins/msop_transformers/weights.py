@@ -1,4 +1,4 @@
-"""Which weights a name means, found without loading them or asking the hub again."""
+"""Find which weights a name means, without loading them or asking the hub again."""
 
 import hashlib
 import json
@@ -12,17 +12,17 @@ ALIASES = {
     "smolvlm": ("HuggingFaceTB/SmolVLM-500M-Instruct", 1024),
     "qwen": ("Qwen/Qwen3-VL-8B-Instruct", None),
 }
-"""Each alias's hub id and default image size."""
+"""Each alias has a hub id and a default image size."""
 TRAINING = "training.json"
-"""What `train` leaves beside the weights that it wrote."""
+"""`train` leaves this file beside the weights that it wrote."""
 
 
 @dataclass(frozen=True)
 class Weights:
     name: str
-    """A hub id, or a folder's absolute path."""
+    """It is a hub id, or a folder's absolute path."""
     revision: str
-    """A commit, or a folder's digest."""
+    """It is a commit, or a folder's digest."""
     is_folder: bool
 
     @property
@@ -42,7 +42,7 @@ def find_weights(name: str, revision: str | None, spec: Spec, context: Context) 
 
 
 def base_of(weights: Weights, spec: Spec, context: Context) -> Weights | None:
-    """The model beneath an adapter's folder."""
+    """Return the base model if `weights` are an adapter's folder."""
     if not weights.is_folder or Path(weights.name, "config.json").is_file():
         return None
     config = read_object(path := Path(weights.name, "adapter_config.json"), spec)
@@ -52,7 +52,7 @@ def base_of(weights: Weights, spec: Spec, context: Context) -> Weights | None:
 
 
 def usual_image_size(name: str, weights: Weights, spec: Spec) -> int | None:
-    """An alias's, or the one that a model was trained at."""
+    """Return the image size of an alias, or the one at which a model was trained."""
     if name in ALIASES:
         return ALIASES[name][1]
     record = Path(weights.name, TRAINING)
@@ -95,7 +95,8 @@ def _commit(repository: str, revision: str, spec: Spec) -> str:
         try:
             return Path(hf_hub_download(repository, file, revision=revision)).parent.name
         except Exception as error:  # The hub client passes on the errors of its HTTP library as well as its own.
-            failures.append(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}")
+            first_line = str(error).strip().partition("\n")[0]
+            failures.append(f"{type(error).__name__}: {first_line}")
     raise spec.error(
         f"the weights of {repository} are not in the local hub cache, and the hub did not give them ({failures[0]}). "
         f"Check the name and revision; for a gated model run `hf auth login`; with no network, run "
@@ -104,14 +105,16 @@ def _commit(repository: str, revision: str, spec: Spec) -> str:
 
 
 def _folder_digest(folder: Path, memo: Path) -> str:
-    """Of the files at its top. A file is read again only when its size or times change."""
+    """Digest the files at the folder's top level. A file is read again only when its size or times change."""
     whole = hashlib.sha256()
     for file in sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")):
         stat = file.stat()
         stamp = f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
         note = memo / hashlib.sha256(stamp.encode()).hexdigest()
-        if len(digest := note.read_text() if note.is_file() else "") != 64:
+        digest = note.read_text() if note.is_file() else ""
+        if len(digest) != 64:
             with file.open("rb") as content:
-                note.write_text(digest := hashlib.file_digest(content, "sha256").hexdigest())
+                digest = hashlib.file_digest(content, "sha256").hexdigest()
+            note.write_text(digest)
         whole.update(f"{file.name} {digest}\n".encode())
     return whole.hexdigest()

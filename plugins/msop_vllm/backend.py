@@ -26,7 +26,7 @@ _CAPACITY = frozenset(
     "max_num_seqs max_num_batched_tokens gpu_memory_utilization kv_cache_memory_bytes enforce_eager hf_token "
     "tensor_parallel_size pipeline_parallel_size data_parallel_size enable_prefix_caching download_dir".split()
 )
-"""Engine settings that change no answer, rounding aside. They are neither in the cache key nor in the identity."""
+"""These engine settings change no answer, rounding aside, so they are not in the identity or the cache key."""
 log = logging.getLogger("msop_harness.vllm")
 
 
@@ -45,7 +45,8 @@ class VllmBackend:
         resolved = resolve(spec, self.settings, context)
         self.weights, self.image_size, identity = resolved.weights, resolved.image_size, resolved.identity
         self.lora = find_weights(self.settings.lora, None, spec, context) if self.settings.lora else None
-        identity |= {"lora": [self.lora.name, self.lora.revision]} if self.lora else {}
+        if self.lora:
+            identity["lora"] = [self.lora.name, self.lora.revision]
         if self.lora and resolved.adapter:
             raise spec.error(f"{spec.name} is an adapter itself. Leave out lora=, or name its base model.")
         self.lora = self.lora or resolved.adapter
@@ -62,7 +63,8 @@ class VllmBackend:
         )
 
     def _count(self, key: str, default: int) -> int:
-        return value if isinstance(value := self.passed.get(key), int) and value > 0 else default
+        value = self.passed.get(key)
+        return value if isinstance(value, int) and value > 0 else default
 
     def _check_answer(self, request: Request, response: Response) -> Response:
         """Earlier releases cached what a small machine had cut off, and probabilities from after the mask."""
@@ -83,7 +85,8 @@ class VllmBackend:
         except (ImportError, OSError) as error:
             raise self.spec.error(f"vLLM does not start here ({error}). Without a GPU, use transformers:.") from None
         known = {item.name for item in fields(AsyncEngineArgs)} - {"model"}
-        for key in sorted(self.passed.keys() - known):
+        if unknown := self.passed.keys() - known:
+            key = min(unknown)
             names = [*known, *self.spec.taken, *(item.name for item in fields(Settings))]
             raise self.spec.error(f"neither the harness nor vLLM has the setting {key!r}. {suggestion(key, names)}")
         if not current_platform.device_type:
@@ -120,7 +123,7 @@ def _typed(value: JSON) -> JSON:
 
 
 def _set_defaults() -> None:
-    """No usage reports, no port beyond this machine, and no log lines among the results; unless the user says so."""
+    """Unless the user says otherwise, vLLM sends no usage reports, keeps to loopback, and logs to stderr."""
     if "VLLM_HOST_IP" not in os.environ and sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     defaults = {

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from msop_harness.api import SampleFailed
 
 MOST_SEQUENCES = 1024
-"""What vLLM decodes at once on the largest GPUs, unless `max_num_seqs` is given."""
+"""vLLM decodes so many at once on the largest GPUs, unless `max_num_seqs` is given."""
 
 
 def in_flight(sequences: int, engines: int) -> int:
-    """Enough requests to fill each engine's batch, with some ready to take the place of those that end."""
+    """Return enough requests to fill each engine's batch, with some ready to replace those that end."""
     return (sequences + min(sequences, 128)) * engines
 
 
 @dataclass(frozen=True)
 class ContextLength:
     asked: int
-    """The user's `max_model_len`, else the model's own."""
+    """This is the user's `max_model_len`, or else the model's own."""
     fitted: int
-    """Less, if memory was short."""
+    """This is the length that the engine has, which is less if memory was short."""
 
     def require(self, tokens: int) -> None:
         """Fail a request that needs so many tokens, if a machine with more memory would have had room for them."""

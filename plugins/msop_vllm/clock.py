@@ -1,4 +1,4 @@
-"""The seconds that each request is charged."""
+"""Work out the seconds that each request is charged."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class SharedClock:
-    """Divides the engine's time among the requests in flight, so that their seconds add up to the run's."""
+    """This divides the engine's time among the requests in flight, so that their seconds add up to the run's."""
 
     def __init__(self) -> None:
         self._active = 0
@@ -14,12 +14,15 @@ class SharedClock:
 
     def _advance(self, change: int) -> float:
         now = time.monotonic()
-        self._share += (now - self._read_at) / self._active if self._active else 0
-        self._read_at, self._active = now, self._active + change
+        if self._active:
+            self._share += (now - self._read_at) / self._active
+        self._read_at = now
+        self._active += change
         return self._share
 
     @contextmanager
     def share(self) -> Iterator[list[float]]:
+        """Yield a list, which holds the request's seconds once the block has ended."""
         began = self._advance(+1)
         seconds: list[float] = []
         try:

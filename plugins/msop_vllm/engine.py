@@ -40,7 +40,7 @@ _ENGINES = {
     "xgrammar": ("xgrammar", "grammar"),
     "outlines_core": ("outlines", "regex"),
 }
-"""vLLM's name for each engine, and the form in which it is given a grammar that has our white-space rule."""
+"""Each engine has vLLM's name for it, and the form in which it takes a grammar with our white-space rule."""
 _CURE = (
     "If memory is short, lower max_model_len or max_num_seqs, change gpu_memory_utilization, or raise "
     "tensor_parallel_size. If weights are missing, run `hf download`. VLLM_LOGGING_LEVEL=INFO shows vLLM's log."
@@ -148,8 +148,8 @@ class Engine:
         tokens: tuple[Token, ...] = ()
         if output.logprobs:
             ids = output.token_ids
-            chances = [Token("", each[id_].logprob) for id_, each in zip(ids, output.logprobs, strict=True)]
-            tokens = await asyncio.to_thread(with_texts, chances, ids, self._decode, output.text, opening)
+            scored = [Token("", each[id_].logprob) for id_, each in zip(ids, output.logprobs, strict=True)]
+            tokens = await asyncio.to_thread(with_texts, scored, ids, self._decode, output.text, opening)
         cut_off = output.finish_reason == "length"
         return Response(opening + output.text, "truncated" if cut_off else "ok", usage, details, seconds[0], tokens)
 
@@ -190,7 +190,7 @@ class Engine:
             seed=generation.seed,
             stop=list(generation.stop),
             structured_outputs=StructuredOutputsParams(**{form: grammar.source}) if grammar else None,
-            # The chosen token's, and no other's. In every `logprobs_mode` a grammar's mask comes first, so none there.
+            # 0 asks for the chosen token's alone. Under a grammar, every `logprobs_mode` gives them after the mask.
             logprobs=0 if self.settings.logprobs and not grammar else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
         )

@@ -54,7 +54,7 @@ def test_sharing_a_prefill_and_dropping_sequences_changes_no_logit(build):
         def __init__(self):
             self.logits = []
 
-        def foresee(self, tokens):
+        def prepare_mask(self, tokens):
             pass
 
         def apply(self, tokens, logits):
