@@ -1,6 +1,6 @@
 """The time of a constrained token over that of a free one, in the decoding loop of `transformers:`.
 
-Two runs would differ in their lengths and in the machine's mood. So one batch decodes under its constraints, and each
+Two runs would differ in their lengths and in the load on the machine. So one batch decodes under its constraints, and each
 step's time is split into the constraints' part and the rest, which is all that a free step does.
 """
 
@@ -50,7 +50,7 @@ def measure(model: LoadedModel, engine: str, batch: list[Request], name: str) ->
 
 
 def main(folder: Path, flags: Namespace) -> None:
-    Constraint.prepare_mask, Constraint.apply = timed(Constraint.foresee), timed(Constraint.apply)
+    Constraint.prepare_mask, Constraint.apply = timed(Constraint.prepare_mask), timed(Constraint.apply)
     weights = Resolved(Weights(flags.model, "main", is_folder=False), None, flags.image_size, {})
     model = LoadedModel(weights, BackendSettings(dtype=flags.dtype), flags.device)
     constrained = [request for request in requests(folder, flags) if request.schema]

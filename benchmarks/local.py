@@ -17,7 +17,7 @@ from msop_harness.api import Generation, Request
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["VLLM_NO_USAGE_STATS"] = "1"
 WHITE_SPACE = {"x-guidance": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}}
-"""Our rule, which the other side needs as well if it is to write the same answers."""
+"""The other side needs our rule on white space too, if it is to write the same answers."""
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -42,7 +42,7 @@ def write_task(folder: Path, flags: argparse.Namespace) -> Path:
 
 
 def requests(folder: Path, flags: argparse.Namespace) -> Iterator[Request]:
-    """Each sample free, then constrained."""
+    """Yield each sample's request twice: free, and then constrained."""
     task = msop_harness.load_task(write_task(folder, flags))
     for sample in islice(task.samples(), flags.limit):
         request = replace(task.prompt(sample), generation=Generation(max_tokens=flags.max_tokens))

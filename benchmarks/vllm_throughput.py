@@ -90,7 +90,8 @@ def main(folder: Path, flags: Namespace) -> None:
     if flags.side:
         asked = list(requests(folder, flags))
         result = offline(flags, asked) if flags.side == "offline" else asyncio.run(harness(folder, flags, asked))
-        return print(json.dumps(result))
+        print(json.dumps(result))
+        return
     for name, value in {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "VLLM_LOGGING_LEVEL": "ERROR"}.items():
         os.environ.setdefault(name, value)
     ours, theirs = in_a_process("harness"), in_a_process("offline")
@@ -101,7 +102,7 @@ def main(folder: Path, flags: Namespace) -> None:
     shares = [cached / prompt for prompt, cached in second]
     print(f"the prompts have {sum(prompt for prompt, _ in first):,} tokens, and the cache holds {flags.cache_tokens:,}")
     mean = sum(shares) / len(shares)
-    return print(f"second decodings took {mean:.1%} from the cache, and at least {min(shares):.1%} (target: 90%)")
+    print(f"second decodings took {mean:.1%} from the cache, and at least {min(shares):.1%} (target: 90%)")
 
 
 if __name__ == "__main__":

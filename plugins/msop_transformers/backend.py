@@ -97,7 +97,7 @@ class TransformersBackend:
                 LoadedModel, self.resolved, self.settings, self.settings.device
             )
         except Exception as error:
-            cure = "See docs/guides/local-models.md."
+            cure = "See docs/reference/local-models.md."
             if _out_of_memory(error):
                 cure = "Choose a smaller model, or dtype=bfloat16."
             raise Fatal(f"{self.weights.name} did not load: {' '.join(str(error).split())[:600]} {cure}") from None
