@@ -1,6 +1,6 @@
 """The time of a constrained token over that of a free one, in the decoding loop of `transformers:`.
 
-Two runs would differ in their lengths and in the load on the machine. So one batch decodes under its constraints, and each
+Two runs would differ in their lengths and in the machine's load. So one batch decodes under its constraints, and each
 step's time is split into the constraints' part and the rest, which is all that a free step does.
 """
 

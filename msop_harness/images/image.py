@@ -1,4 +1,4 @@
-"""An image as a reference: read when needed, and sent without its metadata."""
+"""An image is a reference: it is read when it is needed, and sent without its metadata."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import PIL.Image
 
 MAX_BYTES = 200_000_000
-_READ: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
+_FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
 _OWN_READERS = threading.RLock()
 """A source's readers may share one open file."""
 
@@ -39,13 +39,13 @@ class _File:
 
 @dataclass
 class Kept:
-    """What an image keeps once it has been worked out. `cached_property` would hold one lock for all images."""
+    """An image keeps these once it has worked them out. `cached_property` would hold one lock for all images."""
 
     stored: bytes | None = None
     digest: str | None = None
-    plain: bytes = b""
-    """What is sent, once it is known to be a JPEG that can be sent without being decoded."""
-    plain_size: tuple[int, int] | None = None
+    ready_jpeg: bytes = b""
+    """This is what is sent, once the image is known to be a JPEG that need not be decoded."""
+    ready_size: tuple[int, int] | None = None
 
 
 class Image:
@@ -60,11 +60,11 @@ class Image:
         self._digest = digest
         self.name = name
         self.file = file
-        """The original file that holds the picture, alone or among others; `None` if it has none of its own."""
+        """This is the file that holds the picture, alone or among others, or `None` if there is none."""
         self.page = page
-        """Its number, from 1, if `file` is a PDF or a TIFF of several pages. Any thread may then call `read`."""
+        """This counts from 1, if `file` is a PDF or a TIFF of several pages. Any thread may then call `read`."""
         self.read_text = read_text
-        """Gives the text layer, if this is a page of a PDF."""
+        """This returns the text layer, if the image is a page of a PDF."""
         self._read = read
         self._kept = Kept()
         self._encoded: dict[int | None, tuple[bytes, str]] = {}
@@ -78,23 +78,24 @@ class Image:
 
     def __copy__(self) -> Image:
         """An image keeps its bytes once they are read. A copy starts without them."""
-        vars(own := object.__new__(type(self))).update(vars(self), _kept=Kept(), _encoded={})
+        own = object.__new__(type(self))
+        vars(own).update(vars(self), _kept=Kept(), _encoded={})
         return own
 
     @property
     def stamp(self) -> str:
-        """Changes whenever the picture does, and perhaps at other times. With a `file`, it costs no reading."""
+        """This changes whenever the picture does, and perhaps at other times. With a `file`, it needs no reading."""
         try:
             stat = self.file and self.file.stat()
         except (OSError, ValueError):
             stat = None
-        return (
-            f"{self.name} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns} {stat.st_mtime_ns}" if stat else self.digest
-        )
+        if not stat:
+            return self.digest
+        return f"{self.name} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns} {stat.st_mtime_ns}"
 
     @property
     def stored(self) -> bytes:
-        """The bytes as the data set has them, metadata and all. Send what `encode` gives instead."""
+        """These are the bytes as the data set has them, metadata and all. Send what `encode` gives instead."""
         if (data := self._kept.stored) is None:
             try:
                 with nullcontext() if self.page is not None or isinstance(self._read, _File) else _OWN_READERS:
@@ -105,27 +106,29 @@ class Image:
 
     @property
     def digest(self) -> str:
-        """SHA-256 of the stored bytes, and of the stretch that makes their pixels square if they need one."""
+        """This is the SHA-256 of the stored bytes, with a mark if their pixels must be stretched to be square."""
         if self._kept.digest is None:
             self._kept.digest = self._digest() if self._digest else self._hashed()
         return self._kept.digest
 
     def _hashed(self) -> str:
-        hashed = hashlib.sha256(data := self.stored)
+        data = self.stored
+        hashed = hashlib.sha256(data)
         # Only a picture that is stretched has another digest, so no other loses its cached answers.
         with suppress(SampleFailed):
-            if data[4:8] != b"ftyp" and not _says_square(data):
+            if not _is_heif(data) and not _says_square(data):
                 with self._opened() as stored:
-                    hashed.update(b"squared" * (pixel_height(stored) != 1))
+                    if pixel_height(stored) != 1:
+                        hashed.update(b"squared")
         return hashed.hexdigest()
 
     def open(self, max_edge: int | None = None) -> PIL.Image.Image:
-        """The pixels: square, upright, 8-bit RGB, white behind any transparency, and no longer than `max_edge`."""
+        """Return the pixels: square, upright, 8-bit RGB, on white if transparent, and no longer than `max_edge`."""
         with self._opened() as stored:
             return as_seen(stored, max_edge)
 
     def encode(self, max_edge: int | None = None) -> tuple[bytes, str]:
-        """Bytes and media type of the picture that `open` gives, with its colour profile and no other metadata.
+        """Return the bytes and media type of what `open` gives, with its colour profile and no other metadata.
 
         It is encoded anew only if its pixels need a change.
         """
@@ -134,8 +137,8 @@ class Image:
         return self._encoded[max_edge]
 
     def clean_copy(self) -> tuple[bytes, str]:
-        """As `encode`, for a copy that an `Image` will read: a JPEG that must be turned or converted loses nothing."""
-        if self.stored.startswith(JPEG_START) and not is_plain(self, None):
+        """Encode a copy for another `Image` to read. Unlike `encode`, this never compresses a JPEG again."""
+        if self.stored.startswith(JPEG_START) and not is_ready_jpeg(self, None):
             with self._opened() as stored:
                 if data := without_metadata(self.stored, geometry_exif(stored)):
                     return data, "image/jpeg"
@@ -148,8 +151,8 @@ class Image:
         return f"data:{media_type};base64,{pybase64.b64encode_as_string(data)}"
 
     def _encode(self, max_edge: int | None) -> tuple[bytes, str]:
-        if is_plain(self, max_edge):
-            return self._kept.plain, "image/jpeg"
+        if is_ready_jpeg(self, max_edge):
+            return self._kept.ready_jpeg, "image/jpeg"
         with self._opened() as stored:
             kind = "JPEG" if stored.format == "MPO" else stored.format
             if fit_to_send(stored, max_edge) and (data := without_metadata(self.stored)):
@@ -166,8 +169,8 @@ class Image:
         from PIL import Image as pillow
         from PIL import UnidentifiedImageError
 
-        data, formats = self.stored, _READ
-        if data[4:8] == b"ftyp":
+        data, formats = self.stored, _FORMATS
+        if _is_heif(data):
             import pi_heif
 
             pi_heif.register_heif_opener()
@@ -184,10 +187,14 @@ class Image:
         except pillow.DecompressionBombError:
             raise SampleFailed(f"{self.name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
         except UnidentifiedImageError:
-            what = f"not an image ({', '.join(_READ)}, HEIC)" if data else "empty"
+            what = f"not an image ({', '.join(_FORMATS)}, HEIC)" if data else "empty"
             raise SampleFailed(f"{self.name}: the file is {what}. Replace or convert it.") from None
         except Exception as error:  # Pillow's decoders raise errors of many types for a damaged file.
             raise SampleFailed(f"{self.name}: the image is damaged ({error}). Replace it.") from error
+
+
+def _is_heif(data: bytes) -> bool:
+    return data[4:8] == b"ftyp"
 
 
 def _says_square(data: bytes) -> bool:
@@ -205,7 +212,8 @@ def _is_whole_jpeg(stored: PIL.Image.Image, data: bytes) -> bool:
     return stored.format == "JPEG" and data.endswith(b"\xff\xd9")
 
 
-# For the model layer, which decides where an image is read and for how long its bytes stay.
+# These are no methods, as `Image` is public. They serve the code that decides where an image is read and how long its
+# bytes stay.
 
 
 def kept(image: Image) -> Kept:
@@ -216,18 +224,18 @@ def encodings(image: Image) -> dict[int | None, tuple[bytes, str]]:
     return image._encoded
 
 
-def is_plain(image: Image, max_edge: int | None) -> bool:
+def is_ready_jpeg(image: Image, max_edge: int | None) -> bool:
     """Whether its bytes are at hand, and their header shows that `encode` need not decode them."""
-    if not image._kept.plain_size and (data := image._kept.stored) and data.startswith(JPEG_START):
+    if not image._kept.ready_size and (data := image._kept.stored) and data.startswith(JPEG_START):
         with image._opened() as stored:
             if _is_whole_jpeg(stored, data) and fit_to_send(stored, None) and (plain := without_metadata(data)):
-                image._kept.plain, image._kept.plain_size = plain, stored.size
-    size = image._kept.plain_size
+                image._kept.ready_jpeg, image._kept.ready_size = plain, stored.size
+    size = image._kept.ready_size
     return size is not None and (max_edge is None or max(size) <= max_edge)
 
 
 def file_size(image: Image) -> int | None:
-    """If the image is a whole file, which any thread can read."""
+    """Return the size if the image is a whole file, which any thread can read."""
     try:
         return image._read.path.stat().st_size if isinstance(image._read, _File) else None
     except (OSError, ValueError):

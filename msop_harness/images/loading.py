@@ -13,28 +13,30 @@ from weakref import WeakValueDictionary
 
 from msop_harness.base.errors import SampleFailed
 
-from .image import Image, encodings, file_size, is_plain, kept
-from .prepared import Made, Scratch, beside
+from .image import Image, encodings, file_size, is_ready_jpeg, kept
+from .prepared import Encoded, Scratch, in_thread
 
 LIGHT = 500_000
-"""So many bytes are hashed sooner than a thread is woken."""
+"""Hashing so many bytes takes less time than waking a thread."""
 _PAGE_BYTES = 1_000_000
-"""A guess, until the page has been rendered."""
+"""A page is taken to have this size until it has been rendered."""
 
 
 async def read_digests(images: Sequence[Image]) -> None:
-    """Afterwards `digest` costs nothing. A fault is left for whoever asks for it."""
-    light, heavy = 0, []
+    """Work out the images' digests, the costly ones in a thread. A fault is raised later, by `Image.digest`."""
+    file_bytes, heavy = 0, []
     for image in images:
-        if kept(image).digest is None:
-            size = file_size(image) if kept(image).stored is None else None
-            if image.page is not None or (size is not None and (light := light + size) > LIGHT):
-                heavy.append(image)
-            else:
-                with suppress(SampleFailed):
-                    _ = image.digest
+        if kept(image).digest is not None:
+            continue
+        size = file_size(image) if kept(image).stored is None else None
+        file_bytes += size or 0
+        if image.page is not None or (size is not None and file_bytes > LIGHT):
+            heavy.append(image)
+        else:
+            with suppress(SampleFailed):
+                _ = image.digest
     if heavy:
-        await beside(partial(_hash, heavy))
+        await in_thread(partial(_hash, heavy))
 
 
 def _hash(images: Sequence[Image]) -> None:
@@ -54,7 +56,7 @@ def likely_bytes(images: Sequence[Image]) -> int:
 
 
 class Loader:
-    """Gives one backend images whose `encode` has been done."""
+    """A loader gives one backend its images, with the work of `encode` already done."""
 
     def __init__(self, scratch: Scratch, max_edge: int | None) -> None:
         self._scratch = scratch
@@ -63,8 +65,8 @@ class Loader:
         """Requests that overlap get the same copy, by which an engine knows their common prompt."""
 
     async def loaded(self, images: Sequence[Image]) -> dict[Image, Image]:
-        """Copies of those that need work. The bytes go with the copies."""
-        wanted = [image for image in dict.fromkeys(images) if not is_plain(image, self._edge)]
+        """Map each image that needs work to an encoded copy. The bytes are freed when the copies are."""
+        wanted = [image for image in dict.fromkeys(images) if not is_ready_jpeg(image, self._edge)]
         if not wanted:
             return {}
         copies = await asyncio.gather(*map(self._loaded, wanted), return_exceptions=True)
@@ -76,34 +78,34 @@ class Loader:
         return found
 
     async def _loaded(self, image: Image) -> Image:
-        digest, is_read_anywhere = image.digest, image.page is not None or file_size(image) is not None
+        digest = image.digest
+        any_thread_can_read = image.page is not None or file_size(image) is not None
         if (own := self._in_use.get(image)) is None:
             own = copy(image)
-            if kept(image).stored is not None or not is_read_anywhere:
+            if kept(image).stored is not None or not any_thread_can_read:
                 kept(own).stored, kept(own).digest = image.stored, digest
             self._in_use[image] = own
         if self._edge not in encodings(own):
-            data, word = await self._scratch.made((digest, self._edge), partial(self._encode, own, digest))
-            media_type, _, as_stored = word.partition(" ")
-            if as_stored and kept(own).stored is None:
-                kept(own).stored = data or await beside(partial(_unchanged, own, digest))
-            encodings(own)[self._edge] = own.stored if as_stored else data, media_type
+            encoded = await self._scratch.encoded((digest, self._edge), partial(self._encode, own, digest))
+            if encoded.is_as_stored and kept(own).stored is None:
+                kept(own).stored = encoded.data or await in_thread(partial(_unchanged, own, digest))
+            encodings(own)[self._edge] = own.stored if encoded.is_as_stored else encoded.data, encoded.media_type
             kept(own).digest = digest
         return own
 
-    def _encode(self, image: Image, digest: str) -> Made:
-        """Bytes that can be read again as they are need not be kept."""
+    def _encode(self, image: Image, digest: str) -> Encoded:
+        """Encode the image, without holding on to bytes that can be read again as they are."""
         was_read, stored = kept(image).stored is not None, _unchanged(image, digest)
         data, media_type = image.encode(self._edge)
         if data is stored:
-            return b"" if image.page is None else data, f"{media_type} as stored"
+            return Encoded(b"" if image.page is None else data, media_type, is_as_stored=True)
         if not was_read and image.page is None:
             kept(image).stored = None
-        return data, media_type
+        return Encoded(data, media_type)
 
 
 def _unchanged(image: Image, digest: str) -> bytes:
-    """The stored bytes. The answer will be cached under the digest that they had when they were first read."""
+    """Return the stored bytes, if they still have the digest under which the answer will be cached."""
     if image.digest != digest:
         raise SampleFailed(f"{image.name}: the file changed during the run. Run it again.", lasting=False)
     return image.stored

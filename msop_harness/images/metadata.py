@@ -22,7 +22,7 @@ _PNG_KEPT = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"pHYs", b"sBIT", b"iCCP", b"sR
 _WEBP_PIXELS = {b"VP8 ", b"VP8L"}
 _WEBP_KEPT = {b"ICCP", b"ALPH", *_WEBP_PIXELS}
 _WEBP_KEPT_FLAGS = 0x30
-"""Those of the header that announce a colour profile and transparency."""
+"""These flags of the header announce a colour profile and transparency."""
 
 
 class _Irregular(Exception):
@@ -30,9 +30,9 @@ class _Irregular(Exception):
 
 
 def without_metadata(data: bytes, exif: bytes = b"") -> bytes | None:
-    """The file with only its picture, which is `data` itself if it holds no more. A JPEG gets `exif` for its own.
+    """Return the file with only its picture, which is `data` itself if it holds no more. A JPEG gets `exif` as its own.
 
-    `None` for another format, or for a file in which the picture's end cannot be told. Encode its pixels anew.
+    The result is `None` for another format, or if the picture's end cannot be found. Encode the pixels anew then.
     """
     if data.startswith(JPEG_START):
         parts = _jpeg(data, exif)

@@ -16,7 +16,7 @@ from pydantic import Field
 from msop_harness.base.errors import SampleFailed
 
 from .image import MAX_BYTES, Image
-from .pdf_pages import Pdf, PdfPage
+from .pdf import Pdf, PdfPage
 from .pixels import MAX_PIXELS, as_seen, pixel_height
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".gif", ".bmp", ".pdf")
@@ -36,18 +36,26 @@ class PageSettings:
         self.chosen(1)
 
     def chosen(self, count: int) -> list[int]:
-        """The numbers, from 1 and in order, of the pages that are wanted of a document with `count`."""
+        """Return the wanted pages of a document that has `count`, in order and counted from 1."""
         if self.pages is None:
             return list(range(1, count + 1))
+        written = ",".join(map(str, self.pages)) if isinstance(self.pages, list) else str(self.pages)
         numbers: set[int] = set()
-        for part in (",".join(map(str, self.pages)) if isinstance(self.pages, list) else str(self.pages)).split(","):
-            span = re.fullmatch(r"([1-9]\d{0,8}|last)(-([1-9]\d{0,8}|last)?)?", "".join(part.split()))
-            ends = [span[1], span[3] or ("last" if span[2] else span[1])] if span else []
-            first, last = (count if end == "last" else int(end) for end in ends) if ends else (1, 0)
-            if first > last and "last" not in ends:
-                raise ValueError(f"`pages` cannot be {part!r}. Count from 1, and write them as in 1-3,7,last")
-            numbers.update(range(first, min(last, count) + 1))
+        for part in written.split(","):
+            numbers.update(_page_range(part, count))
         return sorted(numbers - {0})
+
+
+def _page_range(part: str, count: int) -> range:
+    """Return the pages that `3`, `1-3`, `3-` or `last` names."""
+    if span := re.fullmatch(r"([1-9]\d{0,8}|last)(-([1-9]\d{0,8}|last)?)?", "".join(part.split())):
+        start, has_dash, end = span.groups()
+        if not end:
+            end = "last" if has_dash else start
+        first, last = (count if word == "last" else int(word) for word in (start, end))
+        if first <= last or "last" in (start, end):
+            return range(first, min(last, count) + 1)
+    raise ValueError(f"`pages` cannot be {part!r}. Count from 1, and write them as in 1-3,7,last")
 
 
 def images_of(path: Path, settings: PageSettings) -> list[Image]:
@@ -55,7 +63,7 @@ def images_of(path: Path, settings: PageSettings) -> list[Image]:
     kind = path.suffix.lower()
     if kind in _MAY_HAVE_FRAMES:
         with suppress(OSError, ValueError):  # The image fails with the reason when it is used.
-            _tell_of_frames(path, path.stat().st_mtime_ns)
+            _warn_of_frames(path, path.stat().st_mtime_ns)
     if kind not in (".pdf", ".tif", ".tiff") or not path.is_file() or path.stat().st_size > MAX_BYTES:
         return [Image.from_file(path)]
     try:
@@ -65,22 +73,23 @@ def images_of(path: Path, settings: PageSettings) -> list[Image]:
 
 
 @lru_cache(maxsize=100_000)
-def _tell_of_frames(path: Path, stamp: int) -> None:
-    """It is said once, although the samples are read several times."""
-    if path.suffix.lower() == ".png":
+def _warn_of_frames(path: Path, stamp: int) -> None:
+    """Warn of an animation. The cache makes that happen once, although the samples are read several times."""
+    suffix = path.suffix.lower()
+    if suffix == ".png":
         with path.open("rb") as file:
             if b"acTL" not in file.read(4096):  # This mark of an animation spares most runs an import of Pillow.
                 return
     from PIL import Image as pillow
 
     with suppress(Exception):  # The decoders raise errors of many types for a damaged file.
-        if path.suffix.lower() in (".heic", ".heif"):
+        kind = suffix.removeprefix(".")
+        if suffix in (".heic", ".heif"):
             import pi_heif
 
             pi_heif.register_heif_opener()
-        with pillow.open(
-            path, formats=["HEIF" if path.suffix.lower().startswith(".hei") else path.suffix[1:]]
-        ) as image:
+            kind = "heif"
+        with pillow.open(path, formats=[kind]) as image:
             if (count := getattr(image, "n_frames", 1)) > 1:
                 log.warning(
                     "%s: only one of its %d frames is read. If they are pages, save it as a PDF or a TIFF.", path, count
@@ -112,24 +121,21 @@ def _tiff_pages(path: Path, settings: PageSettings) -> list[Image]:
     numbers = _numbers(path, len(pages), settings)
     if len(frames) == 1:
         return [Image.from_file(path)]
-    whole = _file_digest(path)
-    return [
-        Image(
-            f"{path}, page {number}",
-            partial(_guarded, _tiff_picture, path, frame.index),
-            digest=partial(_page_digest, whole, frame.index, "squared" * frame.is_stretched),
-            file=path,
-            page=number,
-        )
-        for number, frame in ((number, pages[number - 1]) for number in numbers)
-    ]
+    whole, images = _file_digest(path), []
+    for number in numbers:
+        frame = pages[number - 1]
+        read = partial(_guarded, _tiff_picture, path, frame.index)
+        digest = partial(_page_digest, whole, frame.index, "squared" if frame.is_stretched else "")
+        images.append(Image(f"{path}, page {number}", read, digest=digest, file=path, page=number))
+    return images
 
 
 def _numbers(path: Path, count: int, settings: PageSettings) -> list[int]:
     numbers = settings.chosen(count)
     if not numbers:
         cure = "dataset.pages names none of them. Correct it." if count else "needs one. Replace it."
-        raise SampleFailed(f"{path}: it has {count} page{'s' * (count != 1)}, and {cure}")
+        noun = "page" if count == 1 else "pages"
+        raise SampleFailed(f"{path}: it has {count} {noun}, and {cure}")
     if len(numbers) > settings.max_pages:
         raise SampleFailed(
             f"{path}: {len(numbers)} pages are over the limit of {settings.max_pages}. "
@@ -185,7 +191,8 @@ def _tiff_picture(path: Path, index: int) -> bytes:
 
     with pillow.open(path, formats=["TIFF"]) as file:
         file.seek(index)
-        if file.width * file.height * max(tall := pixel_height(file), 1 / tall) > MAX_PIXELS:
+        tall = pixel_height(file)
+        if file.width * file.height * max(tall, 1 / tall) > MAX_PIXELS:
             raise SampleFailed(f"{path}: a page is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.")
         picture = as_seen(file)
     picture.save(buffer := io.BytesIO(), "PNG", compress_level=1)

@@ -20,7 +20,7 @@ _RESOLUTIONS = (0x011A, 0x011B)
 
 
 class _Quiet:
-    """Silences Pillow while any thread is within. Two `catch_warnings` that overlap would restore the wrong filters."""
+    """This silences Pillow while any thread is within. Overlapping `catch_warnings` would restore wrong filters."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -57,12 +57,18 @@ def fit_to_send(stored: PIL.Image.Image, max_edge: int | None) -> bool:
 
 
 def pixel_height(stored: PIL.Image.Image) -> float:
-    """In widths of a pixel: about 2 for a fax of 204 by 98 dpi. A ratio near 1, or past any scanner's, counts as 1."""
+    """Return a pixel's height over its width, which is about 2 for a fax of 204 by 98 dpi.
+
+    A ratio near 1, or past any scanner's, counts as 1.
+    """
     info = stored.info
     across, down = info.get("dpi") or info.get("aspect") or info.get("jfif_density") or (1, 1)
     if stored.format == "TIFF" or (across == down and info.get("jfif_unit") not in (1, 2) and "exif" in info):
         stated = [stored.getexif().get(tag) for tag in _RESOLUTIONS]  # Of EXIF's two, Pillow reads only the first.
-        across, down = stated if all(stated) else (1, 1) if stored.format == "TIFF" else (across, down)
+        if all(stated):
+            across, down = stated
+        elif stored.format == "TIFF":
+            return 1
     try:
         ratio = float(across) / float(down)
     except (TypeError, ValueError, ZeroDivisionError):
@@ -71,7 +77,7 @@ def pixel_height(stored: PIL.Image.Image) -> float:
 
 
 def as_seen(stored: PIL.Image.Image, max_edge: int | None = None) -> PIL.Image.Image:
-    """The picture as a viewer shows it, in RGB. Of its metadata, it keeps only a colour profile that is for RGB."""
+    """Return the picture as a viewer shows it, in RGB. Of its metadata, only a colour profile for RGB stays."""
     profile = stored.info.get("icc_profile")
     picture = _upright(stored, max_edge)
     picture.info = {"icc_profile": profile} if isinstance(profile, bytes) and profile[16:20] == b"RGB " else {}
@@ -79,13 +85,13 @@ def as_seen(stored: PIL.Image.Image, max_edge: int | None = None) -> PIL.Image.I
 
 
 def saved(picture: PIL.Image.Image, kind: str, **options: int) -> bytes:
-    """A file of a picture that `as_seen` gave, with its colour profile."""
+    """Return the bytes of a file that holds a picture from `as_seen`, with its colour profile."""
     picture.save(buffer := io.BytesIO(), kind, icc_profile=picture.info.get("icc_profile"), **options)
     return buffer.getvalue()
 
 
 def geometry_exif(stored: PIL.Image.Image) -> bytes:
-    """An EXIF block with only what turns or stretches the picture; empty if nothing does."""
+    """Return an EXIF block with only what turns or stretches the picture. It is empty if nothing does."""
     from PIL import Image as pillow
 
     whole, own = stored.getexif(), pillow.Exif()
@@ -97,7 +103,7 @@ def geometry_exif(stored: PIL.Image.Image) -> bytes:
 
 
 def _upright(stored: PIL.Image.Image, max_edge: int | None) -> PIL.Image.Image:
-    """Its coarser direction is stretched, so no detail is lost."""
+    """Turn the picture upright. Oblong pixels are stretched in their coarser direction, so no detail is lost."""
     from PIL import Image as pillow
     from PIL import ImageOps
 
@@ -123,7 +129,7 @@ def _is_turned(stored: PIL.Image.Image) -> bool:
 
 
 def _small_jpeg(stored: PIL.Image.Image, max_edge: int) -> PIL.Image.Image:
-    """Decoded at a half, a quarter or an eighth of its size, where that is still enough."""
+    """Shrink a JPEG, decoding it at a half, a quarter or an eighth of its size where that is still enough."""
     from PIL import Image as pillow
     from PIL import ImageOps
 
@@ -139,7 +145,7 @@ def _small_jpeg(stored: PIL.Image.Image, max_edge: int) -> PIL.Image.Image:
 
 
 def _shrunk_size(width: int, height: int, edge: int) -> tuple[int, int]:
-    """The size that `thumbnail` gives: of the two nearest, the one whose shape is closer."""
+    """Return the size that `thumbnail` gives: of the two nearest, the one whose shape is closer."""
     shape = width / height
     short = edge * shape if shape <= 1 else edge / shape
     sizes = [(n, edge) if shape <= 1 else (edge, n) for n in (max(1, math.floor(short)), math.ceil(short))]

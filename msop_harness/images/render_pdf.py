@@ -33,7 +33,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def page_count(path: Path) -> int:
-    """Counted once, so that reading the samples again does not wait for a page that is being rendered."""
+    """The count is cached, so that reading the samples again does not wait for a page that is being rendered."""
     stat = path.stat()
     return _page_count(path, stat.st_ino, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns)
 
@@ -88,7 +88,7 @@ def page_text(path: Path, index: int) -> str:
 
 
 def with_pages(path: Path, numbers: Sequence[int]) -> bytes:
-    """The file itself if those are all its pages, else a new PDF that has only them."""
+    """Return the file itself if those are all its pages, and else a new PDF that has only them."""
     import pypdfium2.raw
 
     if len(numbers) == page_count(path):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msop_harness.core.request import Request
 from msop_harness.images.image import Image
-from msop_harness.images.pdf_pages import Pdf, PdfPage
+from msop_harness.images.pdf import Pdf, PdfPage
 
 
 def with_pdfs(request: Request) -> Request:
@@ -26,7 +26,7 @@ def _joined(parts: Sequence[str | Image]) -> Iterator[str | Image]:
             numbers = []
 
 
-def pdf_pages(request: Request) -> int:
+def count_pdf_pages(request: Request) -> int:
     return sum(len(image.pages) for image in request.images if isinstance(image, Pdf))
 
 

@@ -18,40 +18,40 @@ _CREDENTIAL = re.compile(
     r"|headers|authorization|credentials?)$|^token$"
 )
 _UNKEYED = re.compile(rf"(^|_)(api_?key|({_ACCESS})_token|password|secret|headers|base_url)$|^token$")
-"""What stays out of a cache key. More names here would make users pay again."""
+"""Settings with these names stay out of a cache key. Adding a name would make users pay again."""
 _DOUBTFUL = re.compile(r"(?i)(?<!stop)(?<!eos)(?<!bos)(?<!pad)(?<!image)[_-]token$|(^|[_-])(key|auth|cookie|pat)$")
 _KEY = re.compile(r"(sk-|hf_|gsk_|xai-|AIza|AKIA|eyJ)[\w.-]{16,}$|(?i:bearer) \S{8,}$")
 _URL_WITH_KEY = re.compile(r"\w+://([^/\s]*@|\S*\?)")
 _ABOUT_FIELDS = ("rules", "schema", "columns", "lists")
-"""Their keys are the user's field names, which may well be `password`."""
+"""The keys within these settings are the user's field names, which may well be `password`."""
 
 
 def split(spec: Spec, keys: Iterable[str]) -> tuple[Spec, Spec]:
-    """The spec with only `keys`, and with only the other settings."""
+    """Return two specs: one with only the settings `keys`, and one with the others."""
     taken = {key: spec.settings[key] for key in keys if key in spec.settings}
-    return replace(spec, settings=taken), replace(
-        spec, settings={k: v for k, v in spec.settings.items() if k not in taken}
-    )
+    others = {key: value for key, value in spec.settings.items() if key not in taken}
+    return replace(spec, settings=taken), replace(spec, settings=others)
 
 
 def public_settings(spec: Spec) -> dict[str, JSON]:
-    """The settings that can change an answer. To record them, pass them through `without_keys`."""
+    """Return the settings that can change an answer. To record them, pass them through `without_keys`."""
     return {key: spec.settings[key] for key in sorted(spec.settings) if not _UNKEYED.search(key)}
 
 
 def spec_text(spec: Spec) -> str:
-    """What `Spec.parse` reads back as `spec`."""
+    """Return the text that `Spec.parse` reads back as `spec`."""
 
     def written(value: JSON) -> str:
         plain = isinstance(value, str) and value != "null" and not re.search(r'^[\[{"]|,', value)
         return str(value) if plain else json.dumps(value, ensure_ascii=False)
 
     settings = (f",{key}={written(value)}" for key, value in spec.settings.items())
-    return f"{spec.kind}{':' * bool(spec.name)}{spec.name}{''.join(settings)}"
+    head = f"{spec.kind}:{spec.name}" if spec.name else spec.kind
+    return head + "".join(settings)
 
 
 def parsed_spec(value: JSON) -> Spec | None:
-    """The spec, if `value` is the text of one that has settings."""
+    """Return the spec if `value` is the text of one that has settings."""
     try:
         return Spec.parse(value, "spec") if isinstance(value, str) and "=" in value else None
     except InputError:
@@ -59,7 +59,7 @@ def parsed_spec(value: JSON) -> Spec | None:
 
 
 def without_keys(value: JSON, name: str = "") -> JSON:
-    """Settings that are fit to be recorded, at any depth and within the specs of other models, such as a judge's.
+    """Return settings with no key at any depth, not even within the spec of another model, such as a judge's.
 
     A credential is left out. What may be one becomes `~` and a digest, so that different values still differ.
     """

@@ -1,4 +1,4 @@
-"""What a backend returned, made fit for the cache. A flaw beside the text costs that part, never the answer."""
+"""Clean what a backend returned for the cache. A flaw beside the text drops that part, never the answer."""
 
 import json
 import math
@@ -18,7 +18,7 @@ _LEAST_LOGPROB = -9999.0
 
 
 def sound(response: object) -> Response:
-    """Raises `SampleFailed` if it holds no answer."""
+    """Return the response without its malformed parts. Raise `SampleFailed` if it holds no answer."""
     if not isinstance(response, Response):
         raise SampleFailed(f"the backend returned {type(response).__name__}. It must return a Response.")
     if not isinstance(response.text, str):
@@ -36,8 +36,10 @@ def sound_usage(usage: object) -> Usage:
 
 
 def _details(details: object) -> dict[str, JSON]:
+    if not isinstance(details, Mapping):
+        return {}
     kept = {}
-    for name, fact in details.items() if isinstance(details, Mapping) else ():
+    for name, fact in details.items():
         try:
             fact = fact if type(fact) is str else json.loads(json.dumps(fact, allow_nan=False, default=str))
         except (TypeError, ValueError, RecursionError):

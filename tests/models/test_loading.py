@@ -2,6 +2,7 @@ import asyncio
 import io
 import random
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -108,10 +109,15 @@ def test_a_full_scratch_file_begins_anew(tmp_path, monkeypatch):
     monkeypatch.setattr(scratch, "_IN_MEMORY", 4)
     monkeypatch.setattr(scratch, "_MOST_BYTES", 10)
     store, made = scratch.Scratch(tmp_path), []
+
+    def make(key):
+        made.append(key)
+        return scratch.Encoded(key.encode() * 4, f"image/{key}")
+
     for key in "ababca":
-        found = asyncio.run(store.made(key, lambda key=key: made.append(key) or (key.encode() * 4, key)))
-        assert found == (key.encode() * 4, key)
-    assert made == [*"abca"] and not list(tmp_path.iterdir())
+        assert asyncio.run(store.encoded(key, partial(make, key))) == (key.encode() * 4, f"image/{key}", False)
+    assert made == [*"abca"]
+    assert not list(tmp_path.iterdir())
     store.close()
 
 

@@ -29,11 +29,11 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Spool:
-    """The entries of the next batch, on disk."""
+    """A spool holds the entries of the next batch on disk."""
 
     folder: tempfile.TemporaryDirectory[str]
     keys: dict[str, JSON] = field(default_factory=dict)
-    """With what another run must know of each request to collect its answer."""
+    """Each request's cache key has what another run must know to collect its answer."""
     size: int = 0
 
     @property
@@ -55,22 +55,22 @@ class Batches:
     settings: Settings
     pending: Pending
     store: Callable[[str, str | None, Response], object]
-    """Takes a key, its request's decoding, and the answer."""
+    """This takes a cache key, its request's decoding, and the answer."""
     refresh: Refresh | None
     began: float
 
     def __post_init__(self) -> None:
         self._outcomes: dict[str, HarnessError | None] = {}
-        """Each request that has been taken in; with an error, once its batch has left it without an answer."""
+        """Each request that was added stands here, with an error if its batch has left it without an answer."""
         self.cache = self.pending.cache
         self._submissions = Submissions(self.api, self.connection, self.pending, self.settings.poll)
         self._awaited: dict[str, Batch] = {}
         self._own: set[str] = set()
         self._out_of_reach: dict[str, str] = {}
-        """Other runs' batches that this one cannot collect, each with the reason and the cure. They stay on record."""
+        """These batches of other runs cannot be collected. Each has the reason and the cure, and stays on record."""
         self._usages: dict[str, Usage] = {}
         self._spools: dict[bool, _Spool] = {}
-        """By whether they hold tool calls, which a provider may serve at another endpoint."""
+        """Tool calls have a spool of their own, under `True`, as a provider may serve them at another endpoint."""
         self._stop: Fatal | None = None
         self._lock = asyncio.Lock()
 
@@ -113,8 +113,8 @@ class Batches:
 
     async def _drain(self) -> None:
         try:
-            for kind in list(self._spools):
-                await self._submit(kind)
+            for is_tool in list(self._spools):
+                await self._submit(is_tool)
         except Fatal as error:
             self._stop = error
         try:
@@ -136,18 +136,20 @@ class Batches:
             await self._drain()
             if self._stop:
                 raise self._stop
-        spool = self._spools.get(kind := request.decoding == "tool")
+        is_tool = request.decoding == "tool"
+        spool = self._spools.get(is_tool)
         if spool and (len(spool.keys) >= most_requests or spool.size + len(entry) > most_bytes):
-            await self._submit(kind)
+            await self._submit(is_tool)
         self.connection.meter.commit(key, request)
-        if kind not in self._spools:
-            self._spools[kind] = _Spool(tempfile.TemporaryDirectory(prefix="batch-", dir=self.cache.path.parent))
-        with (spool := self._spools[kind]).path.open("ab") as file:
+        if is_tool not in self._spools:
+            self._spools[is_tool] = _Spool(tempfile.TemporaryDirectory(prefix="batch-", dir=self.cache.path.parent))
+        spool = self._spools[is_tool]
+        with spool.path.open("ab") as file:
             spool.size += file.write(entry)
         spool.keys[key] = {"decoding": request.decoding, "details": changes}
 
-    async def _submit(self, kind: bool) -> None:
-        spool = self._spools.pop(kind)
+    async def _submit(self, is_tool: bool) -> None:
+        spool = self._spools.pop(is_tool)
         try:
             with spool.folder:
                 async with self.pending.turn():
@@ -231,7 +233,8 @@ class Batches:
         rest = results.get("*") or SampleFailed("its batch ended without an answer to it", lasting=False)
         for key, noted in batch.keys.items():
             try:
-                if isinstance(result := results.get(key, rest), HarnessError):
+                result = results.get(key, rest)
+                if isinstance(result, HarnessError):
                     raise copy(result)
                 response = with_details(sound(result), noted.get("details", {}) | {"batch": batch.id})
             except HarnessError as error:

@@ -16,7 +16,7 @@ class Pending:
         self._by_key: dict[str, Batch] = {}
 
     def holding(self, key: str) -> Batch | None:
-        """The newest batch that holds a request. It looks each time, as another run may have just submitted one."""
+        """Return the newest batch that holds a request. It looks each time, as another run may have submitted one."""
         ids = self.cache.batch_ids(self.identity)
         if ids != self._ids:
             batches = [batch for name in ids if (batch := self._by_id.get(name) or self.cache.batch(name))]

@@ -16,9 +16,9 @@ from msop_harness.models.connection import Connection
 from .pending import Pending
 
 _CLOCK_ERROR = 600
-"""Seconds by which the provider's clock may be behind this machine's."""
+"""The provider's clock may be so many seconds behind this machine's."""
 _SETTLED = 3600
-"""Seconds after which a batch that was started is surely in the provider's list."""
+"""After so many seconds, a batch that was started is surely in the provider's list."""
 
 
 @dataclass(eq=False)
@@ -88,7 +88,7 @@ class Submissions:
         return Batch(batch_id, time.time(), keys)
 
     def _account(self, salt: str) -> str:
-        """Tells one API key from another, and is too short to tell the key."""
+        """Return a digest that tells one API key from another, and is too short to reveal the key."""
         return digest([salt, *self.connection.backend.capabilities.secrets])[:6]
 
 

@@ -1,4 +1,4 @@
-"""Answers in SQLite, each committed as it arrives."""
+"""Keep answers in SQLite, and commit each as it arrives."""
 
 import json
 import logging
@@ -31,9 +31,9 @@ CREATE TABLE IF NOT EXISTS submissions (
     account TEXT NOT NULL, upload TEXT
 )
 """
-"""Batches whose id the provider has yet to give. `upload` is null until the step that may be billed begins."""
+"""These batches have no id from the provider yet. `upload` is null until the step that may be billed begins."""
 ROW_NOTE = "row "
-"""Begins the key of a refresh's note that stands for a whole row, with the requests that it has not come to."""
+"""A refresh's note whose key begins so stands for a whole row, including the requests that it has not reached."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS answers (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, alias TEXT NOT NULL, created REAL NOT NULL, response BLOB NOT NULL
@@ -61,9 +61,9 @@ class Batch:
     id: str
     created: float
     keys: dict[str, JSON]
-    """Those of its requests, each with what a run must know of it to collect its answer."""
+    """These are the cache keys of its requests, each with what a run must know to collect the answer."""
     confirmed: bool = True
-    """False while the provider has not given its id. `id` is then a name of our own."""
+    """This is false while the provider has not given its id. `id` is then a name of our own."""
 
 
 class Cache:
@@ -152,7 +152,7 @@ class Cache:
         return bool(self._run("SELECT 1 FROM answers WHERE model = ? LIMIT 1", model))
 
     def counts(self, names: set[str]) -> dict[str, int]:
-        """How many answers each model has; only those that were resolved to or written as `names`, if any are given."""
+        """Count each model's answers. If `names` are given, only models that have one as a name or alias count."""
         wanted = {
             model for model, alias in self._run("SELECT DISTINCT model, alias FROM answers") if {model, alias} & names
         }
@@ -166,7 +166,7 @@ class Cache:
         self._run("VACUUM")
 
     def batch_ids(self, identity: str) -> list[str]:
-        """Those of a model's batches that have not been collected, confirmed or not, the oldest first."""
+        """Return the ids of a model's uncollected batches, confirmed or not, the oldest first."""
         both = "SELECT id, identity, created FROM batches UNION ALL SELECT id, identity, created FROM submissions"
         query = f"SELECT id FROM ({both}) WHERE identity = ? AND created > ? ORDER BY created"
         return [name for (name,) in self._run(query, identity, time.time() - BATCH_DAYS * 86400)]
@@ -187,7 +187,7 @@ class Cache:
         self._run("UPDATE submissions SET upload = ? WHERE id = ?", upload, name)
 
     def submission(self, name: str) -> tuple[str, str | None] | None:
-        """Its account and its upload, unless it has been confirmed or dropped."""
+        """Return a submission's account and upload, unless it has been confirmed or dropped."""
         rows = self._run("SELECT account, upload FROM submissions WHERE id = ?", name)
         return rows[0] if rows else None
 
@@ -201,7 +201,7 @@ class Cache:
         self._run("DELETE FROM batches WHERE id = ?", batch)
 
     def refreshed_since(self, key: str) -> float | None:
-        """When the unfinished refresh that has come to this request began."""
+        """Return when the unfinished refresh that has reached this request began."""
         rows = self._run("SELECT since FROM refreshes WHERE key = ? AND run > ?", key, _refresh_horizon())
         return rows[0][0] if rows else None
 
@@ -209,7 +209,7 @@ class Cache:
         self._run("INSERT OR REPLACE INTO refreshes VALUES (?, ?, ?, ?)", key, identity, since, run)
 
     def stale_before(self, key: str, row: str | None) -> float:
-        """When a refresh set out to replace the answer to this request. It is 0 if none did."""
+        """Return when a refresh set out to replace the answer to this request, or 0 if none did."""
         since: float | None = self._run("SELECT max(since) FROM refreshes WHERE key IN (?, ?)", key, row)[0][0]
         return since or 0
 
@@ -228,7 +228,7 @@ class Cache:
         self._run(f"UPDATE refreshes SET run = 0 WHERE NOT EXISTS ({due})", _refresh_horizon(), f"{ROW_NOTE}%")
 
     def end_refresh(self, run: float) -> None:
-        """If it could not replace some answers, its notes stay to tell that those are stale."""
+        """End a run's refresh. If it could not replace some answers, its notes stay to mark those as stale."""
         stale = "SELECT 1 FROM refreshes JOIN answers USING (key) WHERE run = ? AND created < since"
         query = f"DELETE FROM refreshes WHERE run = ? AND (key LIKE ? OR NOT EXISTS ({stale}))"
         self._run(query, run, f"{ROW_NOTE}%", run)

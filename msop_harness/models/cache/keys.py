@@ -1,4 +1,4 @@
-"""What an answer is cached under. It is part of the cache's format: a change here makes users pay again."""
+"""Make the key of a cached answer. It is part of the cache's format, so a change here makes users pay again."""
 
 from msop_harness.base.codec import JSON, digest
 from msop_harness.core.backend import Capabilities
@@ -9,7 +9,7 @@ from msop_harness.models.redaction import public_settings
 
 
 def identity_of(spec: Spec, capabilities: Capabilities) -> dict[str, JSON]:
-    """By default the settings. A URL changes the answers but may hold a key, so it stands here as a digest."""
+    """Return the identity, which by default is the settings. A URL may hold a key, so it stands as a digest."""
     url = spec.settings.get("base_url")
     default = {"settings": public_settings(spec)} | ({"endpoint": digest(url)[:12]} if url else {})
     return {"backend": spec.kind, "name": spec.name, **(capabilities.identity or default)}

@@ -1,4 +1,4 @@
-"""`--refresh`, which goes on where an unfinished one stopped, so that repeating the command makes progress."""
+"""`--refresh` goes on where an unfinished one stopped, so that repeating the command makes progress."""
 
 import logging
 import time
@@ -9,17 +9,21 @@ log = logging.getLogger(__name__)
 
 
 class Refresh:
-    """One model's. The cache notes each request that a refresh has come to, until a run has finished it."""
+    """This is one model's refresh. The cache notes each request that it has reached, until a run finishes it."""
 
     def __init__(self, name: str, identity: str, cache: Cache, *, began: float, dry_run: bool) -> None:
         self.finished = True
         """Whether running again would get no more answers."""
-        self._name, self._identity, self._cache, self._began, self._dry_run = name, identity, cache, began, dry_run
+        self._name = name
+        self._identity = identity
+        self._cache = cache
+        self._began = began
+        self._dry_run = dry_run
         self._told = False
         cache.close_idle_refreshes()
 
     def since(self, key: str, row: str | None = None) -> float:
-        """The time before which an answer to this request is stale. `row` is the key of its row's note."""
+        """Return the time before which an answer to this request is stale. `row` is the key of its row's note."""
         if row:
             self.since(row)
         since = self._cache.refreshed_since(key) or self._began

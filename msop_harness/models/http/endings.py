@@ -23,14 +23,14 @@ _WORDS: dict[Ending, str] = {
 }
 _ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.split()}
 _BOTCHED = ("malformed_function_call", "malformed_tool_use", "malformed_model_output", "unexpected_tool_call")
-"""The model's own doing, so it is scored though no text comes."""
+"""These are the model's own doing, so the answer is scored although no text comes."""
 _BROKEN = re.compile("error|abort|cancel|fail|time_?out|time_limit|insufficient_system_resource|malformed_response")
 
 
 def ended_response(
     reasons: Sequence[JSON], text: str | None, usage: Usage, details: Mapping[str, JSON], tokens: Sequence[Token] = ()
 ) -> Response:
-    """A response with the status that a server's finish reason means.
+    """Return a response with the status that a server's finish reason means.
 
     `reasons` is that reason, and then those of any servers behind it. It raises the fitting error if the reason is
     unknown or the server's own fault, or if the text was lost.
@@ -46,7 +46,7 @@ def ended_response(
 
 
 def _spelling(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
-    """Those that spell the text. Servers also list the tokens of reasoning before it, and of the end after it."""
+    """Return the tokens that spell the text. Servers also list those of reasoning before it, and of its end."""
     start = "".join(token.text for token in tokens).rfind(text) if text else -1
     ends = accumulate(len(token.text) for token in tokens)
     kept = tuple(
@@ -56,7 +56,7 @@ def _spelling(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
 
 
 def _ending(reasons: Sequence[JSON], text: str | None, written: int) -> Ending:
-    """`written` counts the tokens that were not reasoning. Raises an error if this is no answer of the model's."""
+    """Return the answer's status, or raise an error if it is not the model's. `written` excludes reasoning."""
     word, *upstream = (str(reason or "").partition(":")[0].strip().lower() for reason in reasons)
     if _ENDINGS.get(word) == "ok" or not word:  # A gateway says `stop` for what it has no word for.
         word = next((each for each in upstream if _is_trouble(each)), word)

@@ -13,21 +13,21 @@ from msop_harness.base.codec import to_json
 from msop_harness.base.errors import Fatal, InputError
 from msop_harness.base.usage import Usage
 from msop_harness.core.request import Request
-from msop_harness.models.native_pdf import pdf_pages, pictures
+from msop_harness.models.native_pdf import count_pdf_pages, pictures
 
 IMAGE_TOKENS = 1500
-"""A guess for one image, until a model's own counts are seen."""
+"""An image is taken to cost so many tokens, until a model's own counts are seen."""
 PAGE_TOKENS = 3 * IMAGE_TOKENS
-"""The same for a page of a PDF, of which a provider counts both the picture and the text."""
+"""A PDF's page costs more, as a provider counts both its picture and its text."""
 MOST_IMAGE_TOKENS = 50_000
-"""More than any known service counts for one image or page, or adds to a request that has none."""
+"""No known service counts so many for one image or page, or adds so many to a request that has none."""
 _TRUSTED_AFTER = 20
-"""Answers that it takes before a batch is filled by what they have shown."""
+"""After so many answers, their usage is trusted to fill a batch up to the cap."""
 
 
 @dataclass(frozen=True)
 class Price:
-    """From genai-prices, or from the user's own dollars for a million tokens."""
+    """A price comes from genai-prices, or from the user's own dollars for a million tokens."""
 
     provider: str | None
     model: str
@@ -35,7 +35,7 @@ class Price:
     output: float | None = None
 
     def of(self, usage: Usage, when: float, *, batch: bool) -> float | None:
-        """Dollars; `None` if the price or the usage is unknown."""
+        """Return the cost in dollars, or `None` if the price or the usage is unknown."""
         if usage.input_tokens is None or usage.output_tokens is None:
             return None
         if self.input is not None and self.output is not None:
@@ -64,7 +64,7 @@ def _listed(provider: str, model: str, usage: Usage, hour: int) -> float | None:
 
 @dataclass(frozen=True)
 class Size:
-    """A request's tokens, as far as they can be told before it is sent."""
+    """These are a request's tokens, as far as they can be told before it is sent."""
 
     likely_input: int
     most_input: int
@@ -73,7 +73,7 @@ class Size:
     @classmethod
     def of(cls, request: Request) -> "Size":
         text = sum(len(to_json(message.text)) for message in request.messages) + len(to_json(request.schema))
-        images, pages = len(pictures(request)), pdf_pages(request)
+        images, pages = len(pictures(request)), count_pdf_pages(request)
         likely = text // 3 + IMAGE_TOKENS * images + PAGE_TOKENS * pages
         return cls(likely, text + MOST_IMAGE_TOKENS * max(1, images + pages), request.generation.max_tokens or 128_000)
 
@@ -118,21 +118,21 @@ class Budget:
 
 
 class Meter:
-    """Holds one model's requests to the caps that apply."""
+    """A meter holds one model's requests to the caps that apply."""
 
     def __init__(self, price: Price, budgets: Sequence[Budget], *, batch: bool) -> None:
         self.price = price
         self.budgets = budgets
         self._batch = batch
         self._more_input = self._more_output = 1.0
-        """How many times our count of input tokens, and `max_tokens`, the model's own counts have been."""
+        """The model's own counts have been up to so many times our count of input tokens, and `max_tokens`."""
         self._seen = 0
         self._committed: dict[str, tuple[Size, float]] = {}
         self._unknown = 0.0
-        """How much more than was committed the batches that are out could cost."""
+        """The batches that are out could cost so much more than was committed."""
 
     def estimate(self, request: Request, output_tokens: int | None = None) -> float | None:
-        """What a request costs with an answer of that length, or else with all its tokens used."""
+        """Return what a request costs with an answer of that length, or else with all its tokens used."""
         size = Size.of(request)
         output = size.most_output if output_tokens is None else min(size.most_output, output_tokens)
         return self._cost(size.likely_input * self._more_input, output, batch=self._batch)
@@ -142,14 +142,14 @@ class Meter:
         return self.price.of(usage, time.time(), batch=batch)
 
     def _costs(self, size: Size, *, batch: bool = False) -> tuple[float, float]:
-        """With all of `max_tokens` used: the estimate, and the worst."""
+        """Return the estimated cost and the worst, with all of `max_tokens` used."""
         likely, output = size.likely_input * self._more_input, size.most_output * self._more_output
         estimate, worst = (self._cost(each, output, batch=batch) or 0 for each in (likely, size.most_input))
         return estimate, max(estimate, worst)
 
     @asynccontextmanager
     async def hold(self, request: Request) -> AsyncIterator[Callable[[Usage], None]]:
-        """Gives the function that counts what the attempt was billed."""
+        """Wait for room under the caps, and yield the function that counts what the attempt was billed."""
         if not self.budgets:
             yield lambda usage: None
             return
@@ -161,7 +161,8 @@ class Meter:
 
     def _billed(self, size: Size, usage: Usage, *, batch: bool) -> float:
         """Learn from an attempt's counts, and price them. One that is unknown is taken at its estimate."""
-        self._seen += bool(usage.input_tokens)
+        if usage.input_tokens:
+            self._seen += 1
         self._more_input = max(self._more_input, (usage.input_tokens or 0) / size.likely_input)
         self._more_output = max(self._more_output, (usage.output_tokens or 0) / size.most_output)
         if (cost := self.price.of(usage, time.time(), batch=batch)) is not None:
@@ -182,7 +183,8 @@ class Meter:
     def commit(self, key: str, request: Request) -> None:
         """Count a request of a batch at its estimate, as its usage is known too late."""
         if self.budgets:
-            estimate, worst = self._costs(size := Size.of(request), batch=True)
+            size = Size.of(request)
+            estimate, worst = self._costs(size, batch=True)
             for budget in self.budgets:
                 budget.require(estimate)
             self._spend(estimate)

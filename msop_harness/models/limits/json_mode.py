@@ -1,4 +1,4 @@
-"""Whether a backend's JSON mode could write a right answer at all."""
+"""Tell whether a backend's JSON mode could write a right answer at all."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Whether a request is past what its model takes, as far as that can be told without rendering a page."""
+"""Tell whether a request is past what its model takes, as far as that is known without rendering a page."""
 
 import math
 from collections.abc import Iterator
@@ -6,19 +6,19 @@ from functools import lru_cache
 
 from msop_harness.core.backend import ImageLimits
 from msop_harness.core.request import Request
-from msop_harness.images.pdf_pages import Pdf
-from msop_harness.models.native_pdf import pdf_pages, pictures
+from msop_harness.images.pdf import Pdf
+from msop_harness.models.native_pdf import count_pdf_pages, pictures
 
 _PAGE_TOKENS = 1000
-"""Near the least that the providers count for a whole page."""
+"""This is near the least that the providers count for a whole page."""
 _FEWER = "Choose fewer pages with dataset.pages"
 
 
 def misfits(request: Request, limits: ImageLimits, context: int | None) -> Iterator[str]:
-    """Pictures that are too large are no misfit, as they are shrunk."""
-    in_pdfs, images = pdf_pages(request), len(pictures(request))
-    small, fewer = limits.get("pages_in_small_context", (0, 0))
-    most = fewer if context and context < small else limits.get("pages", math.inf)
+    """Yield a message for each limit that the request is past. Large pictures do not count, as they are shrunk."""
+    in_pdfs, images = count_pdf_pages(request), len(pictures(request))
+    small_context, pages_in_small = limits.get("pages_in_small_context", (0, 0))
+    most = pages_in_small if context and context < small_context else limits.get("pages", math.inf)
     if in_pdfs + images > most:
         yield f"it has {in_pdfs + images:,} pages or images, and the model takes {most:,}. {_FEWER}."
     elif in_pdfs > limits.get("pdf_pages", math.inf):
@@ -46,7 +46,7 @@ def pdf_bytes_fault(request: Request, limits: ImageLimits) -> str | None:
 
 @lru_cache(maxsize=64)
 def context_of(provider: str | None, model: str) -> int | None:
-    """In tokens, if genai-prices lists it."""
+    """Return the model's context in tokens, if genai-prices lists it."""
     if not provider:
         return None
     import genai_prices

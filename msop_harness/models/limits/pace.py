@@ -1,4 +1,4 @@
-"""When a request may be sent: concurrency that adapts, a rate, retries, and a pause through an outage."""
+"""Decide when a request may be sent: concurrency that adapts, a rate, retries, and a pause through an outage."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ OUTAGE_REQUESTS = 5
 HOPELESS_REQUESTS = 20
 """A model that has never answered is stopped once so many requests have used up their retries, or been denied."""
 _LEFT_OVER = 64
-"""More than the requests that wait for their turn, which may all fail before the next cached answer is come to."""
+"""After a cached answer, so many more requests may fail, as all that are waiting may precede the next one."""
 log = logging.getLogger(__name__)
 
 
@@ -38,7 +38,9 @@ class Pace:
         self._queue: deque[asyncio.Future[None]] = deque()
         self._stop_signal = asyncio.Event()
         self._not_before = self._last_cut = 0.0
-        self._answers = self._given_up = self._denied = self._probes = 0
+        self._answers = self._given_up = self._denied = 0
+        self._probes = 0
+        """So many single requests have failed since the outage began."""
         self._has_cached = False
         self._failing: set[object] = set()
         self._down_since: float | None = None
@@ -73,7 +75,9 @@ class Pace:
                     self._note_failure(request, started)
                 # Neither an outage nor a rate limit that lets other requests through is this request's fault.
                 excused = self._down_since is not None or (error.rate_limited and self._answers > answers)
-                failures, answers = failures + (not excused or not self.retries), self._answers
+                if not excused or self.retries == 0:
+                    failures += 1
+                answers = self._answers
                 if failures > self.retries:
                     self._note_given_up(error)
                     raise SampleFailed(f"{error} (after {failures} attempts)", lasting=False) from None
@@ -94,7 +98,8 @@ class Pace:
             await self._sleep(wait)
 
     async def _enter(self) -> None:
-        self._queue.append(turn := asyncio.get_running_loop().create_future())
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
         self._admit()
         try:
             await turn
@@ -110,7 +115,8 @@ class Pace:
     def _admit(self) -> None:
         alone = self._down_since is not None or (self.alone_until_answered and not self._answers)
         while self._queue and self._active < (1 if alone else int(self._allowed)):
-            if not (turn := self._queue.popleft()).cancelled():
+            turn = self._queue.popleft()
+            if not turn.cancelled():
                 self._active += 1
                 turn.set_result(None)
 

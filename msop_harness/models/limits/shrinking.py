@@ -11,9 +11,9 @@ from msop_harness.base.errors import SampleFailed
 from msop_harness.core.backend import ImageLimits
 from msop_harness.core.request import Request
 from msop_harness.images.image import Image, encodings, kept
-from msop_harness.images.pdf_pages import Pdf
+from msop_harness.images.pdf import Pdf
 from msop_harness.images.pixels import saved
-from msop_harness.images.prepared import Made, Scratch
+from msop_harness.images.prepared import Encoded, Scratch
 
 from .misfits import pdf_bytes_fault
 
@@ -23,7 +23,7 @@ _Size = tuple[int, int]
 
 
 async def fitted(request: Request, limits: ImageLimits | None, scratch: Scratch) -> tuple[Request, dict[str, JSON]]:
-    """The request to send, and what to record of the change. Its images have been loaded."""
+    """Return the request to send, and what to record of the change. Its images have been loaded."""
     if not limits or not (images := request.images):
         return request, {}
     if fault := pdf_bytes_fault(request, limits):
@@ -37,12 +37,14 @@ async def fitted(request: Request, limits: ImageLimits | None, scratch: Scratch)
     for number, (image, data) in enumerate(zip(images, sent, strict=True), 1):
         if isinstance(image, Pdf):
             continue
-        size = (data is kept(image).plain and kept(image).plain_size) or _size(data)
+        known_size = kept(image).ready_size if data is kept(image).ready_jpeg else None
+        size = known_size or _size(data)
         longest = _longest_edge(size, edge, limits.get("patches", math.inf))
         if longest < max(size) or len(data) > most_bytes:
-            made = await scratch.made((image.digest, longest, most_bytes), partial(_shrunk, image, longest, most_bytes))
-            smaller[image] = Image(image.name, partial(bytes, new := made[0]))
-            encodings(smaller[image])[limits.get("image_size")] = made
+            shrink = partial(_shrunk, image, longest, most_bytes)
+            new, media_type, _ = await scratch.encoded((image.digest, longest, most_bytes), shrink)
+            smaller[image] = Image(image.name, partial(bytes, new))
+            encodings(smaller[image])[limits.get("image_size")] = new, media_type
             changes.append({"image": number, "from": [*size], "to": [*_size(new)], "bytes": [len(data), len(new)]})
     if not changes:
         return request, {}
@@ -61,7 +63,7 @@ def with_images(request: Request, others: Mapping[Image, Image]) -> Request:
 
 
 def _share(request: Request, sent: list[bytes], limits: ImageLimits) -> float:
-    """The most bytes of one image with which all fit. Small images leave the rest of their share to the others."""
+    """Return the most bytes that each image may have if all are to fit. Small ones leave the rest to others."""
     room = limits.get("request_bytes", math.inf) * 3 / 4
     if sum(map(len, sent)) < room / 4:
         return math.inf
@@ -76,7 +78,7 @@ def _share(request: Request, sent: list[bytes], limits: ImageLimits) -> float:
 
 
 def _size(data: bytes) -> _Size:
-    """From the header. Pillow's own `open` would warn of a large image that has passed our limit."""
+    """Read the size from the header. Pillow's own `open` would warn of a large image that we have accepted."""
     from PIL import JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
     readers = {b"\xff": JpegImagePlugin.JpegImageFile, b"\x89": PngImagePlugin.PngImageFile}
@@ -90,7 +92,7 @@ def _longest_edge(size: _Size, edge: float, patches: float) -> int:
     return longest
 
 
-def _shrunk(image: Image, longest: int, most_bytes: float) -> Made:
+def _shrunk(image: Image, longest: int, most_bytes: float) -> Encoded:
     """Where bytes are the trouble, JPEG comes before fewer pixels, as it costs small print less."""
     data, media_type = image.encode(longest)
     while len(data) > most_bytes:
@@ -101,4 +103,4 @@ def _shrunk(image: Image, longest: int, most_bytes: float) -> Made:
                 raise SampleFailed(
                     f"{image.name}: the request is past the provider's limit on size. Send fewer images."
                 )
-    return data, media_type
+    return Encoded(data, media_type)

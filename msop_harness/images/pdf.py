@@ -10,13 +10,14 @@ from .image import Image
 
 
 class Pdf(Image):
-    """Stands in a request in place of its pages. `encode` gives a PDF that has only those."""
+    """This stands in a request in place of some pages. `encode` gives a PDF that has only those."""
 
     def __init__(
         self, file: Path, pages: Sequence[int], read: Callable[[Sequence[int]], bytes], file_digest: Callable[[], str]
     ) -> None:
+        noun = "pages" if len(pages) > 1 else "page"
         super().__init__(
-            f"{file}, {len(pages)} page{'s' * (len(pages) > 1)} as a PDF", partial(read, pages),
+            f"{file}, {len(pages)} {noun} as a PDF", partial(read, pages),
             digest=lambda: digest(["pdf", file_digest(), pages]), file=file, page=pages[0],
         )  # fmt: skip
         self.pages = pages
@@ -27,4 +28,4 @@ class Pdf(Image):
 
 class PdfPage(Image):
     as_pdf: Callable[[Sequence[int]], Pdf]
-    """Gives the pages of its file that have these numbers."""
+    """This returns the pages of the same file that have these numbers."""
