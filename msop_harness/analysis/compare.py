@@ -1,7 +1,6 @@
 """Paired differences between rows, and what the constraint did."""
 
 import operator
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,13 +9,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from msop_harness.store import explanations
 from msop_harness.store.comparisons import Ablation, Comparison, Difference, Unpaired
 from msop_harness.store.naming import label
 from msop_harness.store.results import Row
 
-from .row_scores import Floats, Indices, RowScores
+from .row_scores import ANSWERED, Indices, RowScores
 from .statistics import bootstrap, sequences
-from .statistics.ratios import difference, holm, paired_p
+from .statistics.ratios import Floats, difference, holm, paired_p
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,23 @@ class Pair:
     def where(self, kept: NDArray[np.bool_]) -> "Pair":
         return Pair(self.a, self.b, self.in_a[kept], self.in_b[kept])
 
-    def both(self, *statuses: str) -> "Pair":
-        return self.where(self.a.having(*statuses)[self.in_a] & self.b.having(*statuses)[self.in_b])
+    def swapped(self) -> "Pair":
+        return Pair(self.b, self.a, self.in_b, self.in_a)
+
+    def answered(self) -> "Pair":
+        """Keep the answers that the model itself gave in both rows."""
+        return self.where(self.a.having(*ANSWERED)[self.in_a] & self.b.having(*ANSWERED)[self.in_b])
+
+    def validity(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        return self.a.counts("schema_valid")[self.in_a, 0] > 0, self.b.counts("schema_valid")[self.in_b, 0] > 0
 
     @property
     def is_sequential(self) -> bool:
         return bool(self.a.row.until or self.b.row.until)
 
     def _sequence(self, figure: str) -> sequences.ConfidenceSequence:
-        (a, b), share = self.counts(figure), self.a.row.is_share(figure)
-        bounded = share and all(sequences.is_bounded(each, self.a.row.repeats) for each in (a, b))
-        return sequences.ConfidenceSequence(b, a, bounded=bounded, share=share)
+        a, b = self.counts(figure)
+        return sequences.sequence_of(b, a, repeats=self.a.row.repeats, share=self.a.row.is_share(figure))
 
     def delta(self, figure: str) -> Difference:
         if reduce := self.a.reducers.get(figure):
@@ -74,7 +80,7 @@ class Pair:
 def compare(
     rows: Sequence[RowScores], ranked: Mapping[str, Sequence[str]]
 ) -> tuple[list[Comparison], list[Ablation], list[Unpaired]]:
-    """Every two rows of a task on its `ranked` figures, and related rows on their other headline figures too."""
+    """Compare every two rows of a task on its `ranked` figures, and related rows on all their headline figures."""
     comparisons, ablations, unpaired = [], [], []
     related = set(_related(rows))
     for i, j in combinations(range(len(rows)), 2):
@@ -93,9 +99,7 @@ def compare(
                 comparisons.append(Comparison(a=i, b=j, p=pair.p(figure), **dict(found)))
         if is_ablation(rows[i], rows[j]):
             free_first = rows[i].row.decoding == "free"
-            ablations.append(
-                _ablation(pair, i, j) if free_first else _ablation(Pair(pair.b, pair.a, pair.in_b, pair.in_a), j, i)
-            )
+            ablations.append(_ablation(pair, i, j) if free_first else _ablation(pair.swapped(), j, i))
     families: dict[tuple[str, str], list[Comparison]] = {}
     for each in comparisons:
         families.setdefault((rows[each.a].row.task, each.metric), []).append(each)
@@ -106,7 +110,7 @@ def compare(
 
 
 def values_figure(row: Row) -> str | None:
-    """The figure that tells how right a valid answer is, if the row has that and `schema_valid`."""
+    """Name the figure that tells how right a valid answer is, if the row has that and `schema_valid`."""
     figure = next((each for each in row.figures if each in ("value_f1", "field_match")), None)
     return figure if "schema_valid" in row.figures else None
 
@@ -117,7 +121,7 @@ def is_ablation(a: RowScores, b: RowScores) -> bool:
 
 
 def _related(rows: Sequence[RowScores]) -> Iterator[tuple[int, int]]:
-    """A task's rows that differ in one factor; and all rows of two models that were never asked in the same way."""
+    """Rows are related if they differ in one factor, or if their models were never asked in the same way."""
     ways: dict[tuple[str, str], set[tuple[str, str]]] = {}
     for each in rows:
         ways.setdefault((each.row.task, each.row.model), set()).add((each.row.strategy, each.row.decoding))
@@ -129,44 +133,27 @@ def _related(rows: Sequence[RowScores]) -> Iterator[tuple[int, int]]:
                 yield i, j
 
 
-def incomparable(a: Row, b: Row) -> str | None:
-    """Why the two do not measure the same thing, if so."""
-    if a.task_version != b.task_version:
-        return f"their task versions differ ({a.task_version} and {b.task_version})"
-    if a.data.digest != b.data.digest:
-        return "their data differ: a sample, target or schema was added, removed or changed"
-    for ours, theirs in zip(a.scoring, b.scoring, strict=False):
-        if ours.name == theirs.name and ours.revision != theirs.revision:
-            older, newer = (a, b) if ours.revision < theirs.revision else (b, a)
-            command = ["msop-harness", "score", "--tasks", newer.task_origin or newer.task, "--predictions"]
-            return (
-                f"different revisions of {ours.name} scored them ({ours.revision} and {theirs.revision}). "
-                f"Score the older answers again: {shlex.join([*command, older.folder or 'RUN_DIR'])}"
-            )
-    if a.scoring != b.scoring:
-        return "their metrics, or the settings of those, differ"
-    return None
-
-
 def pair_up(a: RowScores, b: RowScores) -> Pair | str:
-    """The pair, or why there can be none."""
-    if reason := incomparable(a.row, b.row):
+    """Pair the answers that both rows have, or say why the rows cannot be paired."""
+    if reason := explanations.incomparable(a.row, b.row):
         return reason
     if a.faults or b.faults:
-        return "the figures of one of them are not the model's"
-    in_b = {(item.sample, item.repeat): index for index, item in enumerate(b.items) if item.status != "failed"}
+        return explanations.ONE_IS_FAULTY
+    in_b = {
+        (answer.sample, answer.repeat): index for index, answer in enumerate(b.answers) if answer.status != "failed"
+    }
     shared = []
-    for index, item in enumerate(a.items):
-        if item.status != "failed" and (other := in_b.get((item.sample, item.repeat))) is not None:
-            if item.images and (images := b.items[other].images) and item.images != images:
-                return f"their data differ: sample {item.sample[1]} has another image"
+    for index, answer in enumerate(a.answers):
+        if answer.status != "failed" and (other := in_b.get((answer.sample, answer.repeat))) is not None:
+            if answer.images and (images := b.answers[other].images) and answer.images != images:
+                return explanations.other_image(answer.sample[1])
             shared.append((index, other))
-    return Pair(a, b, *np.array(shared, dtype=np.intp).T) if shared else "no sample was answered in both"
+    return Pair(a, b, *np.array(shared, dtype=np.intp).T) if shared else explanations.NO_SHARED_SAMPLE
 
 
 def _ablation(pair: Pair, free: int, constrained: int) -> Ablation:
     """`pair.a` is free. An answer that a backend refused to make is counted apart, not as broken."""
-    asked = pair.both("ok", "truncated", "refused")
+    asked = pair.answered()
     answers = len(asked.in_a)
     found = Ablation(free=free, constrained=constrained, answers=answers, unsupported=len(pair.in_a) - answers)
     if not answers:
@@ -174,8 +161,7 @@ def _ablation(pair: Pair, free: int, constrained: int) -> Ablation:
     if found.unsupported:
         found.supported = [asked.delta(figure) for figure in pair.a.row.headline]
     if figure := values_figure(pair.a.row):
-        before = pair.a.counts("schema_valid")[asked.in_a, 0] > 0
-        after = pair.b.counts("schema_valid")[asked.in_b, 0] > 0
+        before, after = asked.validity()
         found.repaired, found.broken = int((~before & after).sum()), int((before & ~after).sum())
         found.both_valid = asked.where(before & after).delta(figure) if (before & after).any() else None
 

@@ -1,20 +1,19 @@
 """Correlate models' scores with their scores on other benchmarks."""
 
-import csv
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from msop_harness.base.errors import InputError
-from msop_harness.base.files import read_text
+from msop_harness.data.benchmark_scores import read_benchmark_scores
 from msop_harness.store.results import Correlation, Interval, Result
 
 from .statistics.ratios import Z
 
 
 def correlate(results: Sequence[Result], path: Path) -> list[Correlation]:
-    """For each task, strategy, decoding, headline figure and column of the file: over the models in both."""
-    benchmarks = _read(path)
+    """Correlate each headline figure of each task, strategy and decoding with each column of the file."""
+    benchmarks = read_benchmark_scores(path)
     listed = {model for scores in benchmarks.values() for model in scores}
     series: dict[tuple[str, ...], dict[str, float]] = {}
     for row in results:
@@ -48,7 +47,7 @@ def correlate(results: Sequence[Result], path: Path) -> list[Correlation]:
 
 
 def _coefficients(x: list[float], y: list[float]) -> list[Interval]:
-    """Pearson's and Spearman's, with Fisher's intervals; for Spearman's, with Bonett and Wright's variance."""
+    """Give Pearson's and Spearman's, with Fisher's intervals. Spearman's has Bonett and Wright's variance."""
     from scipy import stats
 
     if len(set(x)) == 1 or len(set(y)) == 1:
@@ -64,31 +63,3 @@ def _fisher(r: float, n: int, variance: float) -> Interval:
         return Interval(value=r, low=None, high=None)
     half = Z * math.sqrt(variance / (n - 3))
     return Interval(value=r, low=math.tanh(math.atanh(r) - half), high=math.tanh(math.atanh(r) + half))
-
-
-def _read(path: Path) -> dict[str, dict[str, float]]:
-    lines = read_text(path).splitlines()
-    first = next((line for line in lines if line.strip()), "")
-    separator = max(",;\t", key=first.count)
-    rows = [(n, row) for n, row in enumerate(csv.reader(lines, delimiter=separator), 1) if any(map(str.strip, row))]
-    header = [name.strip() for name in rows[0][1]] if rows else []
-    if len(header) < 2 or len(set(header)) < len(header):
-        raise InputError(f"{path}: the first line must be a header of different names, such as model,MMMU,BFCL")
-    benchmarks: dict[str, dict[str, float]] = {name: {} for name in header[1:]}
-    seen = set()
-    for number, (model, *cells) in rows[1:]:
-        if len(cells) >= len(header) or model.strip() in seen:
-            raise InputError(f"{path}, line {number}: give each model one line, and put a name with a comma in quotes.")
-        seen.add(model.strip())
-        for name, cell in zip(header[1:], cells, strict=False):
-            if cell.strip():
-                try:
-                    score = float(cell.strip().removesuffix("%").replace(",", "." if separator == ";" else ","))
-                except ValueError:
-                    score = math.nan
-                if not math.isfinite(score):
-                    raise InputError(
-                        f"{path}, line {number}, {name}: {cell!r} is no number. Leave an unknown score empty."
-                    )
-                benchmarks[name][model.strip()] = score
-    return benchmarks

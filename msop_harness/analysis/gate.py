@@ -16,8 +16,9 @@ from msop_harness.store.results import Row
 
 from .compare import Pair
 from .options import is_validity
-from .row_scores import RIGHT, RowScores
+from .row_scores import RowScores
 from .statistics.ratios import ALPHA, Floats, holm, paired_p
+from .verdicts import RIGHT
 
 POWER = 0.8
 
@@ -54,7 +55,7 @@ class GatedRow:
     """For each answer, a hash that is equal for two uses of one cached call."""
 
     def add(self, record: Record) -> None:
-        index = len(self.scores.items)
+        index = len(self.scores.answers)
         for path, (verdict, *_) in record.fields.items():
             counts = self.fields[general_path(path)]
             wrong, total = counts.get(index, (0, 0))
@@ -160,7 +161,7 @@ def _field_tests(pair: Pair, before: GatedRow, now: GatedRow) -> Iterator[Regres
     for path in before.fields | now.fields:
         sides = []
         for side, indices in ((before, pair.in_a), (now, pair.in_b)):
-            counts = np.zeros((len(side.scores.items), 2))
+            counts = np.zeros((len(side.scores.answers), 2))
             for index, own in side.fields.get(path, {}).items():
                 counts[index] = own
             sides.append(np.stack([np.bincount(owners, column) for column in counts[indices].T], axis=1))
@@ -180,7 +181,7 @@ def _test(
     before, now = (float(np.divide(*side.sum(axis=0))) for side in (a, b))
     return RegressionTest(
         full_name(pair.b.row), name, is_field, unit, before, now, p,
-        worse=[pair.a.items[index].sample[1] for index in firsts[order]], better=int((changes > 0).sum()),
+        worse=[pair.a.answers[index].sample[1] for index in firsts[order]], better=int((changes > 0).sum()),
         samples=int(counted.sum()), noise=noise,
     )  # fmt: skip
 

@@ -26,7 +26,7 @@ class ReportOptions:
     def of(
         cls, figures: str | Sequence[str] | None, layout: str | None, *, published: bool, details: bool
     ) -> "ReportOptions":
-        """From the flags of `report`. Quoted rows stand in the paper's layout."""
+        """Read the flags of `report`. `published` implies the paper's layout, as quoted rows stand in that."""
         if layout not in (None, "paper"):
             raise InputError(f"layout: there is no layout {layout!r}. Give 'paper', or none.")
         given = [figures] if isinstance(figures, str) else figures or []
@@ -46,7 +46,7 @@ class ReportOptions:
             )
 
     def columns(self, rows: Collection[Row]) -> list[str]:
-        """For one task's rows. The first decides which row is best."""
+        """Choose the figures that one task's rows show. The first decides which row is best."""
         known = {figure for row in rows for figure in row.figures}
         if asked := [figure for figure in self.figures if figure in known]:
             return asked
@@ -56,7 +56,7 @@ class ReportOptions:
         return list(dict.fromkeys([*first[:1], *figures]))
 
     def ranked(self, rows: Collection[Row]) -> list[str]:
-        """The figures on which every two of a task's rows are compared. A count is no measure of merit."""
+        """Choose the figures on which every two of a task's rows are compared. A count is no measure of merit."""
         known = {figure for row in rows for figure in row.figures if not figure.startswith("num_")}
         papers = [figure for table in layout_of(rows).tables for figure in table.columns] if self.paper else []
         return [figure for figure in dict.fromkeys([*self.columns(rows), *papers]) if figure in known]
@@ -67,7 +67,7 @@ def is_validity(figure: str) -> bool:
 
 
 def layout_of(rows: Collection[Row]) -> Layout:
-    """That of the first row that has one."""
+    """Give the task file's key `report`, from the first row that has one."""
     for row in rows:
         if written := row.resolved_task.get("report"):
             try:

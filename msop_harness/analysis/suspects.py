@@ -11,32 +11,38 @@ from msop_harness.store.confidence import Suspect
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 
+from .verdicts import RIGHT
+
 _Place = tuple[str, str, str, str]
 """A task, an id, a path and the target there."""
 
 
 def suspects(rows: Sequence[Row], records: Callable[[], Iterable[tuple[Record, bytes]]]) -> list[Suspect]:
-    """The likeliest first: by how many more models agree than side with the target, then by how good they are there."""
+    """They are sorted by how many more models agree than side with the target, then by those models' accuracy."""
     names: dict[str, str] = {}
-    witnesses = [names.setdefault(_witness(row), row.names["model"]) for row in rows]
+    voters = [names.setdefault(_model_key(row), row.names["model"]) for row in rows]
     if len(names) < 2:
         raise InputError("--suspects needs rows of two different models or more. Add another model's run folder.")
     votes: defaultdict[tuple[_Place, str], dict[str, JSON]] = defaultdict(dict)
     outcomes: Counter[tuple[str, str, str, bool]] = Counter()
     for record, _ in records():
-        for path, (verdict, target, answer, *_) in record.fields.items() if record.parsed else ():
-            right = verdict in ("match", "close")
-            outcomes[witnesses[record.row], record.task, general_path(path), right] += 1
+        if not record.parsed:
+            continue
+        for path, (verdict, target, answer, *_) in record.fields.items():
+            right = verdict in RIGHT
+            outcomes[voters[record.row], record.task, general_path(path), right] += 1
             if not right and not (verdict == "missing" and record.status != "ok"):
                 place = record.task, record.id, path, json.dumps(target)
-                votes[place, _plain(answer)].setdefault(witnesses[record.row], answer)
+                votes[place, _normalised(answer)].setdefault(voters[record.row], answer)
     agreed = [(place, models) for (place, _), models in votes.items() if len(models) > 1]
     against: dict[_Place, dict[str, None]] = {place: {} for place, _ in agreed}
     samples = {place[:2] for place in against}
     for record, _ in records():
-        for path, (verdict, target, *_) in record.fields.items() if (record.task, record.id) in samples else ():
-            if verdict in ("match", "close"):
-                against.get((record.task, record.id, path, json.dumps(target)), {})[witnesses[record.row]] = None
+        if (record.task, record.id) not in samples:
+            continue
+        for path, (verdict, target, *_) in record.fields.items():
+            if verdict in RIGHT:
+                against.get((record.task, record.id, path, json.dumps(target)), {})[voters[record.row]] = None
 
     def accuracy(model: str, each: Suspect) -> float:
         right, wrong = (outcomes[model, each.task, general_path(each.path), side] for side in (True, False))
@@ -57,14 +63,14 @@ def suspects(rows: Sequence[Row], records: Callable[[], Iterable[tuple[Record, b
     return sorted(found, key=likelihood, reverse=True)
 
 
-def _witness(row: Row) -> str:
-    """The same for one model under any backend, settings, strategy or name."""
+def _model_key(row: Row) -> str:
+    """The key is the same for one model under any backend, settings, strategy or name."""
     identity = row.model_identity
     name = str(identity.get("name") or row.names["model"])
     return name if name.startswith("/") else name.rpartition("/")[2].casefold()
 
 
-def _plain(value: JSON) -> str:
+def _normalised(value: JSON) -> str:
     if isinstance(value, str):
         return "".join(value.casefold().split())
     return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, sort_keys=True)

@@ -17,16 +17,16 @@ from msop_harness.store.confidence import Acceptance, Confidence
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 
-from .statistics.ratios import Floats
+from .statistics.ratios import ALPHA, Floats
+from .verdicts import RIGHT
 
 GRID = np.array([*np.arange(50) / 50, 0.99, 0.995, 0.999, 0.9999, 1])
 """The thresholds that are tried. They are fixed beforehand, so that Bonferroni's correction covers the choice."""
-_ALPHA = 0.05 / len(GRID)
+_ALPHA = ALPHA / len(GRID)
 _MOST_PATHS = 100
-_RIGHT = ("match", "close")
 _SIZES = np.unique(np.geomspace(1, 10**6, 600).astype(int))
 _NEVER = -1.0
-"""Stands for an unknown confidence, which passes no threshold."""
+"""This stands for an unknown confidence, which passes no threshold."""
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Confidences:
             else:
                 self.values.extend((found, is_right))
         self.scored.update(map(general_path, record.fields))
-        wrong = {general_path(path) for path, (verdict, *_) in record.fields.items() if verdict not in _RIGHT}
+        wrong = {general_path(path) for path, (verdict, *_) in record.fields.items() if verdict not in RIGHT}
         for path, share in least.items():
             if path in self.paths or len(self.paths) < _MOST_PATHS:
                 self.paths.setdefault(path, array("d")).extend((share, path not in wrong))
@@ -103,11 +103,11 @@ def _is_right(record: Record) -> bool:
     else:
         is_whole = record.parsed and bool(record.fields)
     # `full_match` charges nothing for an invented value, but a document that has one is wrong.
-    return is_whole and all(verdict in _RIGHT for verdict, *_ in record.fields.values())
+    return is_whole and all(verdict in RIGHT for verdict, *_ in record.fields.values())
 
 
 def _may_be_own_label(record: Record, row: Row) -> bool:
-    """Whether a model wrote the target, nobody has reviewed it, and that model is not known to be another."""
+    """It may be if a model wrote the target, nobody has reviewed it, and that model is not known to be another."""
     labelling, authors = record.metadata.get("labelling"), record.metadata.get("labelled_by") or []
     if labelling == "reviewed" or not (authors or labelling == "model-labelled"):
         return False
@@ -117,7 +117,7 @@ def _may_be_own_label(record: Record, row: Row) -> bool:
 
 
 def _bare_name(model: object) -> str:
-    """Without its backend, its publisher and its settings."""
+    """Strip a model's name of its backend, its publisher and its settings."""
     return re.split("[:/]", str(model).partition(",")[0])[-1].casefold()
 
 
@@ -146,16 +146,17 @@ def _columns(pairs: array[float]) -> tuple[Floats, NDArray[np.bool_]]:
 
 
 def _accepted(confidence: Floats, right: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """At each threshold, how many pass, and how many of those are wrong."""
+    """Count how many pass at each threshold, and how many of those are wrong."""
     passed, wrong = (len(each) - np.searchsorted(np.sort(each), GRID) for each in (confidence, confidence[~right]))
     return passed, wrong
 
 
 def _needed(accepted: NDArray[np.intp], wrong: NDArray[np.intp], samples: int, max_error: float) -> int | None:
-    """If each threshold went on accepting the same share, with the same share wrong."""
+    """Estimate the samples that would show a threshold, if each went on accepting the same share at the same error."""
     totals = []
     for passed, errors in set(zip(accepted.tolist(), wrong.tolist(), strict=True)):
         if errors < max_error * passed:
             enough = special.bdtr(np.ceil(_SIZES * errors / passed), _SIZES, max_error) <= _ALPHA
-            totals += [int(np.ceil(size * samples / passed)) for size in _SIZES[enough][:1]]
+            if enough.any():
+                totals.append(int(np.ceil(_SIZES[enough][0] * samples / passed)))
     return max(min(totals), samples + 1) if totals else None

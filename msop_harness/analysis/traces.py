@@ -1,4 +1,4 @@
-"""Sum a row's traces."""
+"""Sum a row's traces, which tell how often the constraint's mask overrode the model."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from msop_harness.analysis.row_scores import RIGHT
+from msop_harness.analysis.verdicts import RIGHT
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.escape import printable
 from msop_harness.base.paths import ROOT
@@ -26,10 +26,10 @@ class Samples:
         self._showcase, self._folder, self._numbers = showcase, folder, numbers
         self._fields = {path: place for place, path in enumerate(showcase.fields)}
         places: dict[Key, list[tuple[int, int]]] = {key: [] for key in showcase.chosen}
-        for row, answers in enumerate(showcase.rows):
-            for index, item in enumerate(answers.items):
-                if item.sample in places and item.repeat < _MAX_REPEATS:
-                    places[item.sample].append((row, index))
+        for row, scores in enumerate(showcase.rows):
+            for index, answer in enumerate(scores.answers):
+                if answer.sample in places and answer.repeat < _MAX_REPEATS:
+                    places[answer.sample].append((row, index))
         self._places = places
         self._images: dict[Key, tuple[list[str], list[str]]] = {}
         self._prompts: set[str | None] = set()
@@ -44,7 +44,7 @@ class Samples:
             yield key, self._folder.records_at([self._showcase.rows[row].offsets[index] for row, index in own])
 
     def wanted(self) -> dict[Key, list[str]]:
-        """The digests of the pictures to make. If there are too many, the longest documents lose their last pages."""
+        """List the pictures to make, by digest. If there are too many, the longest documents lose their last pages."""
         turns = zip_longest(*([(key, each) for each in own] for key, (own, _) in self._images.items()))
         wanted = {key: list(noted) for key, (_, noted) in self._images.items()}
         for key, digest in [*filter(None, chain.from_iterable(turns))][:MAX_PICTURES]:
@@ -52,7 +52,7 @@ class Samples:
         return wanted
 
     def data(self, room: int) -> dict[str, JSON]:
-        """In about `room` bytes. A sample brings its first thumbnail, and its others follow while there is room."""
+        """Fill about `room` bytes. A sample brings its first thumbnail, and its others follow while there is room."""
         counts: Counter[bytes] = Counter()
         for traits, own in self._showcase.samples.items():
             counts[to_json(self._traits(traits))] += len(own)
@@ -118,7 +118,7 @@ class Samples:
 
 
 def bytes_of(value: JSON) -> int:
-    """In the page, where each `<` is escaped."""
+    """Count the bytes that it takes in the page, where each `<` is escaped."""
     return len(encoded := to_json(value)) + 5 * encoded.count(b"<")
 
 
@@ -169,7 +169,7 @@ def _value(value: JSON) -> str:
 
 
 def _marked(record: Record) -> list[JSON]:
-    """The raw text in pieces: plain ones, and between them each token that the mask forced, with what was wanted."""
+    """Split the raw text at each token that the mask forced. That token comes with the one that was wanted."""
     text, position = (record.generation or "")[:_MAX_TEXT], 0
     pieces: list[JSON] = []
     for each in record.trace.overrides if record.trace else ():

@@ -12,13 +12,13 @@ from msop_harness.analysis.row_scores import RowScores
 
 MAX_SAMPLES = 300
 _MOST_FIELDS, _FIELDS_WITH_EXAMPLES = 60, 20
-"""For each task, those that are most often wrong."""
+"""The page filters on, and has examples of, so many of each task's fields that are most often wrong."""
 Key = tuple[str, str]
 
 
 class Traits(NamedTuple):
     row: int
-    """Counts the rows that have lines."""
+    """The row's number among those that have lines in samples.jsonl."""
     status: str
     errors: tuple[str, ...]
     wrong: tuple[str, ...]
@@ -33,27 +33,32 @@ class Showcase:
         self._effects = _effects(rows)
         self.samples: defaultdict[Traits, list[Key]] = defaultdict(list)
         """The sample of each answer with these traits."""
-        for number, answers in enumerate(rows):
-            for index, item in enumerate(answers.items):
-                self.samples[self.traits(number, index)].append(item.sample)
-        wrong: dict[str, Counter[str]] = {answers.row.task: Counter() for answers in rows}
+        for number, scores in enumerate(rows):
+            for index, answer in enumerate(scores.answers):
+                self.samples[self.traits(number, index)].append(answer.sample)
+        wrong: dict[str, Counter[str]] = {scores.row.task: Counter() for scores in rows}
         for traits, samples in self.samples.items():
             wrong[samples[0][0]].update(dict.fromkeys(traits.wrong, len(samples)))
         self._commonest = {task: [path for path, _ in own.most_common(_MOST_FIELDS)] for task, own in wrong.items()}
         self.fields = list(dict.fromkeys(chain.from_iterable(self._commonest.values())))
-        """Those that the page can filter on."""
+        """The fields that the page can filter on."""
         self.chosen = self._chosen(pictured)
 
     def traits(self, row: int, index: int) -> Traits:
-        item = self.rows[row].items[index]
-        return Traits(row, item.status, item.errors + item.unpaired, item.wrong, self._effects[row].get(index, ()))
+        answer = self.rows[row].answers[index]
+        return Traits(
+            row, answer.status, answer.errors + answer.unpaired, answer.wrong, self._effects[row].get(index, ())
+        )
 
     def _chosen(self, pictured: set[str] | None) -> list[Key]:
         """When not all fit, each row's statuses, errors and effects take turns, the rarest first. Then come fields."""
         keys = set(chain.from_iterable(self.samples.values()))
         if len(keys) > MAX_SAMPLES and pictured is not None:
-            items = chain.from_iterable(answers.items for answers in self.rows)
-            keys = keys - {item.sample for item in items if item.images and item.images[:16] not in pictured} or keys
+            answers = chain.from_iterable(scores.answers for scores in self.rows)
+            keys = (
+                keys - {answer.sample for answer in answers if answer.images and answer.images[:16] not in pictured}
+                or keys
+            )
         rank = {
             key: place for place, key in enumerate(sorted(keys, key=lambda key: (zlib.crc32(ascii(key).encode()), key)))
         }
@@ -74,16 +79,15 @@ class Showcase:
 
 
 def _effects(rows: Sequence[RowScores]) -> list[dict[int, tuple[str, ...]]]:
-    """For each row, by the places of its answers."""
+    """Give what the constraint did to each answer, by its row and its index there."""
     effects: list[dict[int, tuple[str, ...]]] = [{} for _ in rows]
     for (i, free), (j, constrained) in permutations(enumerate(rows), 2):
         if free.row.decoding != "free" or not is_ablation(free, constrained):
             continue
         if isinstance(pair := pair_up(free, constrained), str) or not (figure := values_figure(free.row)):
             continue
-        pair = pair.both("ok", "truncated", "refused")
-        before = free.counts("schema_valid")[pair.in_a, 0] > 0
-        after = constrained.counts("schema_valid")[pair.in_b, 0] > 0
+        pair = pair.answered()
+        before, after = pair.validity()
         a, b = free.counts(figure)[pair.in_a], constrained.counts(figure)[pair.in_b]
         worse = b[:, 0] * a[:, 1] < a[:, 0] * b[:, 1]
         for effect, mask in (("broken", before & ~after), ("repaired", ~before & after), ("worse", worse)):

@@ -1,6 +1,7 @@
 """Pictures for the page's samples: a thumbnail within it and, while the budget lasts, the image beside it."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -29,7 +30,7 @@ Wanted = Mapping[tuple[str, str], Sequence[str]]
 def thumbnails(
     samples: Iterable[tuple[str, Sample]], noted: Mapping[str | None, Image], wanted: Wanted
 ) -> Iterator[Picture]:
-    """Of each wanted image, which is a sample's own or among the `noted`. `samples` come with their tasks' names."""
+    """Picture each wanted image, which is a sample's own or among the `noted`. `samples` come with their tasks."""
     left, room = set(chain.from_iterable(wanted.values())), BUDGET
     are_many = len(left) > _FEW
     shown = (sample for task, sample in samples if (task, sample.id) in wanted)
@@ -51,7 +52,7 @@ def thumbnails(
 
 
 def cleaned(data: bytes) -> bytes:
-    """A picture of another run folder, without the metadata that older ones kept. It is empty if it is damaged."""
+    """Strip another run folder's picture of the metadata that older ones kept. A damaged one becomes empty."""
     try:
         return Image("a run's picture", partial(bytes, data)).encode()[0]
     except SampleFailed:
@@ -68,7 +69,7 @@ def _thumbnail(data: bytes, *, readable: bool) -> bytes:
         # A JPEG is decoded at a half, a quarter or an eighth of its size, which costs far less than resampling.
         picture.draft(None, _fitted(picture.size, EDGE // 2 if readable else _SMALL_EDGE))
         picture.load()
-        if (factor := -(-max(picture.size) // (EDGE if readable else 2 * _SMALL_EDGE))) > 1:
+        if (factor := math.ceil(max(picture.size) / (EDGE if readable else 2 * _SMALL_EDGE))) > 1:
             return _within_limit(picture.reduce(factor))
         return _within_limit(picture)
     except OSError:  # Damage that only decoding finds must not cost the run its results.

@@ -52,10 +52,10 @@ class Ranking(Stored):
     task: str
     figure: str
     best: int
-    """Of the complete rows that cover the most samples, if there are any."""
+    """The best is chosen among the complete rows that cover the most samples, if there are any."""
     indistinct: list[int]
-    """Those that the test cannot tell from it, which does not show that they are as good."""
+    """The rows that are not significantly different from the best, which does not show that they are as good."""
     worse: list[int]
     better: list[int]
-    """Significantly, on the samples that they share with it. Such a row is incomplete, or covers fewer samples."""
+    """The rows that beat the best on the samples that both have. Such a row is incomplete, or covers fewer samples."""
     unpaired: list[int]

@@ -1,4 +1,4 @@
-"""The parts of results.json that say which answers can be trusted, and which targets cannot."""
+"""The parts of results.json that say which answers can be accepted unchecked, and which targets are suspect."""
 
 from msop_harness.base.codec import JSON
 
@@ -10,17 +10,17 @@ class Acceptance(Stored):
 
     samples: int
     auroc: float | None
-    """How often one that is wholly right is more confident than one that is not."""
+    """How often an answer that is wholly right is more confident than one that is not."""
     threshold: float | None
-    """The lowest at which at most `max_error` of what it accepts is wrong, with 95% confidence; null if none is."""
+    """The lowest threshold at which at most `max_error` of what it accepts is wrong, with 95% confidence, if any."""
     accepted: float
-    """The share that passes it."""
+    """The share that passes the threshold."""
     needed: int | None
     """With no threshold: about how many samples like these would show one. Null if no number would."""
 
 
 class Confidence(Acceptance):
-    """For whole documents."""
+    """What a threshold lets through of whole documents, and of each field."""
 
     max_error: float
     own_labels: int = 0

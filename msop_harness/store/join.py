@@ -12,7 +12,7 @@ from .records import Record
 from .results import Overlap, Result, Row
 
 _DECIDING = ("served_model", "dtype")
-"""Details that change answers, though no setting shows them."""
+"""These details change answers, though no setting shows them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class _Part:
         return self.folder.path.name + "".join(f" (shard {index}/{count})" for index, count in self.result.shards)
 
     def difference(self, other: "_Part") -> str | None:
-        """What shows that the two are not parts of one run, though they were set up alike."""
+        """Name what shows that the two are not parts of one run, though they were set up alike."""
         a, b = self.result, other.result
         if self.folder is other.folder:
             return "settings"
@@ -50,6 +50,8 @@ class _Part:
 
 
 class Joined:
+    """The rows and records of several run folders, numbered and named as if they were one run's."""
+
     def __init__(self, paths: Sequence[Path]) -> None:
         self.folders = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
         if not self.folders:
@@ -68,7 +70,7 @@ class Joined:
         name_apart(self.rows)
 
     def records(self) -> Iterator[tuple[Record, bytes]]:
-        """Each answer once, with its line if that still holds. Where parts overlap, the first not to fail counts."""
+        """Yield each answer once, and its line if that is unchanged. In an overlap, the first not to fail counts."""
         seen: list[set[tuple[str, int]]] = [set() for _ in self.rows]
         overlaps, failed = [0] * len(self.rows), []
         for folder in self.folders:
@@ -113,16 +115,19 @@ class Joined:
 
 def _place(part: _Part, rows: list[list[_Part]]) -> None:
     """Add it to the first of `rows` with whose parts it agrees, or else as a row of its own."""
-    found = None
+    conflict = None
     for parts in rows:
-        if not (found := next(((other, why) for other in parts if (why := part.difference(other))), None)):
+        conflict = next(((other, why) for other in parts if (why := part.difference(other))), None)
+        if conflict is None:
             parts.append(part)
             return
-    if found and part.result.shards and found[0].result.shards and found[0].folder is not part.folder:
-        raise InputError(
-            f"{found[0]} and {part} are not shards of one run of {part.result.model} on {part.result.task}: "
-            f"they differ in their {found[1]}. Run them alike, or report on them apart."
-        )
+    if conflict:
+        other, why = conflict
+        if part.result.shards and other.result.shards and other.folder is not part.folder:
+            raise InputError(
+                f"{other} and {part} are not shards of one run of {part.result.model} on {part.result.task}: "
+                f"they differ in their {why}. Run them alike, or report on them apart."
+            )
     rows.append([part])
 
 

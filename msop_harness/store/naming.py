@@ -16,7 +16,7 @@ _DEFINING = {
 
 
 def row_key(row: Row) -> str:
-    """Equal for rows that were set up alike. Each shard of `score` may have a numbered file of its own."""
+    """The key is equal for rows set up alike. Each shard of `score` may have a numbered file of its own."""
     keys = row.model_dump(include=_DEFINING, exclude={"model_identity": {"predictions"}})
     if None in row.shard_digests.get("predictions", ()):
         keys["names"]["model"] = re.sub(r"\d+(?=([-_]of[-_]\d+)?$)", "", row.names["model"])
@@ -36,21 +36,23 @@ def name_apart(rows: Sequence[Row]) -> None:
     for row in rows:
         row.names = row.names or {"model": row.model, "strategy": row.strategy}
         row.model, row.strategy = row.names["model"], row.names["strategy"]
-    _extend(rows, "model", lambda row: row.model, lambda row: row.model_settings)
-    _extend(rows, "model", lambda row: row.model, _identity)
-    _extend(rows, "strategy", lambda row: row.strategy, _strategy_settings)
-    _extend(rows, "model", label, lambda row: row.generation | {"repeats": row.repeats})
-    _extend(rows, "strategy", label, lambda row: {"prompt": row.prompt and _short(row, "prompt")})
-    _extend(rows, "strategy", label, lambda row: {"version": row.task_version, "data": _short(row, "data")})
-    _extend(rows, "strategy", label, lambda row: {"index": _short(row, "strategy_identity")})
-    _extend(rows, "strategy", label, lambda row: {"revision": max(metric.revision for metric in row.scoring)})
-    _extend(rows, "strategy", label, lambda row: {"metrics": _short(row, "scoring")})
-    _extend(rows, "model", label, lambda row: {"n": row.selection.samples})
-    _extend(rows, "model", label, lambda row: {"until": row.until and row.until.figure})
-    _extend(rows, "model", label, lambda row: {"run": row.run})
+    _add_settings(rows, "model", lambda row: row.model, lambda row: row.model_settings)
+    _add_settings(rows, "model", lambda row: row.model, _identity)
+    _add_settings(rows, "strategy", lambda row: row.strategy, _strategy_settings)
+    _add_settings(rows, "model", label, lambda row: row.generation | {"repeats": row.repeats})
+    _add_settings(rows, "strategy", label, lambda row: {"prompt": row.prompt and _short_digest(row, "prompt")})
+    _add_settings(
+        rows, "strategy", label, lambda row: {"version": row.task_version, "data": _short_digest(row, "data")}
+    )
+    _add_settings(rows, "strategy", label, lambda row: {"index": _short_digest(row, "strategy_identity")})
+    _add_settings(rows, "strategy", label, lambda row: {"revision": max(metric.revision for metric in row.scoring)})
+    _add_settings(rows, "strategy", label, lambda row: {"metrics": _short_digest(row, "scoring")})
+    _add_settings(rows, "model", label, lambda row: {"n": row.selection.samples})
+    _add_settings(rows, "model", label, lambda row: {"until": row.until and row.until.figure})
+    _add_settings(rows, "model", label, lambda row: {"run": row.run})
 
 
-def _short(row: Row, key: str) -> str:
+def _short_digest(row: Row, key: str) -> str:
     return digest(row.model_dump(include={key})[key])[:6]
 
 
@@ -64,9 +66,10 @@ def _identity(row: Row) -> dict[str, JSON]:
     }
 
 
-def _extend(
+def _add_settings(
     rows: Sequence[Row], key: str, namesakes: Callable[[Row], object], settings: Callable[[Row], dict[str, JSON]]
 ) -> None:
+    """Add to the name under `key` those `settings` in which a row differs from others with the same `namesakes`."""
     groups: dict[object, list[tuple[Row, dict[str, JSON]]]] = {}
     for row in rows:
         groups.setdefault(namesakes(row), []).append((row, settings(row)))

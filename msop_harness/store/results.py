@@ -24,12 +24,12 @@ class Scoring(Stored):
 
     name: str
     revision: int = 1
-    """Of its rules. Scores of different revisions are not compared."""
+    """The revision of its rules. Scores of different revisions are not compared."""
     settings: dict[str, JSON]
     figures: list[str]
     headline: list[str]
     scales: UnlessEmpty[dict[str, Scale]] = {}
-    """For the figures that are not plain shares."""
+    """The scale of each figure that is not a plain share."""
 
 
 class Group(Stored):
@@ -48,11 +48,11 @@ class Data(Stored):
 class Selection(Stored):
     limit: int | None = None
     seed: int | None = None
-    """Of the draw for `limit`. Null stands for the first samples."""
+    """The seed of the draw for `limit`. Null stands for the first samples."""
     samples: int = 0
-    """How many were chosen, in all shards together."""
+    """How many samples were chosen, in all shards together."""
     ids: str | None = None
-    """A digest of theirs, unless all were chosen."""
+    """A digest of the chosen ids, unless all were chosen."""
 
     def same(self, other: "Selection") -> bool:
         """Format 1 has no digest, so there the flags have to tell."""
@@ -85,7 +85,7 @@ class Row(Stored):
     strategy: str
     decoding: str
     names: dict[str, str] = {}
-    """The model's and the strategy's, before settings were added to tell them from their namesakes."""
+    """The names of the model and the strategy, before settings were added to tell them from their namesakes."""
     repeats: int
     local: bool
     run: str | None = None
@@ -102,7 +102,7 @@ class Row(Stored):
     selection: Selection = Selection()
     shards: list[tuple[int, int]]
     shard_digests: UnlessEmpty[dict[str, list[str | None]]] = {}
-    """Of every shard's `inputs` and `predictions`, as this shard found them. Null stands for what it could not read."""
+    """Digests of every shard's `inputs` and `predictions`, as this shard found them, or null where it could not."""
     missing: int = 0
     """The samples of shards that were not joined."""
     overlap: Overlap | None = None
@@ -118,7 +118,7 @@ class Row(Stored):
     strategy_identity: JSON = None
     prompt: dict[str, str | None] | None = None
     versions: dict[str, str] = {}
-    """Of libraries, and of the package of each plugin that was used."""
+    """The versions of libraries, and of the package of each plugin that was used."""
 
     @property
     def figures(self) -> list[str]:
@@ -179,7 +179,7 @@ class NoteTally(Stored):
 
 
 class Latency(Stored):
-    """Of one answer, with all its calls."""
+    """The seconds that one answer takes, with all its calls."""
 
     p50: float | None
     p95: float | None
@@ -197,7 +197,7 @@ class TraceTally(Stored):
 
     answers: int
     overridden_answers: int
-    """Those with an override of more than spacing."""
+    """The answers with an override of more than spacing."""
     tokens: int
     overrides: int
     parts: dict[str, int]
@@ -235,7 +235,7 @@ class Result(Tally, Row):
     paths: dict[str, Interval]
     by_depth: list[Part]
     depth_bins: UnlessEmpty[list[Part]] = []
-    """The same with neighbouring depths joined, where some depth has too few samples to stand alone."""
+    """`by_depth` with neighbouring depths joined, where some depth has too few samples to stand alone."""
     reasons: list[Reason]
     changes: dict[str, int]
     unenforced: dict[str, int]
@@ -263,7 +263,7 @@ class Correlation(Stored):
 
 
 class Summary(Stored):
-    """results.json."""
+    """The whole of results.json."""
 
     format: int
     results: list[Result]
@@ -271,7 +271,7 @@ class Summary(Stored):
     ablations: list[Ablation]
     unpaired: list[Unpaired]
     rankings: list[Ranking] = []
-    """One for each task and figure that the report shows. A task's first gives its verdict."""
+    """There is one for each task and figure that the report shows. A task's first gives its verdict."""
     breakdown: Breakdown | None = None
     correlations: list[Correlation] = []
     suspects: list[Suspect] | None = None

@@ -20,7 +20,7 @@ def estimate(reduce: Reduce, samples: Samples) -> Estimate:
 
 
 def difference(reduce: Reduce, a: Samples, b: Samples) -> Estimate:
-    """`b` minus `a`, on the same samples in the same order."""
+    """Estimate `b` minus `a`, on the same samples in the same order."""
     return _resampled(
         lambda chosen: _reduced(reduce, map(b.__getitem__, chosen)) - _reduced(reduce, map(a.__getitem__, chosen)),
         len(a),
@@ -28,11 +28,12 @@ def difference(reduce: Reduce, a: Samples, b: Samples) -> Estimate:
 
 
 def paired_p(reduce: Reduce, a: Samples, b: Samples) -> float:
-    """Two-sided, from random swaps of each sample's two results."""
+    """Give the two-sided p, from random swaps of each sample's two results."""
 
     def gap(swaps: Sequence[int]) -> float:
-        sides = ((pair[swap ^ side] for *pair, swap in zip(a, b, swaps, strict=True)) for side in (0, 1))
-        return abs(_reduced(reduce, next(sides)) - _reduced(reduce, next(sides)))
+        new_a = (theirs if swap else ours for ours, theirs, swap in zip(a, b, swaps, strict=True))
+        new_b = (ours if swap else theirs for ours, theirs, swap in zip(a, b, swaps, strict=True))
+        return abs(_reduced(reduce, new_a) - _reduced(reduce, new_b))
 
     seen = gap([0] * len(a))
     hits = [not gap(swaps) < seen - 1e-12 for swaps in _draws(2, len(a))]
@@ -40,7 +41,7 @@ def paired_p(reduce: Reduce, a: Samples, b: Samples) -> float:
 
 
 def _resampled(figure: Callable[[Sequence[int]], float], n: int) -> Estimate:
-    """The percentile interval; none where the resamples show no spread, or the figure is undefined on some."""
+    """Give the percentile interval, or none if the resamples show no spread or the figure is undefined on some."""
     if not math.isfinite(value := figure(range(n))):
         return Estimate(None, None, None)
     low, high = np.quantile([figure(chosen) for chosen in _draws(n, n)], (0.025, 0.975)).tolist()
@@ -48,7 +49,7 @@ def _resampled(figure: Callable[[Sequence[int]], float], n: int) -> Estimate:
 
 
 def _draws(choices: int, n: int) -> Iterator[list[int]]:
-    """From 999 for small sets down to 199 for large ones."""
+    """There are 999 draws for a small set, and as few as 199 for a large one."""
     random = np.random.default_rng(0)
     return (random.integers(choices, size=n).tolist() for _ in range(min(999, max(199, 10**6 // n))))
 

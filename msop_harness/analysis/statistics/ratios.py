@@ -26,22 +26,22 @@ class Estimate(NamedTuple):
 
 
 def estimate(counts: Floats, *, share: bool = True) -> Estimate:
-    """A ratio with its 95% interval: for a share Wilson's, generalised to samples that are partly right."""
+    """Give a ratio and its 95% interval. A share's is Wilson's, generalised to samples that are partly right."""
     counts = counts[counts.any(axis=1)]
     right, total = counts.T
     if not total.sum():
         return Estimate(None, None, None)
     value, n = float(right.sum() / total.sum()), len(counts)
     if share and (right >= 0).all() and (right <= total).all():
-        return Estimate(value, _least(right, total), 1 - _least(total - right, total))
+        return Estimate(value, _lower_end(right, total), 1 - _lower_end(total - right, total))
     if n == 1:
         return Estimate(value, None, None)
     half = _t(n) * _jackknife(_leave_one_out(counts)) ** 0.5
     return Estimate(value, value - half, value + half)
 
 
-def _least(right: Floats, total: Floats) -> float:
-    """The lowest share that any weighting of the samples gives, among those that Pearson's test at 5% accepts.
+def _lower_end(right: Floats, total: Floats) -> float:
+    """Find the lowest share that any weighting of the samples gives, among those that Pearson's test at 5% accepts.
 
     Weight may also go to an unseen sample that is all wrong. The weightings do not depend on what was right, so
     one more error never raises the result.
@@ -71,7 +71,7 @@ def _least(right: Floats, total: Floats) -> float:
 
 
 def difference(a: Floats, b: Floats, *, share: bool = True) -> Estimate:
-    """`b` minus `a`, on the same samples in the same order."""
+    """Estimate `b` minus `a`, on the same samples in the same order."""
     if not (a[:, 1].sum() and b[:, 1].sum()):
         return Estimate(None, None, None)
     delta, n = float(b[:, 0].sum() / b[:, 1].sum() - a[:, 0].sum() / a[:, 1].sum()), len(a)
@@ -95,7 +95,7 @@ def difference(a: Floats, b: Floats, *, share: bool = True) -> Estimate:
 
 
 def paired_p(a: Floats, b: Floats) -> float:
-    """Two-sided: if each sample's two results could as well be swapped, how often would the rows differ this much?"""
+    """If each sample's two results could as well be swapped, how often would the rows differ this much either way?"""
     changes = (b - a)[(a != b).any(axis=1)]
     n, sum_a, sum_b = len(changes), a.sum(axis=0), b.sum(axis=0)
     if not (n and sum_a[1] and sum_b[1]):
@@ -112,14 +112,12 @@ def paired_p(a: Floats, b: Floats) -> float:
     if exact:
         swaps = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
     else:
-        swaps = np.unpackbits(
-            np.random.default_rng(0).integers(256, size=(PERMUTATIONS, -(-n // 8)), dtype=np.uint8), 1, n
-        )
+        random_bytes = np.random.default_rng(0).integers(256, size=(PERMUTATIONS, math.ceil(n / 8)), dtype=np.uint8)
+        swaps = np.unpackbits(random_bytes, axis=1, count=n)
     moved = np.concatenate([block @ changes for block in np.array_split(swaps, 10)])
+    new_a, new_b = sum_a + moved, sum_b - moved
     with np.errstate(all="ignore"):
-        deltas = (sum_b[0] - moved[:, 0]) / (sum_b[1] - moved[:, 1]) - (sum_a[0] + moved[:, 0]) / (
-            sum_a[1] + moved[:, 1]
-        )
+        deltas = new_b[:, 0] / new_b[:, 1] - new_a[:, 0] / new_a[:, 1]
     hits = int((~(np.abs(deltas) < abs(sum_b[0] / sum_b[1] - sum_a[0] / sum_a[1]) - 1e-12)).sum())
     if exact:
         return hits / len(swaps)

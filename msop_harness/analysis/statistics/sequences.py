@@ -12,20 +12,15 @@ from scipy import special
 from .ratios import Estimate, Floats
 
 FEWEST = 100
-"""The samples that an asymptotic sequence needs before it says anything."""
+"""An asymptotic sequence needs so many samples before it says anything."""
 _STAKES = 0.9 / 2 ** np.arange(6)
 """The parts of its capital that each bettor risks."""
 _TUNING = 0.3
 """The asymptotic sequence is at its narrowest at about 500 samples of a typical share."""
 
 
-def is_bounded(counts: Floats, repeats: int) -> bool:
-    """Whether each answer adds one outcome from 0 to 1."""
-    return bool(((counts[:, 0] >= 0) & (counts[:, 0] <= counts[:, 1]) & (counts[:, 1] <= repeats)).all())
-
-
 class ConfidenceSequence:
-    """About one row's figure or, with `minus`, its difference from another's on the same samples."""
+    """A sequence for one row's figure or, with `minus`, for its difference from another's on the same samples."""
 
     def __init__(self, counts: Floats, minus: Floats | None = None, *, bounded: bool, share: bool = True) -> None:
         sides = [counts] if minus is None else [counts, minus]
@@ -49,7 +44,7 @@ class ConfidenceSequence:
         self._information = 1 + self._tuning * float(((influences[0] - sum(influences[1:])) ** 2).sum())
 
     def p(self, null: float = 0) -> float:
-        """Two-sided. If the true value is `null`, the chance that this ever falls to p is at most p."""
+        """This is two-sided. If the true value is `null`, the chance that this ever falls to p is at most p."""
         if self.value is None or not (self._outcomes or self._n >= FEWEST):
             return 1.0
         if self._outcomes:
@@ -68,14 +63,19 @@ class ConfidenceSequence:
             return Estimate(self.value, self._end(self.value, self._least, alpha), self._end(self.value, 1, alpha))
         half = math.sqrt(self._information * math.log(self._information / alpha**2) / self._tuning) / self._n
         low, high = self.value - half, self.value + half
-        return (
-            Estimate(self.value, max(low, self._least), min(high, 1))
-            if self._share
-            else Estimate(self.value, low, high)
-        )
+        if self._share:
+            low, high = max(low, self._least), min(high, 1)
+        return Estimate(self.value, low, high)
 
     def _end(self, inside: float, outside: float, alpha: float) -> float:
         for _ in range(20):
             middle = (inside + outside) / 2
             inside, outside = (middle, outside) if self.p(middle) > alpha else (inside, middle)
         return outside
+
+
+def sequence_of(counts: Floats, minus: Floats | None = None, *, repeats: int, share: bool) -> ConfidenceSequence:
+    """The sequence is the exact one if each answer adds one outcome from 0 to 1."""
+    right, total = (counts if minus is None else np.concatenate([counts, minus])).T
+    bounded = share and bool(((right >= 0) & (right <= total) & (total <= repeats)).all())
+    return ConfidenceSequence(counts, minus, bounded=bounded, share=share)

@@ -1,21 +1,20 @@
 """`--until`: which of a task's rows are still worth asking."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
-from .ratios import Floats
-from .sequences import ConfidenceSequence, is_bounded
+from .ratios import ALPHA, Floats
+from .sequences import sequence_of
 
-ALPHA = 0.05
 FIRST_ROUND = 20
 
 
 def round_ends(samples: int, growth: float) -> Iterator[int]:
-    """How many samples have been asked after each round."""
+    """Yield how many samples have been asked after each round."""
     end = FIRST_ROUND
     while end < samples:
         yield end
@@ -25,32 +24,31 @@ def round_ends(samples: int, growth: float) -> Iterator[int]:
 
 @dataclass
 class SuccessiveElimination:
+    """Drops rows round by round, until one is left or all that are left lie within `margin` of each other."""
+
     rows: list[int]
-    """Those that are left."""
+    """The rows that are left."""
     margin: float
     repeats: int = 1
     share: bool = True
     higher_is_better: bool = True
-    beaten: dict[int, int] = field(default_factory=dict)
-    """The row to which each of the others lost."""
 
     def __post_init__(self) -> None:
         self._alpha = ALPHA / (len(self.rows) * (len(self.rows) - 1) / 2)
+        self._beaten: set[int] = set()
 
     def decide(self, counts: Mapping[int, Floats]) -> Literal["decided", "margin"] | None:
         """Drop the rows that are surely worse than another. `counts` has each row's samples so far; NaN if failed."""
         within = {}
         for a, b in combinations(self.rows, 2):
             both = ~np.isnan(counts[a] + counts[b]).any(axis=1)
-            ours, theirs = counts[a][both], counts[b][both]
-            bounded = self.share and all(is_bounded(each, self.repeats) for each in (ours, theirs))
-            gap = ConfidenceSequence(theirs, ours, bounded=bounded, share=self.share)
+            gap = sequence_of(counts[b][both], counts[a][both], repeats=self.repeats, share=self.share)
             if gap.p() <= self._alpha:
-                loser, winner = (a, b) if ((gap.value or 0) > 0) == self.higher_is_better else (b, a)
-                self.beaten.setdefault(loser, winner)
+                b_is_better = ((gap.value or 0) > 0) == self.higher_is_better
+                self._beaten.add(a if b_is_better else b)
             is_inside = gap.value is not None and abs(gap.value) < self.margin
             within[a, b] = is_inside and max(gap.p(self.margin), gap.p(-self.margin)) <= self._alpha
-        self.rows = [row for row in self.rows if row not in self.beaten] or self.rows
+        self.rows = [row for row in self.rows if row not in self._beaten] or self.rows
         if len(self.rows) == 1:
             return "decided"
         return "margin" if all(within[pair] for pair in combinations(self.rows, 2)) else None

@@ -1,6 +1,7 @@
 """The plots as PDF and SVG files, for a paper. `report --plots` asks for them, and they need the extra `plots`."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -29,7 +30,9 @@ def plot_files(summary: Summary, options: ReportOptions) -> Iterator[tuple[str, 
     stems: set[str] = set()
     for number, (task, rows) in enumerate(tasks_of(summary).items(), 1):
         stem = re.sub(r"\W+", "-", task).strip("-")[:80]
-        stems.add((stem := f"{stem}-{number}" if not stem or stem.lower() in stems else stem).lower())
+        if not stem or stem.lower() in stems:
+            stem = f"{stem}-{number}"
+        stems.add(stem.lower())
         for plot in Plots(rows, summary, options.ranked(rows.values())):
             with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of glyphs that it lacks.
                 figure, files = _figure(plot), {}
@@ -45,7 +48,7 @@ def _figure(plot: Plot) -> "Figure":
     from matplotlib.lines import Line2D
 
     columns = max(1, min(4, 70 // (6 + max((len(each.name) for each in plot.legend), default=0))))
-    height = (0.7 + 0.26 * len(plot.ticks) if plot.sideways else 2.6) + 0.17 * -(-len(plot.legend) // columns)
+    height = (0.7 + 0.26 * len(plot.ticks) if plot.sideways else 2.6) + 0.17 * math.ceil(len(plot.legend) / columns)
     figure = Figure(figsize=(5.5, height), layout="constrained")
     axes = figure.add_subplot()
     order = slice(None, None, -1 if plot.sideways else 1)
