@@ -15,7 +15,7 @@ from msop_harness.cli import main
 
 
 def seconds(columns: int, rows: int, suffix: str) -> list[float]:
-    """Of CPU, for each command. Half of the columns are numbers, and a second table is searched for a list."""
+    """Return each command's CPU time. Half of the columns are numbers, and a second table is searched for a list."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         table = [["File", *(f"Field {n}" for n in range(columns))]]
@@ -39,7 +39,8 @@ def write(path: Path, rows: list[list]) -> None:
         with path.open("w", newline="") as file:
             csv.writer(file).writerows(rows)
         return
-    sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
     for row in rows:
         sheet.append(row)
     book.save(path)

@@ -98,7 +98,7 @@ def schemas(data: bytes) -> None:
 
 
 if __name__ == "__main__":
-    reader, seconds = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 600
+    reader, seconds = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 600
     logging.disable()
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(SEEDS[reader]):

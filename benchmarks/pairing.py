@@ -22,6 +22,7 @@ METRICS = {
     "structure, unordered": {"structure": {"rules": {"rows": "unordered"}}},
     "anls_star": "anls_star",
 }
+VOTE = "a vote of three"
 LONGEST_ANSWER = 1_990_000
 
 
@@ -71,6 +72,12 @@ def ours(name: str, target: dict, answer: dict) -> Callable[[], object]:
     return score
 
 
+def vote(name: str, target: dict, answer: dict) -> Callable[[], object]:
+    from msop_strategies.majority import majority
+
+    return lambda: f"{len(majority([answer, target, target], 3)[0]['rows'])} rows kept"
+
+
 def stickler(name: str, target: dict, answer: dict) -> Callable[[], object]:
     from stickler import ComparableField, ExactComparator, NumericComparator, StructuredModel
 
@@ -89,7 +96,7 @@ def stickler(name: str, target: dict, answer: dict) -> Callable[[], object]:
 
 
 def measure(name: str, size: int, flood: bool) -> tuple[float, float, object]:
-    scorer = stickler if name == "Stickler" else ours
+    scorer = {"Stickler": stickler, VOTE: vote}.get(name, ours)
     scorer(name, *documents(10))()
     times: list[float] = []
     while len(times) < 7 and sum(times) < 3:
@@ -101,13 +108,13 @@ def measure(name: str, size: int, flood: bool) -> tuple[float, float, object]:
     return statistics.median(times), peak, result
 
 
-def apart(python: str, name: str, size: int, flood: bool = False, theirs: float | None = None) -> float:
+def in_own_process(python: str, name: str, size: int, flood: bool = False, theirs: float | None = None) -> float:
     command = [python, __file__, "--one", json.dumps([name, size, flood])]
     seconds, peak, result = json.loads(
         subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
     )
     ratio = f", {theirs / seconds:.0f} times as fast as Stickler (target: 100)" if theirs else ""
-    rows = f"{size:,} rows" + " against the longest answer" * flood
+    rows = f"{size:,} rows against the longest answer" if flood else f"{size:,} rows"
     print(f"{name}, {rows}: {seconds:.3f} s of CPU, {peak:.0f} MB, {result}{ratio}", flush=True)
     return seconds
 
@@ -120,10 +127,11 @@ if __name__ == "__main__":
     if given.one:
         print(json.dumps(measure(*json.loads(given.one))))
         sys.exit()
-    theirs = apart(given.stickler, "Stickler", 200) if given.stickler else None
+    theirs = in_own_process(given.stickler, "Stickler", 200) if given.stickler else None
     for name in METRICS:
-        apart(sys.executable, name, 200, theirs=theirs)
+        in_own_process(sys.executable, name, 200, theirs=theirs)
     print("The target for 2,000 rows is under 2 s and 500 MB. 5,000 is the most that a target may have.")
     for size, flood in ((2000, False), (5000, False), (2000, True)):
         for name in METRICS:
-            apart(sys.executable, name, size, flood)
+            in_own_process(sys.executable, name, size, flood)
+    in_own_process(sys.executable, VOTE, 2000)

@@ -14,7 +14,7 @@ MAX_DEPTH = 100
 
 
 def parse_json(text: str, place: str) -> JSON:
-    """The value that `text` spells, or an `InputError` whose message starts with `place`.
+    """Parse `text`, or raise an `InputError` whose message starts with `place`.
 
     A repeated key, NaN and nesting past 100 levels are errors too.
     """
@@ -69,7 +69,7 @@ _STRICT = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_not_a_numb
 
 
 def to_json(value: JSON, indent: int | None = None) -> bytes:
-    """Strict JSON in UTF-8. Half a surrogate pair is escaped; a number too large for a float becomes text."""
+    """Write strict JSON in UTF-8. Half a surrogate pair is escaped; a number too large for a float becomes text."""
     return _encoder(indent).encode(value).encode(errors="backslashreplace")
 
 
@@ -79,5 +79,5 @@ def _encoder(indent: int | None) -> json.JSONEncoder:
 
 
 def digest(value: JSON) -> str:
-    """SHA-256 of a value. The order of keys counts."""
+    """Return the SHA-256 of a value. The order of keys counts."""
     return hashlib.sha256(to_json(value)).hexdigest()

@@ -29,7 +29,9 @@ def parse_yaml(text: str, place: str) -> JSON:
 
     def convert(node: Any, depth: int) -> JSON:
         nonlocal budget
-        budget -= 1 + len(node.value) // 100 * isinstance(node, yaml.ScalarNode)
+        budget -= 1
+        if isinstance(node, yaml.ScalarNode):  # A long text counts as a value for each 100 characters.
+            budget -= len(node.value) // 100
         where = f"{place}, line {node.start_mark.line + 1}"
         if depth > MAX_DEPTH:
             raise too_deep(where)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 
 from .errors import InputError
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The text of a file, with a warning if its encoding is a guess. Each line ends with `\\n`.
+    """Read the text of a file, with a warning if its encoding is a guess. Each line ends with `\\n`.
 
     A file that is missing, is over 100 MB or holds no text raises `InputError`.
     """
@@ -45,7 +44,7 @@ def encoding_of(path: Path) -> str:
 
 @lru_cache(maxsize=100_000)
 def _encoding(path: Path, *stamp: object) -> str:
-    """The result is kept, so that a file which is read several times is announced once."""
+    """The result is kept, so that a guess is announced once. `stamp` changes when the file does."""
     import chardet
 
     data = path.read_bytes()
@@ -65,7 +64,7 @@ def not_text(path: Path, encoding: str) -> InputError:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Gives a hidden path to write to, which replaces `path` in one step if the block ends without an error.
+    """Give a hidden path to write to, which replaces `path` in one step if the block ends without an error.
 
     So a reader, or the next run after a kill, finds the old file or the new one and never a part. The folder is made.
     """
@@ -79,14 +78,18 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def set_aside(path: Path, reason: str) -> Path:
-    """Renames a file or folder that is about to be replaced, says so, and returns its new path.
+    """Rename a file or folder that is about to be replaced, say so, and return its new path.
 
     It stays in its folder, as `NAME.previous-DATE` with a file's suffix. `reason` ends the sentence that begins with
     the path, such as "has been edited".
     """
     stem, suffix = (path.name, "") if path.is_dir() else (path.stem, path.suffix)
     name = f"{stem}.previous-{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (f"{name}-{number}{suffix}" if number > 1 else name + suffix for number in count(1))
-    kept = path.rename(next(free for free in map(path.with_name, names) if not free.exists()))
+    kept = path.with_name(name + suffix)
+    number = 1
+    while kept.exists():
+        number += 1
+        kept = path.with_name(f"{name}-{number}{suffix}")
+    path.rename(kept)
     log.warning("%s %s, so it is kept as %s.", path, reason, kept.name)
     return kept

@@ -8,20 +8,20 @@ _MOST_TOKENS = 10**10
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """Token counts; `None` where the backend does not know."""
+    """Each count is `None` where the backend does not know."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int | None = None
-    """The part of the input that came from a prompt cache."""
+    """This part of the input came from a prompt cache."""
     reasoning_tokens: int | None = None
-    """The part of the output that was reasoning."""
+    """This part of the output was reasoning."""
     cache_write_tokens: int | None = None
-    """The part of the input that was written to a prompt cache, which can cost more."""
+    """This part of the input was written to a prompt cache, which can cost more."""
 
     @classmethod
     def read(cls, counts: Any, **paths: str) -> Self:
-        """From a server's `counts`, as in `input_tokens="a + b.c"`. What is missing or no count is unknown.
+        """Read a server's `counts` by paths, as in `input_tokens="a + b.c"`. What is missing or no count is unknown.
 
         Where `total_tokens` is named too, all that it holds beyond the input is output.
         """

@@ -24,7 +24,7 @@ from msop_harness.images.pages import SUFFIXES, PageSettings
 from msop_harness.schemas import load_schema
 from msop_harness.task.cautions import Cautions
 from msop_harness.task.document import FORMAT
-from msop_harness.task.editor import task_file_schema
+from msop_harness.task.editor_schema import task_file_schema
 
 _METRICS = ["extraction", "structure"]
 _MOST_FAULTS = 5

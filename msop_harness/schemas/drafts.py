@@ -13,14 +13,14 @@ _BY_NAME = frozenset(("properties", "patternProperties", "dependentSchemas", "de
 
 
 def draft_of(schema: JSON) -> int:
-    """3, 4, 6, 7, 2019 or 2020, by `$schema`. An absent or unknown one means the latest."""
+    """Read 3, 4, 6, 7, 2019 or 2020 from `$schema`. An absent or unknown one means the latest."""
     uri = schema.get("$schema") if isinstance(schema, dict) else None
     found = re.search(r"json-schema\.org/draft[-/](0[3467]|2019)", uri) if isinstance(uri, str) else None
     return int(found[1]) if found else 2020
 
 
 def map_subschemas(node: dict[str, JSON], change: Callable[[JSON], JSON]) -> dict[str, JSON]:
-    """A copy of `node` with `change` applied to each schema directly beneath it. Definitions are not visited."""
+    """Copy `node` with `change` applied to each schema directly beneath it. Definitions are not visited."""
     copy = dict(node)
     for key, value in node.items():
         if key in _ONE_OR_LIST:
@@ -31,7 +31,7 @@ def map_subschemas(node: dict[str, JSON], change: Callable[[JSON], JSON]) -> dic
 
 
 def from_draft_3(node: dict[str, JSON]) -> dict[str, JSON]:
-    """One node of draft 3, in draft 4's words."""
+    """Put one node of draft 3 into draft 4's words."""
     new = {key: value for key, value in node.items() if key not in ("required", "extends", "divisibleBy")}
     properties = node.get("properties", {})
     if required := [name for name, sub in properties.items() if isinstance(sub, dict) and sub.get("required") is True]:
@@ -46,7 +46,7 @@ def from_draft_3(node: dict[str, JSON]) -> dict[str, JSON]:
 
 
 def modernised(node: dict[str, JSON], draft: int) -> dict[str, JSON]:
-    """One node in the words of draft 2020-12."""
+    """Put one node into the words of draft 2020-12."""
     if draft <= 7 and "$ref" in node:
         return {"$ref": node["$ref"]}
     new = dict(node)
@@ -54,6 +54,8 @@ def modernised(node: dict[str, JSON], draft: int) -> dict[str, JSON]:
         new["prefixItems"], new["items"] = new["items"], new.get("additionalItems", True)
     new.pop("additionalItems", None)
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(new.get(exclusive), bool) and new.pop(exclusive) and bound in new:
-            new[exclusive] = new.pop(bound)
+        if isinstance(new.get(exclusive), bool):  # In draft 4 it is a flag on the bound.
+            is_exclusive = new.pop(exclusive)
+            if is_exclusive and bound in new:
+                new[exclusive] = new.pop(bound)
     return new

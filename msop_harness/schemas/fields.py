@@ -11,7 +11,7 @@ from msop_harness.base.errors import InputError, Unsupported
 
 from .drafts import draft_of
 from .merge import Merger, Node
-from .references import flatten
+from .references import definition_name, flatten
 from .validate import Schema
 
 
@@ -29,7 +29,7 @@ class Field:
                     found.append(plain)
                 elif plain["$ref"] not in seen:
                     seen.add(plain["$ref"])
-                    pending.append(self.merger.definitions[plain["$ref"].rpartition("/")[2]])
+                    pending.append(self.merger.definitions[definition_name(plain["$ref"])])
         return found
 
     def _expanded(self, node: JSON) -> list[Node]:
@@ -40,7 +40,7 @@ class Field:
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """Empty if the schema leaves the type open."""
+        """There are none if the schema leaves the type open."""
         return frozenset(each["type"] for each in self._alternatives if "type" in each)
 
     @cached_property
@@ -50,34 +50,40 @@ class Field:
     @cached_property
     def properties(self) -> dict[str, Field]:
         nodes: dict[str, list[JSON]] = {}
-        for name, node in (pair for each in self._alternatives for pair in each.get("properties", {}).items()):
-            nodes.setdefault(name, []).append(node)
+        for alternative in self._alternatives:
+            for name, node in alternative.get("properties", {}).items():
+                nodes.setdefault(name, []).append(node)
         return {name: self._any_of(each) for name, each in nodes.items()}
 
     def _any_of(self, nodes: list[JSON]) -> Field:
-        return Field(self.merger, {"anyOf": nodes} if len(nodes) > 1 else nodes[0] if nodes else True)
+        if not nodes:
+            return self.unknown
+        return Field(self.merger, nodes[0] if len(nodes) == 1 else {"anyOf": nodes})
+
+    @cached_property
+    def _objects(self) -> list[Node]:
+        return [each for each in self._alternatives if each.get("type", "object") == "object"]
 
     def requires(self, key: str) -> bool:
-        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
-        return bool(objects) and all(key in each.get("required", ()) for each in objects)
+        return bool(self._objects) and all(key in each.get("required", ()) for each in self._objects)
 
     def asks_for(self, key: str) -> bool:
-        """Whether a key that is none of its `properties` is required, or could be an entry of a map."""
-        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
+        """Tell whether a key that is none of its `properties` is required, or could be an entry of a map."""
         return any(
             key in each.get("required", ())
             or each.keys() & {"patternProperties", "propertyNames", "dependentSchemas", "dependencies", "if"}
             or isinstance(each.get("additionalProperties"), dict)
             or not each.get("properties")
-            for each in objects
+            for each in self._objects
         )
 
     @cached_property
     def is_closed(self) -> bool:
-        """Whether an object may have no key but its `properties`."""
-        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
-        closed = (each.get("additionalProperties") is False and "patternProperties" not in each for each in objects)
-        return bool(objects) and all(closed)
+        """A closed object may have no key but its `properties`."""
+        closed = (
+            each.get("additionalProperties") is False and "patternProperties" not in each for each in self._objects
+        )
+        return bool(self._objects) and all(closed)
 
     @cached_property
     def items(self) -> Field:
@@ -85,6 +91,7 @@ class Field:
 
     @cached_property
     def unknown(self) -> Field:
+        """The schema says nothing of this field."""
         return Field(self.merger, True)
 
 

@@ -6,6 +6,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import Unsupported
 
 from .drafts import modernised
+from .references import definition_name
 
 MAX_ALTERNATIVES = 64
 MAX_STEPS = 200_000
@@ -31,7 +32,7 @@ def type_of(value: JSON) -> str:
 
 
 class Merger:
-    """Works on the nodes of one flattened schema. `drop` hears of each keyword that cannot be kept."""
+    """Works on the nodes of one flattened schema. `drop` is called with each keyword that cannot be kept."""
 
     def __init__(self, definitions: Node, draft: int, drop: Callable[[str], None]) -> None:
         self.definitions = definitions
@@ -46,10 +47,11 @@ class Merger:
             raise Unsupported(f"it expands past the limit of {MAX_STEPS:,} steps")
 
     def alternatives(self, node: JSON) -> list[Node]:
-        """Each is a lone `$ref`, or has one `type`, or has none and takes any value. No alternative: no value."""
+        """Each is a lone `$ref`, or has one `type`, or takes any value. There are none if no value fits the node."""
         return [typed for plain in self._expand(node, ()) for typed in self._by_type(plain)]
 
     def _expand(self, node: JSON, within: tuple[str, ...], inline: bool = False) -> list[Node]:
+        """`within` has the references that led here. With `inline`, even a lone reference is replaced by its target."""
         self.spend()
         if not isinstance(node, dict):
             return [{}] if node else []
@@ -63,7 +65,7 @@ class Merger:
             reference = own.pop("$ref")
             if reference not in within:
                 within += (reference,)
-                parts.insert(0, self.definitions[reference.rpartition("/")[2]])
+                parts.insert(0, self.definitions[definition_name(reference)])
         choices = {keyword: own.pop(keyword) for keyword in ("anyOf", "oneOf") if keyword in own}
         inline = inline or len(parts) + len(choices) + bool(own.keys() & ASSERTING) > 1 or "$ref" in node
         if not inline and parts:
@@ -81,6 +83,7 @@ class Merger:
         return found
 
     def _cross(self, left: list[Node], right: list[Node], keyword: str) -> list[Node]:
+        """Combine each alternative on the left with each on the right, unless that gives too many."""
         if min(len(left), len(right)) > 1 and len(left) * len(right) > MAX_ALTERNATIVES:
             self.drop(keyword)
             return left
@@ -153,4 +156,6 @@ def _is_a(value: JSON, name: str) -> bool:
 def _all_of(a: JSON, b: JSON) -> JSON:
     if a is False or b is False:
         return False
-    return a if a == b or b is True else b if a is True else {"allOf": [a, b]}
+    if a == b or b is True:
+        return a
+    return b if a is True else {"allOf": [a, b]}

@@ -15,8 +15,13 @@ _LOCATING = ("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnc
 _REFERRING = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
+def definition_name(reference: str) -> str:
+    """Take the name from a reference of a flattened schema, which is always `#/$defs/NAME`."""
+    return reference.rpartition("/")[2]
+
+
 def flatten(schema: JSON, uri: str = "", read: Callable[[str], JSON] | None = None) -> JSON:
-    """An equivalent of `schema` whose every reference is `#/$defs/NAME`, with the definitions that it uses.
+    """Return an equivalent of `schema` whose every reference is `#/$defs/NAME`, with the definitions that it uses.
 
     `uri` is the schema's own, and `read` gives the document at a `file:` URI. Standard metaschemas are copied in.
     Any other reference raises `InputError`: nothing is fetched. A dynamic reference keeps its initial target.

@@ -16,10 +16,10 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 
 from .drafts import draft_of, map_subschemas
-from .references import flatten
+from .references import definition_name, flatten
 
 PATTERN_SECONDS = 2.0
-"""For all the patterns of one value together."""
+"""All the patterns of one value may take this long together."""
 _patterns = threading.local()
 _VALIDATORS = {3: "Draft4", 4: "Draft4", 6: "Draft6", 7: "Draft7", 2019: "Draft201909", 2020: "Draft202012"}
 
@@ -34,7 +34,7 @@ class Schema:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        """The schema on one line, with its keys in their order."""
+        """It has the schema on one line, with its keys in their order."""
         self._validators: dict[bool, Any] = {}
 
     @cached_property
@@ -47,7 +47,7 @@ class Schema:
 
     @cached_property
     def problem(self) -> str | None:
-        """Why the schema is unusable, or `None`."""
+        """It says why the schema is unusable, and is `None` for a usable one."""
         if not isinstance(self.document, dict | bool):
             return "a schema must be a JSON object"
         try:
@@ -58,21 +58,16 @@ class Schema:
 
     @cached_property
     def depth(self) -> int:
-        """How many objects and arrays lie within each other, at most. A recursive reference is followed once."""
+        """At most this many objects and arrays lie within each other. A recursive reference is followed once."""
         if self.problem or not isinstance(self.document, dict):
             return 0
         try:
             return nesting(flatten(self.document) if '"$ref"' in self.text else self.document, arrays=True)
-        except (
-            InputError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-        ):  # A fault in a part that validation never reaches.
-            return 0
+        except (InputError, TypeError, AttributeError, RecursionError):
+            return 0  # The fault is in a part that validation never reaches.
 
     def violations(self, value: JSON, *, formats: bool = False) -> list[Violation]:
-        """The first 20 ways in which `value` breaks the schema. No value satisfies an unusable schema."""
+        """List the first 20 ways in which `value` breaks the schema. No value satisfies an unusable schema."""
         if self.problem:
             return [Violation("schema", self.problem)]
         validator = self._validator(formats)
@@ -92,14 +87,14 @@ class Schema:
     def _validator(self, formats: bool) -> Any:
         if formats not in self._validators:
             try:
-                self._validators[formats] = _build(self.document, formats, respell=draft_of(self.document) == 3)
+                self._validators[formats] = _build(self.document, formats, flattened=draft_of(self.document) == 3)
             except InputError:  # Real schemas hold spaces in references and stray ids, which only URI rules forbid.
-                self._validators[formats] = _build(self.document, formats, respell=True)
+                self._validators[formats] = _build(self.document, formats, flattened=True)
         return self._validators[formats]
 
 
 def compiled(schema: JSON) -> Schema:
-    """The `Schema` of a document. Recent ones are kept, so calling this for each sample is cheap."""
+    """Return the `Schema` of a document. Recent ones are kept, so calling this for each sample is cheap."""
     try:
         return _from_marshalled(marshal.dumps(schema, 2))  # Several times as fast as JSON, and as exact a key.
     except (ValueError, TypeError):  # A subclass of dict or of float, say.
@@ -115,7 +110,7 @@ _from_text = lru_cache(maxsize=128)(Schema)
 
 
 def nesting(flat: JSON, *, arrays: bool) -> int:
-    """The levels of a flattened schema."""
+    """Count the levels of objects in a flattened schema, and with `arrays` those of arrays too."""
     known: dict[str, int] = {}
 
     def levels(node: JSON) -> int:
@@ -125,7 +120,7 @@ def nesting(flat: JSON, *, arrays: bool) -> int:
         if isinstance(reference := node.get("$ref"), str):
             if reference not in known:
                 known[reference] = 0
-                known[reference] = levels(flat["$defs"][reference.rpartition("/")[2]])
+                known[reference] = levels(flat["$defs"][definition_name(reference)])
             beside.append(known[reference])
         branches = {key: node[key] for key in ("allOf", "anyOf", "oneOf", "if", "then", "else", "not") if key in node}
         map_subschemas(branches, lambda sub: beside.append(levels(sub)))
@@ -169,13 +164,13 @@ class _Annotation:
     def validate(self, value: JSON) -> None: ...
 
 
-def _build(document: JSON, formats: bool, *, respell: bool) -> Any:
+def _build(document: JSON, formats: bool, *, flattened: bool) -> Any:
     import jsonschema_rs
 
     build = getattr(jsonschema_rs, _VALIDATORS[draft_of(document)] + "Validator")
     keywords = {"pattern": _Pattern, "contentEncoding": _Annotation, "contentMediaType": _Annotation}
     try:
-        if respell:
+        if flattened:
             document = flatten(document)
         if isinstance(document, dict):
             document = {key: value for key, value in document.items() if key != "$schema"}
@@ -204,4 +199,5 @@ def _violation(error: Any) -> Violation:
     if keyword == "custom" or not isinstance(keyword, str):
         keyword = "pattern"
     place = "/".join(map(str, error.instance_path))
-    return Violation(keyword, f"{f'at {place}: ' if place else ''}{error.message[:200]}")
+    message = error.message[:200]
+    return Violation(keyword, f"at {place}: {message}" if place else message)

@@ -40,13 +40,15 @@ class Catalog:
                     continue
                 if isinstance(name := values.get("task"), str):
                     self.entries.append(Entry(name, values.get("group"), str(values.get("description", "")), file))
-            files = unread if unread != files else []
+            if unread == files:
+                break
+            files = unread
 
     def file_of(self, task: str) -> Path | None:
         return next((entry.file for entry in self.entries if entry.name == task), None)
 
     def find(self, name: str) -> list[Entry]:
-        """The task of that name, or the members of that group."""
+        """Find the task of that name, or the members of that group."""
         tasks = [entry for entry in self.entries if entry.name == name]
         members = [entry for entry in self.entries if entry.group == name]
         claims = tasks + members[:1]

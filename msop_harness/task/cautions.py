@@ -13,10 +13,11 @@ from msop_harness.scoring.values.labels import RULES_KEY, label_beneath
 _MOST_KEYS = 5
 _FEW_SHARE, _FEW_SAMPLES = 0.1, 2
 Kind = tuple[str, str]
+"""It has the sort of caution, and the path or the role that it is about."""
 
 
 class Cautions:
-    """Each is said once, with its first sample and how many have it.
+    """Collects cautions. Each is said once, with the first sample that has it and the number of those that do.
 
     One that holds for a few odd samples, as in most public data sets, is a warning. One that holds for more shifts the
     whole score, and is a fault.
@@ -43,9 +44,8 @@ class Cautions:
         self._samples += 1
         own_rules = sample.labels.get(RULES_KEY) if isinstance(sample.labels, dict) else None
         ignored = {*self._ignored, *ignored_by(own_rules)}
-        for path in dict.fromkeys(
-            path for each in sample.targets for path in _unnamed(each, root, sample.labels, ROOT)
-        ):
+        unnamed = [path for target in sample.targets for path in _unnamed(target, root, sample.labels, ROOT)]
+        for path in dict.fromkeys(unnamed):
             if path.startswith(tuple(f"{each}{mark}" for each in ignored for mark in ".[")) or path in ignored:
                 continue
             self._note(
@@ -63,7 +63,8 @@ class Cautions:
                 )
         if not self._own_prompt and not sample.prompt and all(image.file for image in sample.images):
             asked = hash((schema.digest, sample.text, sample.instruction, *(image.name for image in sample.images)))
-            if sample.images and self._asked.setdefault(asked, answer := hash(repr(sample.targets))) != answer:
+            answer = hash(repr(sample.targets))
+            if sample.images and self._asked.setdefault(asked, answer) != answer:
                 self._note(
                     ("asked", ""),
                     f"{place}: an earlier sample has the same images and words, and another target, so no model can "
@@ -75,10 +76,10 @@ class Cautions:
         self._first.setdefault(kind, message)
 
     def warnings(self) -> Iterator[str]:
-        return self._said([kind for kind in self._first if not self._is_fault(kind)])
+        return self._messages([kind for kind in self._first if not self._is_fault(kind)])
 
     def faults(self) -> Iterator[str]:
-        return self._said([kind for kind in self._first if self._is_fault(kind)])
+        return self._messages([kind for kind in self._first if self._is_fault(kind)])
 
     def _is_fault(self, kind: Kind) -> bool:
         count = self._counts[kind]
@@ -88,17 +89,18 @@ class Cautions:
             return 1 < count == self._samples
         return count > _FEW_SHARE * self._samples
 
-    def _said(self, kinds: list[Kind]) -> Iterator[str]:
+    def _messages(self, kinds: list[Kind]) -> Iterator[str]:
         keys = [kind for kind in kinds if kind[0] == "key"]
         for kind in (*keys[:_MOST_KEYS], *(kind for kind in kinds if kind[0] != "key")):
             count = self._counts[kind]
-            yield self._first[kind] + f" That is so for {count:,} samples." * (count > 1)
+            yield f"{self._first[kind]} That is so for {count:,} samples." if count > 1 else self._first[kind]
         if rest := [path for _, path in keys[_MOST_KEYS:]]:
-            yield f"The schema also lacks {', '.join(rest[:30])}{f' and {len(rest) - 30:,} more' * (len(rest) > 30)}."
+            more = f" and {len(rest) - 30:,} more" if len(rest) > 30 else ""
+            yield f"The schema also lacks {', '.join(rest[:30])}{more}."
 
 
 def ignored_by(rules: JSON) -> list[str]:
-    """The paths that have the rule `ignore`, among a metric's or a sample's rules."""
+    """List the paths that have the rule `ignore`, among a metric's or a sample's rules."""
     if not isinstance(rules, dict):
         return []
     return [path for path, rule in rules.items() if "ignore" in (rule if isinstance(rule, list) else [rule])]
@@ -114,7 +116,7 @@ def _is_answer(words: str, target: JSON, labels: JSON, ignored: Collection[str])
 
 
 def _unnamed(value: JSON, field: Field, labels: JSON, path: str) -> Iterator[str]:
-    """The paths of the keys that hold something to score, in an object whose schema lists its keys and not those."""
+    """Yield the path of each key that holds something to score, and that its object's schema does not list."""
     if labels == "ignore":
         return
     if isinstance(value, list):

@@ -19,13 +19,14 @@ class Document:
     file: Path
     values: dict[str, JSON] = field(default_factory=dict)
     origins: dict[str, Path | None] = field(default_factory=dict)
-    """By `key` and `key.subkey`. `None` stands for the command line."""
+    """It has the file that each `key` and `key.subkey` came from. `None` stands for the command line."""
     data_of: dict[Path, JSON] = field(default_factory=dict)
-    """Each file that was read, the included ones first, with the data that it came to name."""
+    """It maps each file that was read, the included ones first, to the data that was named by its end."""
 
     def data(self, key: str = "dataset") -> JSON:
-        """What tells one data set from another. Settings such as `pages` only read the same data in another way."""
-        dataset = given if isinstance(given := self.values.get(key), dict) else {}
+        """Return what tells one data set from another. Settings such as `pages` only read it in another way."""
+        given = self.values.get(key)
+        dataset = given if isinstance(given, dict) else {}
         paths = dataset.get("path", [])
         folder = self.folder(f"{key}.path")
         found = [
@@ -61,6 +62,7 @@ class Document:
 
     def override(self, settings: Mapping[str, JSON]) -> None:
         """Apply `--set`. A key is a dotted path; a number in it is a position in a list."""
+        # A new source starts afresh, so it must come before its settings.
         for dotted, value in sorted(settings.items(), key=lambda item: not item[0].endswith(".source")):
             top, *path = dotted.split(".")
             if not path:

@@ -1,4 +1,4 @@
-"""From a name or a file to a `Task`."""
+"""Load a `Task` by its name or from its file."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from msop_harness.data.corrections.source import Corrections
 from msop_harness.models.redaction import public_settings, without_keys
 from msop_harness.registry.registry import PathLike, Registry
 from msop_harness.schemas import compiled, load_schema
-from msop_harness.schemas.envelopes import emptiness, misspellings
+from msop_harness.schemas.mistakes import misspellings, why_anything_fits
 from msop_harness.scoring.scorer import TaskMetric, together
 
 from .catalog import Catalog
@@ -45,11 +45,11 @@ def load_tasks(
     """Without `needs_data`, a task whose data cannot be opened loads too, and yields that error for its samples."""
     tasks: dict[str, Task] = {}
     for name in names:
-        for task in (
-            [_in_this_run(name, overrides)]
-            if isinstance(name, Task)
-            else _named(os.fspath(name), overrides, registry, needs_data)
-        ):
+        if isinstance(name, Task):
+            loaded = [_in_this_run(name, overrides)]
+        else:
+            loaded = _named(os.fspath(name), overrides, registry, needs_data)
+        for task in loaded:
             first = tasks.setdefault(task.name, task)
             if first.file.resolve() != task.file.resolve():
                 raise InputError(f"{first.file} and {task.file} both claim the name {task.name!r}. Rename one.")
@@ -65,7 +65,8 @@ def _in_this_run(task: Task, overrides: Mapping[str, JSON]) -> Task:
     if overrides:
         return replace(_load(task.file, {**task.overrides, **overrides}, task.registry), origin=task.origin)
     if task.source is task.corrections:
-        task = replace(task, source=(corrections := task.corrections.read_again()), corrections=corrections)
+        corrections = task.corrections.read_again()
+        task = replace(task, source=corrections, corrections=corrections)
     return replace(task, metrics=_metrics([each.spec for each in task.metrics], task.registry))
 
 
@@ -107,6 +108,9 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
             raise
         source = _Absent(error)
     corrections = _corrections(source, schema, document)
+    train_data = None
+    if keys.train is not None:
+        train_data = Dataset(_dataset("train", keys.train, document), columns, schema, file.parent)
     return Task(
         name=keys.task,
         version=keys.version,
@@ -118,9 +122,7 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
         source=corrections,
         corrections=corrections,
         registry=registry,
-        train_data=None
-        if keys.train is None
-        else Dataset(_dataset("train", keys.train, document), columns, schema, file.parent),
+        train_data=train_data,
         train_corrections=([], []) if keys.train is None else _train_corrections(document, registry),
         metrics=_metrics(metrics, registry),
         prompt=prompt,
@@ -131,7 +133,8 @@ def _load(file: Path, overrides: Mapping[str, JSON], registry: Registry, needs_d
 
 
 def _corrections(source: Source, schema: JSON, document: Document) -> Corrections:
-    own, (applied, _) = file_beside(document.file), _corrections_files(document, "dataset")
+    own = file_beside(document.file)
+    applied, _ = _corrections_files(document, "dataset")
     if own not in applied and own.is_file():
         log.warning("%s: not applied, since --set names other data.", own)
     return Corrections(source, own, applied, schema)
@@ -149,7 +152,7 @@ def _train_corrections(document: Document, registry: Registry) -> tuple[list[Pat
 
 
 def _corrections_files(document: Document, key: str) -> tuple[list[Path], list[Path]]:
-    """Of the task and those that it includes: the files that were made on the data under `key`, and the others."""
+    """Divide the corrections of a task and its includes into those made on the data under `key`, and the others."""
     data = document.data(key)
     once = {file.resolve(): file for file in document.data_of}.values()
     return (
@@ -175,7 +178,7 @@ def _schema(written: JSON, document: Document) -> JSON:
         schema = load_schema(folder / written.replace("\\", "/") if isinstance(written, str) else written, folder)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    if problem := compiled(schema).problem or emptiness(schema):
+    if problem := compiled(schema).problem or why_anything_fits(schema):
         raise InputError(f"{place}: {written if isinstance(written, str) else 'the schema'} is unusable: {problem}")
     for word, meant in misspellings(schema):
         log.warning("%s: JSON Schema has no keyword %r, so it is ignored. Did you mean %r?", place, word, meant)
@@ -183,7 +186,7 @@ def _schema(written: JSON, document: Document) -> JSON:
 
 
 def _spec(written: str | dict[str, JSON], what: str, key: str, document: Document) -> Spec:
-    """From `name,key=value`, or from `{name: {key: value}}`."""
+    """Read `name,key=value`, or `{name: {key: value}}`."""
     place = document.place(key)
     if isinstance(written, str):
         try:

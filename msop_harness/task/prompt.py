@@ -59,7 +59,7 @@ _template = lru_cache(maxsize=64)(_JINJA.from_string)
 
 @dataclass(frozen=True)
 class PromptTemplate:
-    """A `Prompter`. The default one gives way to a sample's own prompt; any other keeps its system prompt.
+    """The default template gives way to a sample's own prompt. Any other keeps only the sample's system prompt.
 
     Where a prompt has no place for the sample's text, the text goes before it.
     """
@@ -67,6 +67,7 @@ class PromptTemplate:
     user: str = DEFAULT
     system: str | None = None
     place: str | None = None
+    """It says where the prompt is written, and is `None` for the default one."""
     show_schema: bool = True
 
     def __call__(self, sample: Sample) -> Request:
@@ -100,7 +101,7 @@ def _uses_text(template: str) -> bool:
 
 
 def read_prompt(prompt: JSON, folder: Path, place: str) -> PromptTemplate:
-    """From a template, the name of a file that holds one, or a mapping of `system` and `user` to either."""
+    """Read a template, the name of a file that holds one, or a mapping of `system` and `user` to either."""
     if isinstance(prompt, str) and re.fullmatch(r"[^\n{]+\.ya?ml", prompt):
         return prompt_file(folder / prompt)
     parts = prompt if isinstance(prompt, dict) else {"user": prompt}
@@ -126,7 +127,8 @@ def _checked(parts: dict[str, str], place: str) -> PromptTemplate:
             _template(text)
         except TemplateSyntaxError as error:
             raise InputError(f"{place}: line {error.lineno} of the prompt is not Jinja: {error.message}") from None
-        for name in sorted(unknown):
+        if unknown:
+            name = min(unknown)
             cure = f"{suggestion(name, _VARIABLES)} A column of your own is metadata.{name}; targets are never shown."
             raise InputError(f"{place}: the prompt uses {name!r}, which is unknown. {cure}")
     if any(re.search(r"\bmetadata\W+(get\W+)?category\b", text) for text in parts.values()):

@@ -11,7 +11,7 @@ from msop_harness.base.errors import InputError, SampleFailed
 from msop_harness.core.sample import Prompt, Sample
 from msop_harness.images.image import Image
 from msop_harness.schemas import compiled
-from msop_harness.schemas.envelopes import emptiness
+from msop_harness.schemas.mistakes import why_anything_fits
 from msop_harness.scoring.values.labels import label_faults
 
 from .cautions import Cautions, ignored_by
@@ -136,7 +136,7 @@ def sample_warnings(sample: Sample) -> Iterator[str]:
     if schema.problem:
         yield f"{place}: its schema is unusable, so it does not count in schema_valid: {schema.problem}"
         return
-    if why := emptiness(sample.schema):
+    if why := why_anything_fits(sample.schema):
         yield f"{place}: its schema checks nothing: {why}"
     for target in sample.targets:
         for violation in schema.violations(target)[:1]:

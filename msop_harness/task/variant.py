@@ -35,9 +35,11 @@ class Variant:
 
     @classmethod
     def of(cls, spec: Spec) -> "Variant":
-        settings, schema = spec.read(_Settings), None
+        settings = spec.read(_Settings)
+        schema = None
         if settings.schema:
-            schema = load_schema(path := spec.path("schema"), path.parent)
+            path = spec.path("schema")
+            schema = load_schema(path, path.parent)
             if problem := compiled(schema).problem:
                 raise spec.error(f"{path} is unusable: {problem}")
         return cls(settings.show_schema, settings.key_order, schema)
@@ -63,7 +65,7 @@ class Variant:
         )
 
     def restored(self, answer: Answer, schema: JSON) -> Answer:
-        """Without the keys that only the variant has."""
+        """Take the keys that only the variant has out of an answer."""
         if self.schema is None or not answer.parsed:
             return answer
         value = _without_added(answer.value, _Place([self.schema], self.schema), _Place([schema], schema))
@@ -97,10 +99,12 @@ def _reordered(schema: JSON, order: _Order) -> JSON:
 
 
 def _arranged(keys: list[str], order: _Order) -> list[str]:
-    if order != "shuffled":
-        return sorted(keys) if order == "sorted" else keys[::-1]
+    if order == "sorted":
+        return sorted(keys)
+    if order == "reversed":
+        return keys[::-1]
     shuffled = sorted(keys, key=lambda key: hashlib.sha256(to_json([key, sorted(keys)])).digest())
-    return shuffled if shuffled != keys else keys[1:] + keys[:1]
+    return shuffled if shuffled != keys else keys[1:] + keys[:1]  # A shuffle always changes the order.
 
 
 class _Place:

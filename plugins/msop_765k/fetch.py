@@ -38,7 +38,7 @@ def prepare(layout: Layout, *, images: bool) -> int:
     for name, why in list(faults.items())[:5]:
         log.error("%s was not fetched (%s). Run this again, or by hand: %s --include %s", name, why, by_hand, name)
     print(f"{len(archives) + 2 - len(faults)} of {len(archives) + 2} files are in {layout.folder}")
-    return int(bool(faults))
+    return 1 if faults else 0
 
 
 def download(layout: Layout, names: Sequence[str]) -> dict[str, str]:
@@ -68,4 +68,5 @@ def download(layout: Layout, names: Sequence[str]) -> dict[str, str]:
 
 
 def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error).strip() else ''}"
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"

@@ -40,10 +40,9 @@ class Msop:
 
     def score(self, sample: Sample, answer: Answer) -> Score:
         right = _verdicts(answer.value, sample.targets[0]) if answer.parsed and isinstance(answer.value, dict) else {}
-        so_far = True
-        for target, cumulative in zip(TARGETS, _CUMULATIVE, strict=True):
-            right[cumulative] = so_far = so_far and right.get(target, False)
-        right["all_targets"] = so_far
+        for count, cumulative in enumerate(_CUMULATIVE, 1):
+            right[cumulative] = all(right.get(target, False) for target in TARGETS[:count])
+        right["all_targets"] = right[_CUMULATIVE[-1]]
         return Score({figure: (int(right.get(figure, False)), 1) for figure in self.figures})
 
 
@@ -54,8 +53,6 @@ def _verdicts(answer: dict[str, JSON], target: dict[str, JSON]) -> dict[str, boo
     discount = _amount(answer.get("relative_discount"))
     if discount is not None and math.isfinite(discount):
         discount = math.trunc(discount)
-    categories, true_categories = answer.get("product_category") or [], ", ".join(target.get("product_category") or ())
-    categories = categories if isinstance(categories, list) else [categories]
     types = answer.get("different_types")
     return {
         "brand": _is_part(answer.get("brand"), target.get("brand")),
@@ -65,11 +62,16 @@ def _verdicts(answer: dict[str, JSON], target: dict[str, JSON]) -> dict[str, boo
         "regular_price": same_amount("regular_price"),
         "relative_discount": discount == _amount(target.get("relative_discount")),
         "absolute_discount": same_amount("absolute_discount"),
-        "product_category": all(_is_part(each, true_categories) for each in categories)
-        if categories
-        else not true_categories,
+        "product_category": _are_categories(answer.get("product_category"), target.get("product_category")),
         "GTINs": (answer.get("GTINs") or []) == (target.get("GTINs") or []),
     }
+
+
+def _are_categories(given: JSON, true: list[str] | None) -> bool:
+    true_text = ", ".join(true or ())
+    if not given:
+        return not true_text
+    return all(_is_part(each, true_text) for each in (given if isinstance(given, list) else [given]))
 
 
 def _is_part(given: JSON, true: str | None) -> bool:
@@ -79,7 +81,7 @@ def _is_part(given: JSON, true: str | None) -> bool:
 
 
 def _amount(value: JSON) -> float | None:
-    """`None` for a missing value; NaN, which equals nothing, for what is no number."""
+    """A missing value gives `None`. What is no number gives NaN, which equals nothing."""
     if value is None:
         return None
     try:

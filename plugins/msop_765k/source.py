@@ -14,7 +14,7 @@ from typing import Literal
 from msop_harness.api import JSON, Image, InputError, Sample, SampleFailed, Spec
 
 from .layout import RECORD, Layout
-from .table import read_ocr, read_rows, target_of, text
+from .parquet import read_ocr, read_rows, target_of, text
 
 _KEPT_ARCHIVES = {"test": 64, "train": 3}  # About 64 MB.
 log = logging.getLogger("msop_harness.msop_765k")
@@ -70,9 +70,8 @@ class Offers:
             faults = download(layout, lacking)
             lacking = list(faults)
         if lacking and len(lacking) == len(counts):
-            raise layout.absent(
-                "the images" + "".join(f", which the hub did not give ({why})" for why in [*faults.values()][:1])
-            )
+            why = f", which the hub did not give ({faults[lacking[0]]})" if faults else ""
+            raise layout.absent(f"the images{why}")
         if missing := sum(counts[name] for name in lacking):
             log.warning(
                 "%d of %d samples are missing their image, so the results will be incomplete. Run `%s`.",
@@ -86,7 +85,8 @@ class Offers:
         return Image(f"{archive}, {name}", partial(self._image, label, name), file=self._path(archive))
 
     def _image(self, label: str, name: str) -> bytes:
-        if isinstance(members := self._members(label), str) or name not in members:
+        members = self._members(label)
+        if isinstance(members, str) or name not in members:
             why = members if isinstance(members, str) else f"it holds no {name}; delete it"
             raise SampleFailed(
                 f"{self.layout.folder / self.layout.archive(label)}: {why}. Run `{self.layout.command}`."
@@ -94,7 +94,7 @@ class Offers:
         return members[name]
 
     def _read_archive(self, label: str) -> dict[str, bytes] | str:
-        """Its images by their base names, or what is wrong with it."""
+        """Return its images by their base names, or what is wrong with it, so that a fault is cached too."""
         try:
             with tarfile.open(self.layout.folder / self.layout.archive(label), "r:gz") as archive:
                 files = ((member, archive.extractfile(member)) for member in archive if member.isfile())

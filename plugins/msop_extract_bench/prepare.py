@@ -60,18 +60,30 @@ def _unpack(spool: IO[bytes], folder: Path, url: str) -> dict[str, int]:
     try:
         with tarfile.open(fileobj=spool, mode="r:") as archive:
             for member in archive:
-                steps = member.name.replace("\\", "/").split("/")[1:]
-                steps = ["dataset", *steps] if steps == ["LICENSE"] else steps
-                is_safe = member.isfile() and not any(step in ("", "..") or ":" in step for step in steps)
-                if is_safe and steps[:1] == ["dataset"] and steps[1:] and (file := archive.extractfile(member)):
-                    if (data := file.read()).startswith(b"version https://git-lfs"):
-                        raise Fatal(f"{url} holds only a pointer to {member.name}. {_by_hand(folder)}")
-                    if (path := folder.joinpath(*steps[1:])).is_file() and path.read_bytes() != data:
-                        set_aside(path, "differs from the benchmark's")
-                    with atomic_path(path) as partial:
-                        sizes["/".join(steps[1:])] = partial.write_bytes(data)
+                name = _kept_name(member.name)
+                file = archive.extractfile(member) if name and member.isfile() else None
+                if not (name and file):
+                    continue
+                data = file.read()
+                if data.startswith(b"version https://git-lfs"):
+                    raise Fatal(f"{url} holds only a pointer to {member.name}. {_by_hand(folder)}")
+                path = folder / name
+                if path.is_file() and path.read_bytes() != data:
+                    set_aside(path, "differs from the benchmark's")
+                with atomic_path(path) as partial:
+                    sizes[name] = partial.write_bytes(data)
     except tarfile.TarError as error:
         raise Fatal(f"{url} is no archive ({error}). {_by_hand(folder)}") from None
     if not any(name.endswith(".gold.json") for name in sizes):
         raise Fatal(f"{url} holds no targets. {_by_hand(folder)}")
     return sizes
+
+
+def _kept_name(member: str) -> str | None:
+    """Only the licence and what is within dataset/ are kept, and no name may lead out of the folder."""
+    _, *steps = member.replace("\\", "/").split("/")
+    if steps == ["LICENSE"]:
+        return "LICENSE"
+    if len(steps) < 2 or steps[0] != "dataset" or any(step in ("", "..") or ":" in step for step in steps):
+        return None
+    return "/".join(steps[1:])

@@ -6,7 +6,7 @@ REPOSITORY = "ContextualAI/extract-bench"
 COMMIT = "88bc6ac0eac2e9cbf73dd697e329de555410f203"
 ARCHIVE = f"codeload.github.com/{REPOSITORY}/tar.gz/{COMMIT}"
 RECORD = "prepared.json"
-"""Written once all is fetched: the commit, and the size of each file."""
+"""This file is written once all is fetched. It has the commit, and the size of each file."""
 COMMAND = "msop-harness data prepare extract_bench"
 
 

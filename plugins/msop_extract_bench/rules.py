@@ -1,4 +1,4 @@
-"""Part a schema into what the model is shown and, from its `evaluation_config`, rules for the metric `extraction`."""
+"""Split a schema into what the model is shown and, from its `evaluation_config`, rules for the metric `extraction`."""
 
 from collections.abc import Iterator
 
@@ -28,18 +28,23 @@ _DEFAULTS = {
 Steps = tuple[str | int, ...]
 
 
-def shown(schema: JSON) -> JSON:
+def without_config(schema: JSON) -> JSON:
     if isinstance(schema, list):
-        return list(map(shown, schema))
-    return {key: shown(each) for key, each in schema.items() if key != CONFIG} if isinstance(schema, dict) else schema
+        return list(map(without_config, schema))
+    return (
+        {key: without_config(each) for key, each in schema.items() if key != CONFIG}
+        if isinstance(schema, dict)
+        else schema
+    )
 
 
 def rules_of(schema: JSON) -> dict[str, list[JSON]]:
-    """By path. Raises `ValueError` for a name that is unknown."""
+    """Map each path to its rules. An unknown metric's name raises `ValueError`."""
     found: dict[str, list[JSON]] = {}
     for steps, rule in _rules(schema, schema, (), (), configured=False):
         own = found.setdefault(field_path(steps), [])
-        own += [rule] * (rule not in own)
+        if rule not in own:
+            own.append(rule)
     return found
 
 

@@ -9,7 +9,7 @@ from msop_harness.schemas import load_schema
 
 from .prepare import recorded
 from .release import COMMAND, DOMAINS
-from .rules import CONFIG, rules_of, shown
+from .rules import CONFIG, rules_of, without_config
 from .targets import Answerable
 
 _OWN = ("domain", "path")
@@ -31,7 +31,7 @@ class Documents:
             raise InputError(f"{folder} lacks ExtractBench's schema or its documents. Run `{COMMAND}`.")
         written = load_schema(schema)
         try:
-            self.schema, self.rules = shown(written), rules_of(written)
+            self.schema, self.rules = without_config(written), rules_of(written)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             why = error if isinstance(error, ValueError) else f"its {CONFIG} cannot be read ({error!r})"
             raise InputError(f"{schema}: {why}. Delete it, and run `{COMMAND}`.") from None
@@ -47,11 +47,17 @@ class Documents:
 
     @property
     def provenance(self) -> dict[str, JSON]:
-        own = {"revision": recorded(self.root).get("revision"), "documents": len(self.found)}
-        own |= {"documents_in_release": DOMAINS[self.name].documents}
-        unwrapped = {"unwrapped_events": sorted(self.unwrapped)} if self.unwrapped else {}
-        unscored = {"unscored_paths": self.unscored} if self.unscored else {}
-        return {**getattr(self.folder, "provenance", {}), **own, **unwrapped, **unscored}
+        provenance = {
+            **getattr(self.folder, "provenance", {}),
+            "revision": recorded(self.root).get("revision"),
+            "documents": len(self.found),
+            "documents_in_release": DOMAINS[self.name].documents,
+        }
+        if self.unwrapped:
+            provenance["unwrapped_events"] = sorted(self.unwrapped)
+        if self.unscored:
+            provenance["unscored_paths"] = self.unscored
+        return provenance
 
     def samples(self) -> Iterator[Sample | InputError]:
         first = not self.found
@@ -72,7 +78,8 @@ class Documents:
         (target,) = sample.targets
         if not isinstance(target, dict):
             return InputError(f"{sample.place}: its target is no JSON object. Delete that file, and run `{COMMAND}`.")
-        self.found.add(name := sample.id.rpartition("/")[2])
+        name = sample.id.rpartition("/")[2]
+        self.found.add(name)
         events = target.get("events") if self.name == "swimming" else None
         if isinstance(events, list) and len(events) == 1 and isinstance(events[0], dict):
             target = {key: value for key, value in target.items() if key != "events"} | events[0]

@@ -15,7 +15,7 @@ class Answerable:
         self._schema = schema
         self.rules: dict[str, list[JSON]] = {}
         self.unscored: set[str] = set()
-        """The paths at which the target has what the schema does not allow."""
+        """At these paths the target has what the schema does not allow."""
         if target.get("keywords") == ["NA"]:
             target = target | {"keywords": []}
         self.target = self._fitted(target, schema, ())

@@ -24,6 +24,7 @@ from msop_harness.api import (
 
 Samples = Callable[[], Iterable[Sample]]
 _SPARE = 2
+"""So many more examples are chosen, to stand in for those that are copies of a sample."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class FewShot:
         self._contents: list[SampleContent] = []
 
     def prepare(self, samples: Samples, train: Samples | None) -> None:
-        """They are chosen by digest, so a larger `k` keeps the examples of a smaller."""
+        """The examples are chosen by digest, so a larger `k` keeps the examples of a smaller."""
         k, seed = self.settings.k, self.settings.seed
         if train is None:
             raise self.spec.error("it needs solved samples. Add `train: {source: file, path: ...}` to the task.")

@@ -12,7 +12,7 @@ from PIL import Image
 import msop_harness
 from msop_harness.base.config_files import read_document
 from msop_harness.schemas import compiled
-from msop_harness.task.editor import task_file_schema
+from msop_harness.task.editor_schema import task_file_schema
 from support import ROOT
 from support.hosts import Hosts, lay_out, parquet_of, picture
 from support.workspace import ended, write_lines

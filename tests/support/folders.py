@@ -7,7 +7,7 @@ from pathlib import Path
 import msop_harness
 from msop_harness.base.config_files import read_document
 from msop_harness.schemas import compiled
-from msop_harness.task.editor import task_file_schema
+from msop_harness.task.editor_schema import task_file_schema
 
 from .hosts import lay_out, picture
 

@@ -9,8 +9,8 @@ from msop_harness.base.config_files import read_document
 from msop_harness.base.errors import InputError
 from msop_harness.data.sheets.spreadsheet import fold
 from msop_harness.schemas import compiled, load_schema
-from msop_harness.schemas.envelopes import emptiness, unwrapped
 from msop_harness.schemas.fields import Field, root_field
+from msop_harness.schemas.mistakes import unwrapped, why_anything_fits
 
 from .image_names import Images
 from .sidecars import namesakes
@@ -65,7 +65,7 @@ def _is_schema(path: Path) -> bool:
 
 def _root(path: Path) -> Field:
     schema = compiled(load_schema(path))
-    if problem := schema.problem or emptiness(schema.document):
+    if problem := schema.problem or why_anything_fits(schema.document):
         raise InputError(f"{path}: it is unusable as the schema: {problem.rstrip('.')}. Correct it, or move it away.")
     return root_field(schema)
 

@@ -12,7 +12,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.images.image import Image
 from msop_harness.images.pages import SUFFIXES, PageSettings, images_of
 from msop_harness.schemas import load_schema
-from msop_harness.schemas.files import read_within
+from msop_harness.schemas.loading import read_within
 
 from .omissions import Omissions
 

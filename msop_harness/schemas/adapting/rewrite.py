@@ -3,13 +3,14 @@
 import re
 
 from msop_harness.base.codec import JSON
+from msop_harness.schemas.merge import ASSERTING, Merger, Node, type_of
+from msop_harness.schemas.references import definition_name
 
 from .dialects import Dialect
-from .merge import ASSERTING, Merger, Node, type_of
 from .shapes import Shape
 
 UNROLLED = 3
-"""How often a definition may stand within itself where a dialect has no recursion."""
+"""A definition may stand within itself this often where a dialect has no recursion."""
 _ANY = "any_value"
 _SCALARS = ("string", "number", "boolean", "null")
 _REBUILT = frozenset(
@@ -26,27 +27,23 @@ class Rewriter:
         self.changes: set[str] = set()
         self.unenforced: set[str] = set()
         self.definitions: dict[str, Shape] = {}
-        self._any = _fresh(_ANY, definitions)
+        self._any = _unused_name(_ANY, definitions)
         self._sources = definitions | {self._any: {"type": [*_SCALARS, "array", "object"]}}
         self._merger = Merger(self._sources, draft, self.unenforced.add)
         self._open: list[str] = []  # The nodes being rewritten, outermost first, as text.
         self._names: dict[str, str] = {}
-        self._cuts = 0
+        self._cuts = 0  # A definition whose recursion was cut off depends on where it stands, so it is not shared.
 
     def shape(self, node: JSON) -> Shape | None:
-        """`None` if no value fits."""
+        """Rewrite one node, or return `None` if no value fits it."""
         if isinstance(node, dict) and ("allOf" in node or "oneOf" in node):
             self.changes.add("allOf and oneOf are merged into plain alternatives")
         # Merging copies definitions in, so a cycle can come back as the same node without a lone reference.
-        if (
-            isinstance(node, dict)
-            and node.keys() & {"allOf", "anyOf", "oneOf", "$ref"}
-            and len(node) > ("$ref" in node)
-        ):
+        if isinstance(node, dict) and node.keys() & {"allOf", "anyOf", "oneOf", "$ref"} and node.keys() != {"$ref"}:
             key = repr(node)
             self._merger.spend(len(key) // 500)
             if key in self._open:
-                name = self._names.setdefault(key, _fresh(f"merged_{len(self._names)}", self._sources))
+                name = self._names.setdefault(key, _unused_name(f"merged_{len(self._names)}", self._sources))
                 self._sources[name] = node
                 return self._reference(name)
             self._open.append(key)
@@ -70,7 +67,7 @@ class Rewriter:
 
     def _alternative(self, node: Node) -> Shape | None:
         if "$ref" in node:
-            return self._reference(node["$ref"].rpartition("/")[2])
+            return self._reference(definition_name(node["$ref"]))
         schema = self._kept(node)
         if "type" not in node:
             if not self.dialect.closed:
@@ -84,6 +81,7 @@ class Rewriter:
         return self._array(node, schema) if node["type"] == "array" else Shape(schema)
 
     def _kept(self, node: Node) -> Node:
+        """Copy the keywords that the dialect enforces and that need no rewriting."""
         dialect = self.dialect
         schema = {key: node[key] for key in ("type", "description") if isinstance(node.get(key), str)}
         if node.get("format") in dialect.formats:
@@ -168,9 +166,7 @@ class Rewriter:
         dialect = self.dialect
         required = list(node.get("required", ()))
         patterns = node.get("patternProperties", {})
-        others = node.get("additionalProperties", True)
-        undeclared = [*patterns.values(), *([] if others is False or (patterns and others is True) else [others])]
-        rest = undeclared[0] if len(undeclared) == 1 else {"anyOf": undeclared} if undeclared else False
+        rest = _undeclared(patterns, node.get("additionalProperties", True))
         if patterns:
             self.unenforced.add("patternProperties")
         declared = node.get("properties", {})
@@ -190,12 +186,15 @@ class Rewriter:
         properties = {name: child.schema for name, child in shape.properties.items()}
         more: JSON = False
         if not dialect.closed:
-            more = True if rest is True else values.schema if (values := self.shape(rest)) else False
+            if rest is True:
+                more = True
+            elif values := self.shape(rest):
+                more = values.schema
         elif declared and rest in (True, {}):
             self.changes.add("objects take only the properties that they declare")
         elif values := self.shape(rest):
             self.changes.add("maps are lists of key and value pairs")
-            shape.entries, shape.rest = _fresh("entries", properties), values
+            shape.entries, shape.rest = _unused_name("entries", properties), values
             pair = closed_object({"key": {"type": "string"}, "value": values.schema})
             properties[shape.entries] = {"type": "array", "items": pair}
             required.append(shape.entries)
@@ -210,7 +209,7 @@ class Rewriter:
             source = self._merger.alternatives(self._sources[shape.reference])
             return any(
                 self._takes_null(
-                    Shape(node, reference=node.get("$ref", "").rpartition("/")[2] or None), (*seen, shape.reference)
+                    Shape(node, reference=definition_name(node.get("$ref", "")) or None), (*seen, shape.reference)
                 )
                 for node in source
             )
@@ -223,6 +222,16 @@ def closed_object(properties: Node) -> Node:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
+def _undeclared(patterns: Node, additional: JSON) -> JSON:
+    """Return one schema for the values of all the keys that an object does not declare."""
+    schemas = list(patterns.values())
+    if additional is not False and not (patterns and additional is True):
+        schemas.append(additional)
+    if not schemas:
+        return False
+    return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+
+
 def _exactly(value: JSON) -> Node:
     if isinstance(value, dict):
         return closed_object({key: _exactly(item) for key, item in value.items()})
@@ -231,7 +240,7 @@ def _exactly(value: JSON) -> Node:
     return {"type": type_of(value), "enum": [value]}
 
 
-def _fresh(name: str, taken: Node) -> str:
+def _unused_name(name: str, taken: Node) -> str:
     while name in taken:
         name += "_"
     return name

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from msop_harness.base.codec import JSON
-
-from .validate import compiled
+from msop_harness.schemas.validate import compiled
 
 
 @dataclass
@@ -18,11 +17,11 @@ class Shape:
     options: list[Shape] = field(default_factory=list)
     properties: dict[str, Shape] = field(default_factory=dict)
     null_is_absent: set[str] = field(default_factory=set)
-    """Optional properties that became required, with null standing for their absence."""
+    """These optional properties became required, with null standing for their absence."""
     entries: str | None = None
-    """The added property that lists undeclared keys as `{"key", "value"}` pairs."""
+    """This added property lists undeclared keys as `{"key", "value"}` pairs."""
     rest: Shape | None = None
-    """The shape of an array's items, or of the values of undeclared keys."""
+    """This is the shape of an array's items, or of the values of undeclared keys."""
 
 
 @dataclass(frozen=True)

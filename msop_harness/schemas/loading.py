@@ -1,4 +1,4 @@
-"""Schemas that are written in files."""
+"""Load a schema from a file, together with the files that it refers to."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.config_files import read_document
 from msop_harness.base.errors import InputError
 
-from .envelopes import unwrapped
+from .mistakes import unwrapped
 from .references import flatten
 from .validate import compiled
 

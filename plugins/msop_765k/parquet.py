@@ -1,4 +1,4 @@
-"""The parquet files. Their column types are not published, so every cell is coerced."""
+"""Read the parquet files. Their column types are not published, so every cell is coerced."""
 
 import math
 import re
@@ -25,7 +25,7 @@ def read_table(path: Path) -> Any:
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, dict[str, JSON]]]:
-    """Each row with its number from 1. A label's rows come together, so that its archive is read once."""
+    """Yield each row with its number from 1. A label's rows come together, so that its archive is read once."""
     table = read_table(path)
     if missing := [name for name in COLUMNS if name not in table.column_names]:
         raise InputError(f"{path}: it lacks the columns {missing}, and has {table.column_names}. Fetch it again.")
@@ -40,7 +40,7 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, JSON]]]:
 
 
 def target_of(row: dict[str, JSON]) -> dict[str, JSON]:
-    """The row in the shape of the schema. Raises `ValueError` for a cell that should be a number."""
+    """Put a row into the shape of the schema. A cell that should be a number and is none raises `ValueError`."""
     amount, _, unit = (text(row["product_weight"]) or "").partition(" ")
     discount = _number(row["relative_discount"])
     return {
@@ -78,7 +78,7 @@ def _listed(cell: JSON) -> list[str]:
 
 
 def read_ocr(path: Path) -> dict[tuple[str | None, str], str]:
-    """The text by label and file name; the label is `None` if the file has none. Its columns are not published."""
+    """Map each label and file name to its text. The columns are not published, and the label may be missing."""
     table = read_table(path)
     columns = [name for name in table.column_names if not name.startswith("__")]
     label = next((name for name in columns if name.lower() == "label"), None)

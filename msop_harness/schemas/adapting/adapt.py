@@ -7,14 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, Unsupported
+from msop_harness.schemas.drafts import draft_of
+from msop_harness.schemas.references import definition_name, flatten
+from msop_harness.schemas.validate import Schema, compiled, nesting
+from msop_harness.schemas.walk import all_subschemas
 
 from .dialects import Dialect
-from .drafts import draft_of
-from .references import flatten
 from .rewrite import Rewriter, closed_object
 from .shapes import Reshaper, Shape
-from .validate import Schema, compiled, nesting
-from .walk import all_subschemas
 
 _WRAPPER = "value"
 
@@ -22,23 +22,23 @@ _WRAPPER = "value"
 @dataclass(frozen=True)
 class Adapted:
     schema: JSON
-    """What to send."""
+    """This is the schema to send."""
     changes: tuple[str, ...]
-    """How its shape differs from the original's, in words."""
+    """Each says in words how its shape differs from the original's."""
     unenforced: tuple[str, ...]
-    """The original's keywords that it does not enforce, in one place or more."""
+    """It does not enforce these keywords of the original, in one place or more."""
     _root: Shape = field(repr=False)
     _reshaper: Reshaper = field(repr=False)
     _wrapped: bool = field(repr=False)
 
     def restore(self, answer: JSON) -> JSON:
-        """An answer to `schema`, in the original's shape."""
+        """Bring an answer to `schema` into the original's shape."""
         if self._wrapped and isinstance(answer, dict) and answer.keys() == {_WRAPPER}:
             answer = answer[_WRAPPER]
         return self._reshaper.restore(answer, self._root)
 
     def reshape(self, instance: JSON) -> JSON:
-        """An instance of the original, as an answer to `schema`: the inverse of `restore`."""
+        """Turn an instance of the original into an answer to `schema`. This is the inverse of `restore`."""
         answer = self._reshaper.reshape(instance, self._root)
         return {_WRAPPER: answer} if self._wrapped else answer
 
@@ -53,6 +53,7 @@ def adapt(schema: JSON, dialect: Dialect) -> Adapted:
 
 @lru_cache(maxsize=32)
 def _adapt(schema: Schema, dialect: Dialect) -> Adapted | str:
+    """The reason for a refusal is returned, not raised, so that it is cached too."""
     try:
         return schema.problem or _rewritten(schema.document, dialect)
     except (Unsupported, InputError) as error:
@@ -82,8 +83,9 @@ def _rewritten(document: JSON, dialect: Dialect) -> Adapted:
     if dialect.recursion == "optional" and _loosen_cycles(schema, definitions):
         rewriter.unenforced.add("required")
     _check_limits(schema, dialect)
-    notes = tuple(sorted(rewriter.changes)), tuple(sorted(rewriter.unenforced))
-    return Adapted(schema, *notes, root, Reshaper(definitions), wrapped)
+    changes = tuple(sorted(rewriter.changes))
+    unenforced = tuple(sorted(rewriter.unenforced))
+    return Adapted(schema, changes, unenforced, root, Reshaper(definitions), wrapped)
 
 
 def _refuse_bare_cycles(definitions: dict[str, Shape]) -> None:
@@ -99,11 +101,12 @@ def _refuse_bare_cycles(definitions: dict[str, Shape]) -> None:
 
 
 def _used(schema: JSON, definitions: dict[str, Shape]) -> dict[str, Shape]:
+    """Find the definitions that a schema refers to, directly or through others."""
     used: dict[str, Shape] = {}
     pending = [schema]
     while pending:
         for node in all_subschemas(pending.pop()):
-            if (name := node.get("$ref", "").rpartition("/")[2]) and name not in used:
+            if (name := definition_name(node.get("$ref", ""))) and name not in used:
                 if name not in definitions:
                     raise Unsupported(f"no value satisfies its definition {name!r}")
                 used[name] = definitions[name]

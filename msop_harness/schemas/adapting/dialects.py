@@ -10,21 +10,21 @@ class Dialect:
 
     name: str
     keywords: frozenset[str] = frozenset()
-    """The further keywords that it enforces. The rest are dropped, and reported as unenforced."""
+    """It enforces these keywords too. The rest are dropped, and reported as unenforced."""
     formats: frozenset[str] = frozenset()
     object_root: bool = False
     closed: bool = False
     """Objects must list all their keys, and every node must have a type."""
     all_required: bool = False
     recursion: Literal["any", "optional", "none"] = "any"
-    """`optional`: a cycle must pass through a property that is not required."""
+    """With `optional`, a cycle must pass through a property that is not required."""
     refused_patterns: str | None = None
-    """A regular expression that finds what it refuses in a `pattern`."""
+    """This regular expression finds what it refuses in a `pattern`."""
     max_min_items: int | None = None
     exclusive: tuple[tuple[str, str], ...] = ()
-    """Pairs of keywords of which it drops the second when it has the first."""
+    """Of each pair of keywords, the second is dropped where a schema has the first."""
     limits: tuple[tuple[str, int], ...] = ()
-    """The most `levels`, `properties`, `enum values`, `characters`, `optional properties` and `unions`."""
+    """It may limit `levels`, `properties`, `enum values`, `characters`, `optional properties` and `unions`."""
 
 
 _BOUNDS = frozenset(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"))

@@ -1,4 +1,4 @@
-"""Schemas that do not say what their author meant: one within a wrapper, or one whose words JSON Schema ignores."""
+"""Find what keeps a schema from saying what its author meant: a wrapper, or words that JSON Schema ignores."""
 
 import difflib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from .walk import all_subschemas
 _HOLDERS = ("schema_definition", "schema", "json_schema", "jsonSchema", "input_schema", "inputSchema", "parameters")
 _WRAPPERS = ("function", "response_format", "format")
 _ASSERTING = ASSERTING | {"$dynamicRef", "$recursiveRef", "extends", "additionalItems", "divisibleBy", "disallow"}
-_SAYING = frozenset(
+_ANNOTATING = frozenset(
     "$schema $id id $comment $anchor $dynamicAnchor $recursiveAnchor $vocabulary title description default examples "
     "deprecated readOnly writeOnly".split()
 )
@@ -19,12 +19,14 @@ _OTHERS = frozenset("$defs definitions then else minContains maxContains content
 
 
 def unwrapped(document: JSON) -> JSON:
-    """The schema within `{"name": ..., "schema": ...}`, as providers' APIs and some data sets wrap one; else itself."""
+    """Take a schema out of a wrapper such as `{"name": ..., "schema": ...}`, which APIs and some data sets add."""
     if not isinstance(document, dict):
         return document
     objects = [key for key, value in document.items() if isinstance(value, dict)]
     held = [key for key in objects if key in (*_HOLDERS, *_WRAPPERS)]
-    own = document.keys() & _ASSERTING - {*held, "type" * (document.get("type") in ("json_schema", "function"))}
+    own = (document.keys() & _ASSERTING) - set(held)
+    if document.get("type") in ("json_schema", "function"):
+        own.discard("type")
     # With other schemas beside it, it is one field of a list of them that lacks `properties`.
     if own or len(held) != 1 or any(document[key].keys() & _ASSERTING for key in objects if key not in held):
         return document
@@ -32,14 +34,14 @@ def unwrapped(document: JSON) -> JSON:
     return inner if inner.keys() & _ASSERTING else document
 
 
-def emptiness(schema: JSON) -> str | None:
-    """Why a schema that seems to say something takes any value at all, with the cure."""
+def why_anything_fits(schema: JSON) -> str | None:
+    """Say why a schema that seems to demand something takes any value at all, and give the cure."""
     if not isinstance(schema, dict) or _asserts(schema):
         return None
     stray = [
         key
         for key in schema
-        if not key.startswith("x-") and key != "type" and (key not in _SAYING or _is_field(schema[key]))
+        if not key.startswith("x-") and key != "type" and (key not in _ANNOTATING or _is_field(schema[key]))
     ]
     if not stray:
         return None
@@ -64,7 +66,7 @@ def misspellings(schema: JSON) -> Iterator[tuple[str, str]]:
     """Yield each unknown keyword that is nearly a known one, together with that one."""
     by_lower_case = {keyword.lower(): keyword for keyword in _ASSERTING}
     words = {word for node in all_subschemas(schema) for word in node}
-    for word in sorted(words - _ASSERTING - _SAYING - _OTHERS):
+    for word in sorted(words - _ASSERTING - _ANNOTATING - _OTHERS):
         if word[:1].isalpha() and not word.startswith("x-"):
             for close in difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.85):
                 yield word, by_lower_case[close]

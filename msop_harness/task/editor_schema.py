@@ -1,4 +1,4 @@
-"""A JSON Schema of the task file, for completion in editors. docs/task.schema.json is a copy."""
+"""Build a JSON Schema of the task file, for completion in editors. docs/task.schema.json is a copy."""
 
 from pydantic import TypeAdapter
 
@@ -20,17 +20,16 @@ def task_file_schema() -> dict[str, JSON]:
         definitions.update(found.pop("$defs", {}))
         return {"type": "object", "properties": found["properties"]}
 
-    sources = [settings(each.Settings)["properties"] for each in (hub, folder, file)]
-    source = {"source": {"type": "string", "examples": ["file", "folder", "hub"]}}
+    source_keys = {"source": {"type": "string", "examples": ["file", "folder", "hub"]}}
+    for source in (hub, folder, file):
+        source_keys |= settings(source.Settings)["properties"]
     texts = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
     names = {"anyOf": [*texts["anyOf"], {"type": "null"}]}
     properties |= {
         "format": {"const": FORMAT},
         "include": texts,
-        **{
-            key: {"type": "object", "properties": source | sources[0] | sources[1] | sources[2]}
-            for key in ("dataset", "train")
-        },
+        "dataset": {"type": "object", "properties": source_keys},
+        "train": {"type": "object", "properties": source_keys},
         "columns": {
             "type": "object",
             "properties": dict.fromkeys(ROLES, names),

@@ -1,0 +1,1 @@
+"""Rewrite a schema into what a provider or an engine takes, and bring the answer back to the original shape."""
