@@ -17,9 +17,10 @@ from msop_harness.data.init.choice import Choice, relative
 from msop_harness.data.init.draft_schema import schema_of_values
 from msop_harness.data.init.given_schemas import Schemas, for_models
 from msop_harness.data.init.search import TABLES, UNREAD_TABLES, choose, splits_of
+from msop_harness.data.messages import few_paths
 from msop_harness.data.rows.listing import files_beneath
 from msop_harness.data.sources.file import FileSource
-from msop_harness.data.sources.folder import FolderSource, some
+from msop_harness.data.sources.folder import FolderSource
 from msop_harness.images.pages import SUFFIXES, PageSettings
 from msop_harness.schemas import load_schema
 from msop_harness.task.cautions import Cautions
@@ -40,7 +41,10 @@ _ADVICE = """
 def write_task(
     folder: Path, answers: Sequence[Path] = (), images: Sequence[Path] = (), filtered_rows: str | None = None
 ) -> list[str]:
-    """Gives what was chosen and left out. `answers` and `images` narrow the search to some files or folders."""
+    """Write task.yaml, and return notes on what was chosen and left out.
+
+    `answers` and `images` narrow the search to some files or folders.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder. Name the one that holds the images and their answers.")
     if (folder / "task.yaml").exists():
@@ -52,18 +56,20 @@ def write_task(
     schemas = Schemas(folder, every)
     splits = splits_of(folder, files)
     whole = not (splits or answers or images)
-    choice = choose(folder, next(iter(splits.values()), files), schemas, whole=whole, filtered_rows=filtered_rows)
+    tested_name, tested = next(iter(splits.items()), ("", files))
+    choice = choose(folder, tested, schemas, whole=whole, filtered_rows=filtered_rows)
     samples, schema = _samples_and_schema(choice, folder, schemas)
     keys: dict[str, JSON] = {"dataset": choice.dataset}
     used = choice.read | {image.file for sample in samples for image in sample.images if image.file}
     if splits:
-        choice.notes.append(f"The split {next(iter(splits))!r} is tested.")
+        choice.notes.append(f"The split {tested_name!r} is tested.")
         if "train" in splits and (train := _train(choice, folder, splits["train"], schemas, filtered_rows)):
             keys["train"] = train.dataset
-            used |= set(splits["train"]) - set(next(iter(splits.values())))
+            used |= set(splits["train"]) - set(tested)
             choice.notes.append("The split 'train' is the task's `train` data.")
     name = re.sub(r"\W+", "_", folder.resolve().name).strip("_") or "task"
-    keys |= {"columns": choice.columns} if choice.columns else {}
+    if choice.columns:
+        keys["columns"] = choice.columns
     keys |= {"schema": _written_schema(choice, schema, schemas, folder), "metrics": _METRICS}
     task = {"format": FORMAT, "task": name, "version": 1, **keys}
     text = yaml.dump(task, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
@@ -79,7 +85,7 @@ def write_task(
 
 
 class _Dumper(yaml.SafeDumper):
-    """Also quotes the text that our reader would take for a number or for null, such as `1e5`."""
+    """This also quotes text that our reader would take for a number, such as `1e5`."""
 
 
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?\d+(\.\d+)?[eE][-+]?\d+$"), list("-0123456789"))
@@ -107,9 +113,8 @@ def _read(choice: Choice, folder: Path, schema: JSON) -> list[Sample | InputErro
     settings = {key: value for key, value in choice.dataset.items() if key != "source"} | {"max_pages": 10**6}
     spec = Spec(choice.dataset["source"], settings=settings, place=str(folder), folders=dict.fromkeys(settings, folder))
     columns = {role: () if names is None else names for role, names in choice.columns.items()}
-    return list(
-        (FolderSource if spec.kind == "folder" else FileSource)(Dataset(spec, columns, schema, folder)).samples()
-    )
+    source = FolderSource if spec.kind == "folder" else FileSource
+    return list(source(Dataset(spec, columns, schema, folder)).samples())
 
 
 def _samples_and_schema(choice: Choice, folder: Path, schemas: Schemas) -> tuple[list[Sample], JSON]:
@@ -147,11 +152,12 @@ def _train(
         return None
     if train.columns != choice.columns:
         choice.notes.append("The split 'train' is left out, as its columns are not those of the split that is tested.")
-    return train if train.columns == choice.columns and train.dataset != choice.dataset else None
+        return None
+    return train if train.dataset != choice.dataset else None
 
 
 def _written_schema(choice: Choice, schema: JSON, schemas: Schemas, folder: Path) -> str:
-    """Gives the name of its file."""
+    """Write the schema, unless the user's own file can serve, and return the file's name."""
     name = relative(schemas.chosen, folder) if schemas.chosen else None
     if name and for_models(schema) == schema:
         choice.notes.append(f"The schema is {name}.")
@@ -159,9 +165,9 @@ def _written_schema(choice: Choice, schema: JSON, schemas: Schemas, folder: Path
     names = ("schema.json", *(f"{n}.schema.json" for n in range(2, 1000)))
     path = next(folder / each for each in names if not (folder / each).exists())
     _write(path, to_json(for_models(schema), indent=2) + b"\n")
-    origin = (
-        f"{name} without its `evaluation_config`, which a model is not to see" if name else "a draft from the answers"
-    )
+    origin = "a draft from the answers"
+    if name:
+        origin = f"{name} without its `evaluation_config`, which a model is not to see"
     choice.notes.append(f"The schema is {path.name}: {origin}.")
     return path.name
 
@@ -170,8 +176,8 @@ def _left_out(folder: Path, files: list[Path], used: set[Path]) -> Iterator[str]
     read = {path.resolve() for path in used if path.exists()}
     unused = [path for path in files if path.resolve() not in read]
     if images := [path for path in unused if path.suffix.lower() in SUFFIXES]:
-        yield f"Left out, as no sample has them: the images {some(images, folder)}."
+        yield f"Left out, as no sample has them: the images {few_paths(images, folder)}."
     if tables := [path for path in unused if path.suffix.lower() in (*TABLES, *UNREAD_TABLES)]:
-        yield f"Left out: {some(tables, folder)}. If the answers are there, start afresh with --answers."
+        yield f"Left out: {few_paths(tables, folder)}. If the answers are there, start afresh with --answers."
     if others := [path for path in unused if path.suffix.lower() not in (*SUFFIXES, *TABLES, *UNREAD_TABLES)]:
-        yield f"Left out, as they are no image, PDF or table that is read: {some(others, folder)}."
+        yield f"Left out, as they are no image, PDF or table that is read: {few_paths(others, folder)}."

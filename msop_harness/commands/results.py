@@ -1,4 +1,4 @@
-"""What the Python API returns."""
+"""The results that the Python API returns."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from msop_harness.store.writer import as_json
 
 
 class Results(list[dict[str, JSON]]):
-    """A flat dict for each row, so `pandas.DataFrame(results)` works. Printing it gives the tables."""
+    """This list has a flat dict for each row, so `pandas.DataFrame(results)` works. Printing it gives the tables."""
 
     def __init__(
         self, summary: Summary, folder: Path | None, options: ReportOptions | None = None, joined: Sequence[Path] = ()
@@ -26,11 +26,11 @@ class Results(list[dict[str, JSON]]):
         self.summary = summary
         self.options = options or ReportOptions()
         self.folder = folder
-        """The run folder; `None` if several were joined and none was written."""
+        """This is the run folder, or `None` if several were joined and none was written."""
         self.failed_gates: list[str] = []
-        """A sentence for each figure or field that is worse than `fail_under` or `baseline` allows."""
+        """This has a sentence for each figure or field that is worse than `fail_under` or `baseline` allows."""
         self.gate: str | None = None
-        """The comparison with `baseline`, in Markdown."""
+        """This is the comparison with `baseline`, in Markdown."""
         self._written = {path.absolute(): written_at(path) for path in ([folder] if folder else joined)}
 
     def samples(self) -> Iterator[dict[str, JSON]]:
@@ -47,7 +47,7 @@ class Results(list[dict[str, JSON]]):
 
     @cached_property
     def document(self) -> dict[str, JSON]:
-        """The contents of results.json."""
+        """Return the contents of results.json."""
         return as_json(self.summary)
 
     @property

@@ -1,4 +1,4 @@
-"""Whether one sample is a copy of another: the same pictures at any size or quality, or the same text."""
+"""Tell whether one sample is a copy of another: it has the same pictures at any size or quality, or the same text."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _BLUR, _LEVELS = 1.5, 20
 
 
 class SampleContent:
-    """What a sample is compared by. Its pictures are read only when that is needed, and may raise `SampleFailed`."""
+    """This is what a sample is compared by. Its pictures are read only when needed, which may raise `SampleFailed`."""
 
     def __init__(self, sample: Sample) -> None:
         self._id = sample.id
@@ -31,10 +31,10 @@ class SampleContent:
         self._pictures = [_Picture(image) for image in sample.images]
 
     def copies(self, others: Sequence[SampleContent], *, by_id: bool = True) -> Iterator[bool]:
-        """For each of the others in turn, whether it is a copy of this sample.
+        """Tell for each of the others in turn whether it is a copy of this sample.
 
-        An id that is a small number does not count, as each file numbers its own rows. Nor does a text that several
-        of the others have beside their pictures, which is a prompt.
+        An id that is a small number does not count, as each file numbers its own rows. Nor does a text that several of
+        the others have beside their pictures, since that is a prompt.
         """
         is_named = by_id and not (self._id.isdecimal() and len(self._id) <= _ROW_NUMBER_DIGITS)
         texts = Counter(other._text for other in others if other._pictures)
@@ -60,7 +60,7 @@ class SampleContent:
 
 
 class _Picture:
-    """It reads copies of its image, so that the bytes are not kept."""
+    """A picture reads from copies of its image, so that the bytes are freed after use."""
 
     def __init__(self, image: Image) -> None:
         self._image = image

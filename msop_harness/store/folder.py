@@ -28,13 +28,13 @@ _DAMAGED = "damaged. Run again: the answers are in the cache."
 
 
 class Picture(NamedTuple):
-    """What the page shows of an image."""
+    """A picture is what the page shows of an image."""
 
     digest: str
     thumbnail: bytes
-    """A small JPEG."""
+    """The thumbnail is a small JPEG."""
     large: bytes = b""
-    """The image as a model gets it, if that is kept."""
+    """This is the image as a model gets it, if that is kept."""
     suffix: str = ""
 
 
@@ -49,7 +49,7 @@ def written_at(path: Path) -> int | None:
 
 class RunFolder:
     def __init__(self, path: Path, *, finished: bool = True) -> None:
-        """One that is not `finished` has no results.json yet."""
+        """A folder that is not `finished` has no results.json yet."""
         self.path = path
         self._finished = finished
 
@@ -70,11 +70,11 @@ class RunFolder:
 
     @cached_property
     def rows(self) -> list[Result]:
-        """Those that have lines: all but the groups'."""
+        """Return the rows that have lines in samples.jsonl, which are all but those of groups."""
         return [row for row in self.summary.results if not row.members]
 
     def records(self) -> Iterator[tuple[Record, bytes]]:
-        """Each record, with its line in today's format if that is at hand."""
+        """Yield each record, with its line if that is in the current format."""
         is_current = not self._finished or self.summary.format == FORMAT
         with self._opened(SAMPLES) as file:
             for number, line in enumerate(file, 1):
@@ -85,7 +85,7 @@ class RunFolder:
 
     @cached_property
     def fingerprints(self) -> list[dict[tuple[str, int], int]]:
-        """For each row, a hash of each answer that did not fail and of its images, by its id and repeat."""
+        """Return for each row a hash of each answer that did not fail and of its images, by its id and repeat."""
         rows: defaultdict[int, dict[tuple[str, int], int]] = defaultdict(dict)
         for each, _ in self.records():
             if each.status != "failed":
@@ -106,7 +106,7 @@ class RunFolder:
             return [_parsed(file.readline()) for _ in map(file.seek, offsets)]
 
     def kept(self, kind: str) -> Iterator[tuple[str, JSON]]:
-        """The digest and value of each prompt, or of each schema."""
+        """Yield the digest and value of each prompt, or of each schema."""
         with self._opened(f"{kind}.jsonl") as file:
             try:
                 yield from ((each["digest"], each["value"]) for each in map(json.loads, file))
@@ -117,7 +117,7 @@ class RunFolder:
         return path.read_text("utf-8") if (path := self.path / STUDY).is_file() else None
 
     def pictured(self) -> set[str]:
-        """The digests of the images that have a thumbnail."""
+        """Return the digests of the images that have a thumbnail."""
         return {path.stem for path in (self.path / THUMBNAILS).glob("*.jpg")}
 
     def thumbnail(self, digest: str | None) -> bytes | None:
@@ -125,7 +125,7 @@ class RunFolder:
         return path.read_bytes() if digest and digest.isalnum() and path.is_file() else None
 
     def pictures(self) -> dict[str, str]:
-        """The larger picture of each image that has one, by its digest, as a path within the folder."""
+        """Return the path within the folder of each image's larger picture, by the image's digest."""
         paths = (path for path in (self.path / PICTURES).glob("*.*") if path.stem.isalnum() and path.is_file())
         return {path.stem: f"{PICTURES}/{path.name}" for path in paths if path.suffix in (".jpeg", ".png", ".webp")}
 

@@ -13,7 +13,7 @@ class Conflict(Exception):
 
 
 def same(a: JSON, b: JSON) -> bool:
-    """Whatever the order of keys. 1 is 1.0, but not true."""
+    """Tell whether two values are equal, whatever the order of their keys. 1 equals 1.0, but not true."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
@@ -28,7 +28,7 @@ def value_digest(value: JSON) -> str:
 
 
 def origins(old: list[JSON], new: list[JSON]) -> Mapping[int, int]:
-    """For each item's place, the place that it had: the most alike pair first, then the nearest."""
+    """Map each item's position in `new` to its position in `old`. The most alike pair first, and then the nearest."""
     from rapidfuzz.fuzz import ratio
 
     before, after = ([to_json(item) for item in items] for items in (old, new))
@@ -43,7 +43,7 @@ def origins(old: list[JSON], new: list[JSON]) -> Mapping[int, int]:
 
 
 def merged(base: JSON, one: JSON, other: JSON) -> JSON:
-    """The value with the changes of two edits of `base`. Raises `Conflict` if they changed one place in two ways."""
+    """Return `base` with the changes of both edits. If they changed one place in two ways, raise `Conflict`."""
     if same(base, one) or same(one, other):
         return other
     if same(base, other):
@@ -58,7 +58,7 @@ def merged(base: JSON, one: JSON, other: JSON) -> JSON:
 
 
 def _in_place(old: list[JSON], new: list[JSON]) -> bool:
-    """Whether no item was added, removed or moved. Members that the old items lack say nothing of that."""
+    """Tell whether no item was added, removed or moved. Members that the old items lack are not compared."""
     if len(old) != len(new):
         return False
     if all(isinstance(item, dict) for item in (*old, *new)):

@@ -15,20 +15,21 @@ from msop_harness.base.errors import InputError, SampleFailed
 from msop_harness.core.note import Note
 from msop_harness.core.protocols import Source
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import first_few
 from msop_harness.images.image import Image
 
 from .edits import Conflict, merged, origins, same, value_digest
 from .file import CorrectionsFile, Line, is_in_the_data
 
 CORRECTIONS_NOTE = "corrections"
-_FAVOURED = (
+_OWN_ANSWERS_WARNING = (
     "the targets of {samples} samples were corrected with this model's answers, so its scores are likely too high."
 )
 log = logging.getLogger(__name__)
 
 
 class Corrections:
-    """A source's samples as the corrections files leave them. It is a `Source` itself.
+    """This is a `Source` that gives another source's samples as the corrections files leave them.
 
     `path`, `originals`, `history`, `applies`, `standing`, `basis`, `add` and `require` are public, for a tool that
     reviews labels.
@@ -42,7 +43,7 @@ class Corrections:
         A line of the files `of_other_data` counts only for a copy of its sample: the same inputs and the same targets.
         """
         self.path = path
-        """The task's own file, which need not exist."""
+        """This is the task's own corrections file, which need not exist."""
         self._source, self._schema, self._of_other_data = source, schema, of_other_data
         self._lines = {file: CorrectionsFile(file).lines() for file in applied}
         self._inputs: dict[str, str | None] = {}
@@ -88,18 +89,21 @@ class Corrections:
             elif outcome != "rejected":
                 yield item
         self._counts, self._outdated = counts, outdated
-        self._tell(
+        self._warn_of(
             outdated,
             f"{self.path}: left out, as they have changed since their review. Decide on them again with `review`",
         )
-        for file, latest in self._latest.items() if all_read else ():
-            gone = [name for name, line in latest.items() if name not in seen and _changes_the_data(line)]
-            self._tell(gone, f"{file}: not applied to these samples, which are not in the data")
+        if all_read:
+            for file, latest in self._latest.items():
+                gone = [name for name, line in latest.items() if name not in seen and _changes_the_data(line)]
+                self._warn_of(gone, f"{file}: not applied to these samples, which are not in the data")
         if counts["rejected"]:
-            self._once(logging.INFO, f"Samples that were rejected in review, and are left out: {counts['rejected']}.")
+            self._log_once(
+                logging.INFO, f"Samples that were rejected in review, and are left out: {counts['rejected']}."
+            )
 
     def originals(self) -> Iterator[Sample | InputError]:
-        """The samples without the task's own corrections, and with those of the tasks that it includes."""
+        """Yield the samples without the task's own corrections, but with those of the tasks that it includes."""
         included = [file for file in self._lines if file != self.path]
         for item in self._source.samples():
             if isinstance(item, InputError):
@@ -110,23 +114,23 @@ class Corrections:
                 yield replace(item, schema=self._schema) if item.schema is None else item
 
     def history(self) -> dict[str, list[Line]]:
-        """The lines that the task's own file holds now, by id. The last for an id counts."""
+        """Return the lines that the task's own file holds now, by id. The last for an id counts."""
         found: dict[str, list[Line]] = {}
         for line in CorrectionsFile(self.path).lines():
             found.setdefault(self._id_of(line), []).append(line)
         return found
 
     def basis(self, sample: Sample) -> Line:
-        """The keys by which a line says what it was decided on."""
+        """Return the keys by which a line records what it was decided on."""
         inputs = self._inputs_of(sample)
         return {"original": list(sample.targets)} | ({"inputs": inputs} if inputs else {})
 
     def applies(self, line: Line, sample: Sample) -> bool:
-        """Whether the decision still holds for the sample."""
+        """Tell whether the decision still holds for the sample."""
         return self.standing(line, sample) is not None
 
     def standing(self, line: Line, sample: Sample) -> Line | None:
-        """The decision as it holds for the sample now, or `None` if it is outdated.
+        """Return the decision as it holds for the sample now, or `None` if it is outdated.
 
         A rejection holds while the inputs are the same. A correction takes in what has changed elsewhere in the target.
         """
@@ -149,7 +153,7 @@ class Corrections:
         return CorrectionsFile(self.path).add(line)
 
     def _decided(self, sample: Sample, files: Sequence[Path]) -> tuple[str, Sample]:
-        """What became of the sample, which is `""` if nothing did, and the sample as the decisions leave it."""
+        """Return what became of the sample, which is `""` if nothing did, and the sample as the decisions leave it."""
         outcome, models = "", []
         checked = sample.metadata.get("reviewed_inputs")  # A checked prediction says which file its target is about.
         is_outdated = bool(checked) and self._inputs_of(sample) not in (None, checked)
@@ -162,14 +166,16 @@ class Corrections:
                 return "rejected", sample
             else:
                 is_outdated = False
-                outcome = outcome if outcome == "corrected" else line["action"]
+                if outcome != "corrected":
+                    outcome = line["action"]
                 models += [model for each in line.get("taken", ()) for model in each["models"]]
                 sample = _changed(sample, holding, is_seen=same(line.get("targets"), holding.get("targets")))
         if is_outdated:
             return "outdated", sample
         if outcome:
             sample = replace(
-                sample, notes=(*sample.notes, Note(CORRECTIONS_NOTE, outcome, warning=_FAVOURED, warned=models))
+                sample,
+                notes=(*sample.notes, Note(CORRECTIONS_NOTE, outcome, warning=_OWN_ANSWERS_WARNING, warned=models)),
             )
         return outcome, sample
 
@@ -187,8 +193,10 @@ class Corrections:
         numbered = [line for lines in self._lines.values() for line in lines if line["id"].isdecimal()]
         lost = {(line["id"], line["inputs"]): line["original"] for line in numbered if line.get("inputs")}
         names, originals = {name for name, _ in lost}, set(map(value_digest, lost.values()))
+        if not lost:
+            return {}
         candidates: dict[str | None, list[Sample]] = {}
-        for item in self._source.samples() if lost else ():
+        for item in self._source.samples():
             if isinstance(item, Sample) and (item.id in names or value_digest(item.targets) in originals):
                 inputs = self._inputs_of(item)
                 if lost.pop((item.id, inputs or ""), None) is None:
@@ -202,7 +210,7 @@ class Corrections:
 
     @cached_property
     def _for_copies(self) -> dict[str, list[Line]]:
-        """The decisions on other data, by the digest of the targets that they were made on."""
+        """Index the decisions on other data by the digest of the targets that they were made on."""
         found: dict[str, list[Line]] = {}
         for file in self._of_other_data:
             for line in {line["id"]: line for line in CorrectionsFile(file).lines()}.values():
@@ -215,7 +223,10 @@ class Corrections:
         return next((line for line in reversed(lines) if line["inputs"] == self._inputs_of(sample)), None)
 
     def _inputs_of(self, sample: Sample) -> str | None:
-        """Of its text and whole files, so that other pages or another resolution are the same. `None` if unreadable."""
+        """Return a digest of the sample's text and files, or `None` if they cannot be read.
+
+        Whole files count, so other pages or another resolution change nothing.
+        """
         if sample.id not in self._inputs:
             try:
                 once = {_own_file(image) or place: image for place, image in enumerate(sample.images)}
@@ -224,12 +235,11 @@ class Corrections:
                 return None
         return self._inputs[sample.id]
 
-    def _tell(self, names: Sequence[str], what: str) -> None:
+    def _warn_of(self, names: Sequence[str], what: str) -> None:
         if names:
-            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-            self._once(logging.WARNING, f"{what}: {', '.join(names[:10])}{more}")
+            self._log_once(logging.WARNING, f"{what}: {first_few(names, 10)}")
 
-    def _once(self, level: int, message: str) -> None:
+    def _log_once(self, level: int, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
             log.log(level, "%s", message)
@@ -240,7 +250,7 @@ def _changes_the_data(line: Line) -> bool:
 
 
 def _own_file(image: Image) -> Path | None:
-    """Not an archive of many pictures."""
+    """Return the image's file, unless that is an archive of many pictures."""
     return image.file if image.page or image.name == str(image.file) else None
 
 
@@ -257,24 +267,25 @@ def _changed(sample: Sample, line: Line, *, is_seen: bool) -> Sample:
         sample = replace(sample, metadata={**sample.metadata, "labelling": "reviewed"})
     if line["action"] != "corrected":
         return sample
-    labels = _moved(sample.labels, next(iter(sample.targets), None), line["targets"][0])
+    labels = _moved_labels(sample.labels, next(iter(sample.targets), None), line["targets"][0])
     return replace(sample, targets=tuple(line["targets"]), labels=labels)
 
 
-def _moved(labels: JSON, old: JSON, new: JSON) -> JSON:
+def _moved_labels(labels: JSON, old: JSON, new: JSON) -> JSON:
     """Labels stand in a list by position, so they follow their items. A new item gets those that all had."""
     if isinstance(labels, dict) and isinstance(old, dict) and isinstance(new, dict):
-        return {key: _moved(label, old.get(key), new.get(key)) for key, label in labels.items()}
+        return {key: _moved_labels(label, old.get(key), new.get(key)) for key, label in labels.items()}
     if not (isinstance(labels, list) and isinstance(old, list) and isinstance(new, list)) or same(old, new):
         return labels
-    labels, was = [*labels, *[None] * len(old)][: len(old)], origins(old, new)
+    labels = [labels[place] if place < len(labels) else None for place in range(len(old))]
+    was = origins(old, new)
     return [
-        _moved(labels[was[place]], old[was[place]], item) if place in was else _shared(labels)
+        _moved_labels(labels[was[place]], old[was[place]], item) if place in was else _shared_labels(labels)
         for place, item in enumerate(new)
     ]
 
 
-def _shared(labels: list[JSON]) -> JSON:
+def _shared_labels(labels: list[JSON]) -> JSON:
     if labels and all(isinstance(each, dict) for each in labels):
-        return {key: _shared([each.get(key) for each in labels]) for key in labels[0]}
+        return {key: _shared_labels([each.get(key) for each in labels]) for key in labels[0]}
     return labels[0] if labels and all(each == labels[0] for each in labels) else None

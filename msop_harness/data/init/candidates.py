@@ -31,17 +31,17 @@ class Table:
     path: Path
     place: str
     values: dict[str, list[JSON]] = field(default_factory=dict)
-    """By column: a spreadsheet's cells, or JSON values."""
+    """Each column holds a spreadsheet's cells, or JSON values."""
     namings: list[Naming] = field(default_factory=list)
     sheet: Sheet | None = None
     sheet_name: str | None = None
     spreadsheet: Spreadsheet | None = None
-    """`None` for a sheet that names no image, until `headed` finds its header."""
+    """For a sheet that names no image, this is `None` until `headed` finds its header."""
     layout: str | None = None
     pictures: list[str] = field(default_factory=list)
-    """The columns of a Parquet file that hold the pictures themselves."""
+    """These columns of a Parquet file hold the pictures themselves."""
     left_out: int = 0
-    """How many more images its hidden or struck rows name. It is no less likely to hold the answers for that."""
+    """Its hidden or struck rows name this many more images, which still speak for its holding the answers."""
 
     def __str__(self) -> str:
         return self.place
@@ -63,13 +63,13 @@ class Table:
 
     @cached_property
     def is_ours(self) -> bool:
-        """Whether its rows have `target` or `targets`, as the harness's own files do."""
+        """Tell whether its rows have `target` or `targets`, as the harness's own files do."""
         has_input = self.namings or self.pictures or self.values.keys() & {"image", "text"}
         return bool(not self.sheet and has_input and self.values.keys() & {"target", "targets"})
 
     @cached_property
     def subjects(self) -> list[object]:
-        """What its rows are about: their images, or else their ids or texts."""
+        """Return what its rows are about: their images, or else their ids or texts."""
         if self.image_columns:
             naming = self.image_columns[0]
             found = (naming.found[name] for name in naming.names if name in naming.found)
@@ -78,12 +78,12 @@ class Table:
 
     @cached_property
     def fields(self) -> set[str]:
-        """The folded names of the columns that hold anything and name no image."""
+        """Return the folded names of the columns that hold anything and name no image."""
         names = {naming.column for naming in self.image_columns}
         return {fold(name) for name, texts in self.texts.items() if name not in names and any(texts)}
 
     def all_texts(self, column: str) -> list[str]:
-        """A spreadsheet's column, with the rows that are left out in their places."""
+        """Return the texts of a spreadsheet's column, including the rows that are hidden or struck out."""
         rows = self.spreadsheet.all_rows if self.spreadsheet else ()
         cells = (row.cells if isinstance(row, LeftOut) else row[1] for row in rows if not isinstance(row, InputError))
         return [_text(row.get(self.column(column) or "")) for row in cells]
@@ -102,7 +102,9 @@ def _text(value: JSON) -> str:
         with suppress(ValueError):
             return _PLAIN.text(value)
         return str(value.value)
-    return "" if value is None else value if isinstance(value, str) else to_json(value).decode()
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else to_json(value).decode()
 
 
 def tables_in(path: Path, images: Images, filtered_rows: str | None) -> Iterator[Table]:
@@ -130,7 +132,7 @@ def _of_sheet(table: Table, images: Images) -> Table:
         return table
     own, known = texts[found[0].column], found[0].found.keys()
     first = next(n for n, text in enumerate(own) if text.lower().endswith(SUFFIXES) or known & images.names_in(text))
-    if not first:
+    if first == 0:
         raise InputError(
             f"{table.place}, row {lines[0][0]}: it names an image, so there is no header above it. "
             "Give each image a row, beneath a row that names the columns and is not hidden."
@@ -154,13 +156,14 @@ def _of_sheet(table: Table, images: Images) -> Table:
         (whole,) = namings({best.column: table.all_texts(best.column)}, images, table.path.parent)
         table.left_out = len(whole.found) - len(best.found)
     elif table.spreadsheet:
-        for row in (row for row in table.spreadsheet.rows if isinstance(row, InputError)):
-            raise row
+        for row in table.spreadsheet.rows:
+            if isinstance(row, InputError):
+                raise row
     return table
 
 
 def _refuse_hidden_images(table: Table, shown: Sequence[Naming], images: Images) -> None:
-    """Without it, a column of small numbers could be taken for the images' names."""
+    """If the column of images is hidden, a column of small numbers could be taken for the images' names."""
     assert table.sheet
     numbers = [number for number, _ in table.sheet.lines[:200]]
     texts = {str(n): [_text(cells.get(row)) for row in numbers] for n, cells in table.sheet.hidden_columns.items()}

@@ -1,4 +1,4 @@
-"""What `init` makes of a folder."""
+"""The result of `init`'s search, and what its steps share."""
 
 import os
 import re
@@ -13,14 +13,14 @@ _ANSWERS = re.compile(r"answer|gold|truth|label|target|expected|annotat|entit|(?
 
 @dataclass
 class Choice:
-    """The task's `dataset` and `columns`, and what its user should be told."""
+    """A choice is the task's `dataset` and `columns`, with the notes that its user is to read."""
 
     dataset: dict[str, JSON]
     read: set[Path]
-    """The files of answers that it reads, and the images that they name."""
+    """These are the files of answers that the task reads, and the images that they name."""
     columns: dict[str, JSON] = field(default_factory=dict)
     draft: JSON = None
-    """A schema, where the targets cannot be read without one."""
+    """This is a drafted schema, if the targets cannot be read without one."""
     notes: list[str] = field(default_factory=list)
 
 

@@ -31,13 +31,18 @@ def schema_of_values(values: Sequence[JSON]) -> dict[str, JSON]:
 
 def _for_providers(schema: dict[str, JSON]) -> dict[str, JSON]:
     """Structured modes want closed objects and a type everywhere. Where no value was seen, text is the guess."""
-    schema = {"type": ["string", "null"]} if schema.get("type") == "null" else schema or {"type": "string"}
+    if not schema:
+        return {"type": "string"}
+    if schema.get("type") == "null":
+        return {"type": ["string", "null"]}
     if "anyOf" in schema:
         return {"anyOf": [each if each == {"type": "null"} else _for_providers(each) for each in schema["anyOf"]]}
     if "object" in schema["type"]:
         properties = {key: _for_providers(each) for key, each in schema.get("properties", {}).items()}
         schema = schema | closed(properties) | {"type": schema["type"], "required": schema.get("required", [])}
-    return schema | ({"items": _for_providers(schema.get("items", {}))} if "array" in schema["type"] else {})
+    if "array" in schema["type"]:
+        schema = schema | {"items": _for_providers(schema.get("items", {}))}
+    return schema
 
 
 def closed(properties: dict[str, JSON]) -> dict[str, JSON]:
@@ -45,7 +50,7 @@ def closed(properties: dict[str, JSON]) -> dict[str, JSON]:
 
 
 def marks_of_none(name: str, cells: Sequence[Cell | None]) -> set[str]:
-    """Words such as `NA`, where they stand among numbers, dates or booleans."""
+    """Return the words that mean no value, such as `NA`, if they stand among numbers, dates or booleans."""
     marks = {
         cell.value for cell in cells if cell and isinstance(cell.value, str) and cell.value.lower() in _MARKS_OF_NONE
     }
@@ -60,8 +65,9 @@ def schema_of_cells(name: str, cells: Sequence[Cell | None]) -> dict[str, JSON]:
     """
     filled = _filled(cells)
     schema: dict[str, JSON] = {"type": "string"}
-    if 2 * len(values := _json_values(filled)) > len(filled):
-        return schema_of_values([*values, *[None] * (not all(cells))])
+    values = _json_values(filled)
+    if 2 * len(values) > len(filled):
+        return schema_of_values(values if all(cells) else [*values, None])
     moments, counts_days = [cell for cell in filled if _is_moment(cell)], bool(_DATES.search(name))
 
     def is_date(cell: Cell) -> bool:
@@ -75,7 +81,9 @@ def schema_of_cells(name: str, cells: Sequence[Cell | None]) -> dict[str, JSON]:
         schema["type"] = "boolean"
     elif _most(filled, looks_numeric) and not _are_codes(name, filled):
         schema["type"] = "number"
-    return schema | ({} if all(cells) else {"type": [schema["type"], "null"]})
+    if not all(cells):
+        schema["type"] = [schema["type"], "null"]
+    return schema
 
 
 def _filled(cells: Sequence[Cell | None]) -> list[Cell]:
@@ -95,12 +103,12 @@ def _is_written_date(cell: Cell) -> bool:
 
 
 def _is_serial(cell: Cell) -> bool:
-    """Excel's count of days, which a date becomes when it loses its format."""
+    """Tell whether the cell may be Excel's count of days, which a date becomes when it loses its format."""
     return bool(re.fullmatch(r"[2-5]\d{4}", str(cell.value)))
 
 
 def _are_codes(name: str, cells: Sequence[Cell]) -> bool:
-    """By the column's name; or if none has decimals, and one has leading zeros or ten digits."""
+    """Numbers are codes if the column's name says so, or if all are whole and one has leading zeros or ten digits."""
     if _CODES.search(name):
         # pandas writes whole numbers as `12.0` if one is missing. As text, no answer would match those.
         return not _most(
@@ -111,7 +119,7 @@ def _are_codes(name: str, cells: Sequence[Cell]) -> bool:
 
 
 def _json_values(cells: Sequence[Cell]) -> list[JSON]:
-    """The values of the cells that hold a JSON list or object."""
+    """Return the values of the cells that hold a JSON list or object."""
     values = []
     for cell in cells:
         if isinstance(cell.value, str) and cell.value.startswith(("[", "{")):
@@ -136,7 +144,7 @@ def _form_of(moments: list[Cell]) -> dict[str, JSON]:
 
 
 def odd_dates(cells: Sequence[Cell | None]) -> list[str]:
-    """The cells that are no date, in a column of written dates. That column is text, so they are no faults."""
+    """Return the cells that are no date, in a column of written dates. They are no faults, as the column is text."""
     filled = _filled(cells)
     if not _most(filled[:50], _is_written_date):
         return []
@@ -144,7 +152,7 @@ def odd_dates(cells: Sequence[Cell | None]) -> list[str]:
 
 
 def why_text(name: str, cells: Sequence[Cell | None]) -> str | None:
-    """For a column that is drafted as text, although its owner may take it for numbers or lists."""
+    """Say why a column is drafted as text, if its owner may take it for numbers or lists."""
     filled = _filled(cells)
     if written := [cell for cell in filled if re.fullmatch(r"[\[{]'.*[]}]", str(cell.value))]:  # As Python prints it.
         return f"{written[0].value!r} is no JSON"

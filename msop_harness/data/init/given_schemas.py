@@ -21,7 +21,7 @@ _FOR_SCORERS = "evaluation_config"
 
 
 class Schemas:
-    """The files of a folder that are JSON Schemas, and those in the folder above that are named so."""
+    """The candidates are the JSON Schemas within a folder, and those in the folder above with `schema` in the name."""
 
     def __init__(self, folder: Path, files: Sequence[Path]) -> None:
         self.own = folder / "schema.json"
@@ -77,7 +77,7 @@ def _share(path: Path, known: set[str]) -> float:
 
 
 def for_models(schema: JSON, names: bool = False) -> JSON:
-    """Without what some data sets write into it for their scorer. With `names`, its keys are no keywords."""
+    """Remove what some data sets write into a schema for their scorer. With `names`, its keys name properties."""
     if isinstance(schema, list):
         return [for_models(each) for each in schema]
     if not isinstance(schema, dict):

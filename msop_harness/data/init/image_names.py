@@ -17,7 +17,7 @@ from .choice import rival_images
 
 NAMED_AS_IMAGES = re.compile("file|image|img|path|scan|photo|pic|pdf|datei|bild", re.IGNORECASE)
 Found = dict[Path, Path]
-"""The files that one name could mean, by the folder that it would be relative to."""
+"""This holds the files that one name could mean, each under the folder that the name would be relative to."""
 
 
 class Images:
@@ -34,7 +34,7 @@ class Images:
                     self._by_tail.setdefault(plain("/".join((*folders[start:], name))), []).append(path)
 
     def called(self, name: str, within: Path | None = None) -> list[Path]:
-        """Those whose path ends in `name`, with or without its suffix; or only those that lie directly `within`."""
+        """Find the images whose path ends in `name`, with or without its suffix. `within` limits it to one folder."""
         return self._by_place.get((within, plain(name)), []) if within else self._by_tail.get(plain(name), [])
 
     def names_in(self, text: str) -> list[str]:
@@ -56,7 +56,7 @@ class Images:
 
 @dataclass(frozen=True)
 class Naming:
-    """How one column names images."""
+    """A naming records which images the cells of one column name."""
 
     column: str
     names: list[str]
@@ -66,7 +66,7 @@ class Naming:
 
     @cached_property
     def mentioned(self) -> set[str]:
-        """The last step of each cell of the table, as one of them may be the folder that a name belongs in."""
+        """Collect the last step of the path in each cell of the table, since one may be the folder of a name."""
         cells = (text.replace("\\", "/").rstrip("/") for texts in self.table.values() for text in texts)
         return {plain(text.rpartition("/")[2]) for text in cells}
 
@@ -75,9 +75,13 @@ class Naming:
         return any(name.lower().endswith(SUFFIXES) for name in self.found)
 
     @property
-    def rank(self) -> tuple[int, bool]:
+    def weight(self) -> int:
         """A bare number may be a file's name by chance, so a name with its suffix counts double."""
-        return len(self.found) * (1 + self.has_suffixes), bool(NAMED_AS_IMAGES.search(self.column))
+        return 2 if self.has_suffixes else 1
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        return len(self.found) * self.weight, bool(NAMED_AS_IMAGES.search(self.column))
 
     @property
     def files(self) -> set[Path]:
@@ -85,7 +89,7 @@ class Naming:
 
 
 def namings(columns: Mapping[str, Sequence[str]], images: Images, beside: Path) -> list[Naming]:
-    """The columns that name any image, the likeliest first."""
+    """Find the columns that name any image, with the likeliest first."""
     every = []
     for column, texts in columns.items():
         names = [name for text in texts for name in images.names_in(text)]
@@ -95,7 +99,7 @@ def namings(columns: Mapping[str, Sequence[str]], images: Images, beside: Path) 
 
 
 def image_columns(every: Sequence[Naming]) -> list[Naming]:
-    """The likeliest, and any other that gives whole names of other files, as for a front and a back."""
+    """Choose the likeliest column, and any other that gives whole names of other files, as for a front and a back."""
     chosen = list(every[:1])
     for naming in every[1:]:
         if naming.has_suffixes and not any(naming.files & each.files for each in chosen):
@@ -104,7 +108,10 @@ def image_columns(every: Sequence[Naming]) -> list[Naming]:
 
 
 def image_folders(chosen: Sequence[Naming], root: Path) -> list[Path]:
-    """Nothing if the names are relative to their own table. A name that could mean different files is refused."""
+    """Return the folders that the names are relative to, or none if that is their table's folder.
+
+    A name that could mean different files is refused.
+    """
     names = [(naming, name, found) for naming in chosen for name, found in naming.found.items()]
     as_written = all(naming.beside in found for naming, _, found in names)
     from_root = all(root in found for _, _, found in names)
@@ -113,8 +120,9 @@ def image_folders(chosen: Sequence[Naming], root: Path) -> list[Path]:
         first, *others = found.values()
         elsewhere = (plain(each.name) in naming.mentioned for each in found if each not in (naming.beside, root))
         if others and (name in repeated or any(elsewhere) or not (as_written or from_root)):
-            for other in (other for other in others if not filecmp.cmp(first, other, shallow=False)):
-                raise rival_images(f"The name {name!r}", first, other)
+            for other in others:
+                if not filecmp.cmp(first, other, shallow=False):
+                    raise rival_images(f"The name {name!r}", first, other)
     if as_written or from_root:
         return [] if as_written else [root]
     folders, left = [], [found for _, _, found in names]

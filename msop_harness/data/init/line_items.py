@@ -12,7 +12,7 @@ Cells = dict[str, list[Cell | None]]
 
 
 def image_rows(related: Related, image: str, cells: Cells) -> list[list[int]]:
-    """The rows of each image; or nothing, unless they are line items. A row that may be a mistake is for `check`."""
+    """Group the rows by their image, if they are line items. A row that may be a mistake is left for `check`."""
     if not any(
         len(set(texts := part.texts[part.column(image) or image])) < len(texts) or "" in texts for part in related.parts
     ):
@@ -44,7 +44,10 @@ def _filled_down(texts: list[str], cells: Cells) -> list[str]:
 
 
 def changing_columns(cells: Cells, groups: list[list[int]]) -> list[str]:
-    """From the first that changes among one image's rows to the last. One between them may be the same by chance."""
+    """Return the columns from the first that changes among one image's rows to the last that does.
+
+    A column between them may be the same by chance.
+    """
     names = list(cells)
     found = [n for n, name in enumerate(names) if any(_changes([cells[name][row] for row in rows]) for rows in groups)]
     return names[found[0] : found[-1] + 1] if found else []

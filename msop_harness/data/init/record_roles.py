@@ -1,14 +1,14 @@
 """Give roles to the columns of JSON, JSONL and Parquet files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from msop_harness.base.codec import JSON, parse_json
 from msop_harness.base.errors import InputError
+from msop_harness.data.messages import quoted_names
 from msop_harness.data.predict_files.columns import LATER_COLUMNS, OWN_COLUMNS, is_exact
-from msop_harness.data.rows.columns import ROLES, SHOWN
-from msop_harness.data.sources.sheet_targets import listing
+from msop_harness.data.rows.columns import ROLES, SHOWN, listed
 
 from .choice import Choice, is_named_as_answers, one_or_all
 from .given_schemas import Schemas
@@ -18,7 +18,7 @@ _LABEL_STUDIO = ("annotator", "annotation_id", "created_at", "updated_at", "lead
 
 
 def bookkeeping(columns: Collection[str]) -> Collection[str]:
-    """The columns that Label Studio adds to its flat exports, or `predict` to its answers."""
+    """Return the columns that Label Studio adds to its flat exports, or that `predict` adds to its answers."""
     exact = list(filter(is_exact, columns))
     if set(columns) >= set(OWN_COLUMNS) - {"needs_review"}:
         return [*OWN_COLUMNS[2:], *(LATER_COLUMNS if "row_digest" in columns else ()), *exact]
@@ -32,13 +32,13 @@ def refuse_unanswered(related: Related) -> None:
     rows = zip(related.texts("id"), related.texts("valid"), strict=True)
     if ids := [name for name, valid in rows if valid.lower() == "false"]:
         raise InputError(
-            f"{related.parts[0]}: `predict` had no valid answer for {listing(ids)}. "
+            f"{related.parts[0]}: `predict` had no valid answer for {quoted_names(ids)}. "
             "Correct each of those rows and set its `valid` to true, or delete it."
         )
     rows = zip(related.texts("id"), related.texts("review_status"), strict=True)
     if ids := [name for name, status in rows if status == "rejected"]:
         raise InputError(
-            f"{related.parts[0]}: the answers for {listing(ids)} were rejected in review. Delete those rows."
+            f"{related.parts[0]}: the answers for {quoted_names(ids)} were rejected in review. Delete those rows."
         )
 
 
@@ -66,23 +66,20 @@ def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
             fields = [name for name in rest if name not in bookkeeping(names)]
             given = schemas.fitting(fields)
             columns["target"] = [name for name in fields if not given or name in given.properties] or fields
-            choice.notes.append(f"The target is made of the columns {listing(columns['target'])}.")
-    taken = {name.partition(".")[0] for role in ("target", "targets") for name in _listed(columns.get(role))}
-    taken |= set(_listed(columns.get("target")))
+            choice.notes.append(f"The target is made of the columns {quoted_names(columns['target'])}.")
+    taken = {name.partition(".")[0] for role in ("target", "targets") for name in listed(columns.get(role))}
+    taken |= set(listed(columns.get("target")))
     unused = [name for name in rest if name not in taken and name not in ("id", "target", "targets")]
     columns |= {name: None for name in unused if name in ROLES and name not in columns and name != "category"}
     choice.notes += [
         f"The target is {name}." for role in ("target", "targets") if isinstance(name := columns.get(role), str)
     ]
-    choice.notes += [f"Left out of the target: the columns {listing(unused)}."] * bool(unused)
+    if unused:
+        choice.notes.append(f"Left out of the target: the columns {quoted_names(unused)}.")
     choice.notes += [not_shown(name, name) for name in unused if name in SHOWN]
     if main.layout == "label_studio":
         choice.notes.append("It is a Label Studio export. Each annotation is a right answer; predictions are not read.")
     return choice
-
-
-def _listed(names: JSON) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names or ()
 
 
 def _are_texts(related: Related, column: str) -> bool:
@@ -94,12 +91,18 @@ def not_shown(column: str, role: str) -> str:
 
 
 def whole_target(columns: dict[str, list[JSON]]) -> dict[str, JSON]:
-    """The entry of `columns` for the one column that holds each answer whole, as JSON. Donut's is within a key."""
+    """Return the entry of `columns` for the one column that holds each whole answer as JSON, if there is one.
+
+    Donut's data sets have it under a key within that JSON.
+    """
     objects = {name: found for name, values in columns.items() if (found := _objects(values))}
     named = [name for name in objects if is_named_as_answers(name) or name.lower() in ("json", "output", "response")]
     if len(named) > 1:
-        raise InputError(f"The columns {listing(named)} could each hold the right answers. Name one of them `target`.")
-    if not (chosen := named or [*objects][: len(columns) == 1]):
+        raise InputError(
+            f"The columns {quoted_names(named)} could each hold the right answers. Name one of them `target`."
+        )
+    chosen = list(objects) if len(columns) == 1 else named
+    if not chosen:
         return {}
     for role, key in (("target", "gt_parse"), ("targets", "gt_parses")):
         if all(key in each for each in objects[chosen[0]]):
@@ -108,10 +111,11 @@ def whole_target(columns: dict[str, list[JSON]]) -> dict[str, JSON]:
 
 
 def _objects(values: list[JSON]) -> list[dict[str, JSON]]:
-    """Nothing, unless most of the values are objects. A few that are broken are for `check` to name."""
+    """Return the objects among the values, if most are objects. A few broken ones are left for `check` to name."""
     found, filled = [], [value for value in values if value]
     for value in filled:
         with suppress(InputError):
             value = parse_json(value, "") if isinstance(value, str) and value.lstrip().startswith("{") else value
-            found += [value] if isinstance(value, dict) else []
+            if isinstance(value, dict):
+                found.append(value)
     return found if 2 * len(found) >= len(filled) else []

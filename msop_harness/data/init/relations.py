@@ -20,7 +20,7 @@ _NAMED_AS_ITEMS = re.compile("line|item|position|posten|detail|product|article|r
 
 @dataclass(frozen=True)
 class Link:
-    """A table whose rows are the items of a list. Its column `theirs` holds the values of the samples' `own`."""
+    """A link is a table whose rows are a list's items. Its column `theirs` refers to the samples' column `own`."""
 
     table: Table
     own: str
@@ -41,7 +41,7 @@ class Related:
         return [text for part in self.parts for text in part.texts.get(part.column(column) or "", _blanks(part, ""))]
 
     def all_texts(self, column: str) -> list[str]:
-        """With those of the spreadsheets' rows that are left out."""
+        """Return the column's texts, including those of rows that are hidden or struck out."""
         return [text for part in self.parts for text in part.all_texts(column)]
 
     def is_key(self, column: str) -> bool:
@@ -78,15 +78,15 @@ def has_answers_name(table: Table) -> bool:
 
 
 def relate(tables: Sequence[Table]) -> Related | None:
-    """Raises `InputError` where two tables could each be the answers."""
-    able = [each for each in tables if each.is_ours or ((each.namings or each.pictures) and each.fields)]
-    if not able:
+    """Find the tables of answers. If two different tables could each be the one, raise `InputError`."""
+    usable = [each for each in tables if each.is_ours or ((each.namings or each.pictures) and each.fields)]
+    if not usable:
         return None
-    main = max(able, key=_rank)
+    main = max(usable, key=_rank)
     related, seen, doubtful = Related([main]), set(main.subjects), []
-    for other in (each for each in able if each is not main and each.is_ours == main.is_ours):
+    for other in (each for each in usable if each is not main and each.is_ours == main.is_ours):
         alike = 2 * len(other.fields & main.fields) > min(len(other.fields), len(main.fields))
-        if not alike or (_repeats(other) and not _repeats(main) and seen & set(other.subjects)):
+        if not alike or (_repeats_a_subject(other) and not _repeats_a_subject(main) and seen & set(other.subjects)):
             doubtful.append(other)
         elif any(_are_equal(other, part) for part in related.parts):
             continue
@@ -101,13 +101,13 @@ def relate(tables: Sequence[Table]) -> Related | None:
             related.parts.append(other)
             seen.update(other.subjects)
     related.parts.sort(key=tables.index)
-    for other in (each for each in tables if main.sheet and each.sheet and (each in doubtful or each not in able)):
+    for other in (each for each in tables if main.sheet and each.sheet and (each in doubtful or each not in usable)):
         with suppress(InputError):  # A sheet of notes need have no header.
             if link := _link(related, other if other.spreadsheet else other.headed(list(main.values))):
                 related.links.append(link)
                 doubtful = [each for each in doubtful if each is not other]
     for other in doubtful:
-        if other.image_columns and has_answers_name(other) == has_answers_name(main) and _is_serious(other, main):
+        if other.image_columns and has_answers_name(other) == has_answers_name(main) and _is_a_rival(other, main):
             raise rival_answers(main, other)
     return related
 
@@ -116,15 +116,15 @@ def _rank(table: Table) -> tuple[bool, bool, int, bool]:
     strength = len(table.subjects)
     if table.namings:
         best = table.namings[0]
-        strength = best.rank[0] + table.left_out * (1 + best.has_suffixes)
-    return table.is_ours, has_answers_name(table), strength, not _repeats(table)
+        strength = best.rank[0] + table.left_out * best.weight
+    return table.is_ours, has_answers_name(table), strength, not _repeats_a_subject(table)
 
 
-def _is_serious(other: Table, main: Table) -> bool:
+def _is_a_rival(other: Table, main: Table) -> bool:
     return other.namings[0].has_suffixes or 2 * len(set(other.subjects)) > len(set(main.subjects))
 
 
-def _repeats(table: Table) -> bool:
+def _repeats_a_subject(table: Table) -> bool:
     return len(set(table.subjects)) < len(table.subjects)
 
 
@@ -138,7 +138,7 @@ def _has_columns_of(main: Table, other: Table) -> bool:
 
 
 def _link(related: Related, other: Table) -> Link | None:
-    """A column whose values are all different, and the other table's column that refers to it."""
+    """Find a column of the samples whose values all differ, and a column of the other table that refers to it."""
     main = related.parts[0]
     owners: dict[str, list[str]] = {}
     for own in [related.links[0].own] if related.links else filter(related.is_key, main.values):

@@ -24,7 +24,10 @@ _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
 
 
 def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
-    """The files of `test`, `validation` and `train`, by their folders and their tables' names. The rest are in each."""
+    """Divide the files into `test`, `validation` and `train`, by the names of their folders and tables.
+
+    A file that belongs to none is in each.
+    """
     images = Images(root, files)
 
     tables = {
@@ -48,7 +51,7 @@ def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
 
 
 def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, filtered_rows: str | None) -> Choice:
-    """`whole` tells that no file of the folder has been ruled out."""
+    """Decide where the answers are. `whole` is true if no file of the folder has been ruled out."""
     images = Images(root, files)
     others = [path for path in files if path not in schemas.within and path != schemas.own]
     sidecars = find_sidecars(root, others, images)
@@ -83,7 +86,7 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, 
 
 
 def possible_tables(files: Sequence[Path], images: Images) -> list[Path]:
-    """A text file that is named after an image, and has many like it, is about that image alone."""
+    """Return the files that may be tables. One of many that are named after an image is about that image alone."""
     tables = [path for path in files if path.suffix.lower() in TABLES]
     named = {
         path for path in tables if path.suffix.lower() in (".json", ".txt", ".csv") and any(namesakes(path, images))
@@ -96,7 +99,8 @@ def _outweighs(related: Related, sidecars: Sidecars) -> bool:
     main = related.parts[0]
     own = len({each for part in related.parts for each in part.subjects}) + sum(part.left_out for part in related.parts)
     theirs = len(sidecars.files)
-    if not theirs < 2 * own < 4 * theirs:
+    is_close = theirs / 2 < own < 2 * theirs
+    if not is_close:
         return own > theirs
     same_fields = main.is_ours or main.fields & set(map(fold, sidecars.keys))
     if not same_fields and has_answers_name(main) != sidecars.is_named_as_answers:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
+from msop_harness.data.messages import first_few, quoted_names
 from msop_harness.data.predict_files.columns import PREFIX
 from msop_harness.data.rows.columns import ROLES, SHOWN, listed
 from msop_harness.data.sheets.spreadsheet import HEADER_WITHIN, fold, unnamed
-from msop_harness.data.sources.sheet_targets import listing, place_in
+from msop_harness.data.sources.sheet_targets import place_in
 from msop_harness.schemas.fields import Field
 
 from .candidates import Table
@@ -23,7 +24,7 @@ from .relations import Link, Related, name_of
 _COUNTER = re.compile(r"#|no\.?|nr\.?|index|idx|row|s/?n")
 
 
-class _Sheets:
+class _SheetRoles:
     def __init__(self, related: Related, root: Path, schemas: Schemas) -> None:
         self.related, self.root, self.schemas = related, root, schemas
         self.main = main = related.parts[0]
@@ -38,16 +39,16 @@ class _Sheets:
         related, columns = self.related, self.choice.columns
         columns["image"] = one_or_all(sorted(self.images, key=list(self.main.values).index))
         self._set_header_row()
-        names = self._kept(
+        names = self._answer_columns(
             self.main, {name: related.values(name) for name in self.main.values if name not in self.images}
         )
         if not self._whole_target(names):
             self._built_target(names)
-        elif key := self._key(grouped=False):
+        elif key := self._id_column(grouped=False):
             columns["id"] = key
         self._keep_from_roles()
         self.choice.notes += [
-            f"Left out of the target, as {why}: {listing(names)}." for why, names in self.left_out.items()
+            f"Left out of the target, as {why}: {quoted_names(names)}." for why, names in self.left_out.items()
         ]
         return self.choice
 
@@ -61,7 +62,7 @@ class _Sheets:
         groups = (
             [] if asks_twice else image_rows(related, self.images[0], {each: related.values(each) for each in names})
         )
-        if key := self._key(grouped=bool(groups)):
+        if key := self._id_column(grouped=bool(groups)):
             columns["id"] = key
         for name in (name for name in (key, columns.get("instruction")) if name in names):
             if not (self.given and place_in(self.given, name)):
@@ -87,8 +88,8 @@ class _Sheets:
                 self.choice.dataset["header_row"] = number = table.spreadsheet.sheet.lines[index][0]
                 self.choice.notes.append(f"{table}: the header is row {number}, and what stands above it is left out.")
 
-    def _kept(self, table: Table, cells: Cells) -> list[str]:
-        """The columns that could be answers."""
+    def _answer_columns(self, table: Table, cells: Cells) -> list[str]:
+        """Return the columns that could be answers, and note why each other is left out."""
         assert table.spreadsheet
         nameless = {name for name, index in table.spreadsheet.positions.items() if name == unnamed(index + 1)}
         paths = {naming.column for naming in table.namings if naming.has_suffixes}
@@ -98,15 +99,15 @@ class _Sheets:
                 "it is empty": not any(values),
                 "it has no name": name in nameless or re.fullmatch(r"Unnamed: \d+", name),
                 "it counts the rows": _COUNTER.fullmatch(name.lower())
-                and (_counts(table.texts[name]) or _counts(table.all_texts(name))),
+                and (_counts_up(table.texts[name]) or _counts_up(table.all_texts(name))),
                 "it names the images again": name in paths,
                 "a program keeps its own records in it": name in records,
             }
-            if why := next((why for why, holds in reasons.items() if holds), None):
-                self.left_out.setdefault(why, []).extend([name] * (any(values) or name not in nameless))
-            else:
+            why = next((why for why, holds in reasons.items() if holds), None)
+            if why is None:
                 kept.append(name)
-        self.left_out = {why: names for why, names in self.left_out.items() if names}
+            elif any(values) or name not in nameless:
+                self.left_out.setdefault(why, []).append(name)
         return kept
 
     def _whole_target(self, names: list[str]) -> dict[str, JSON]:
@@ -133,14 +134,17 @@ class _Sheets:
         return whole
 
     def _is_instruction(self, name: str) -> bool:
-        """It may be an answer, as on a prescription, unless it never changes or asks of one image twice."""
+        """A column named `instruction` may be an answer, as on a prescription.
+
+        It is an instruction if it never changes, or if one image is asked about twice.
+        """
         if self.given:
             return not place_in(self.given, name) and name == "instruction"
         texts = self.related.texts(name)
         asks_twice = name == "instruction" and self.images == ["image"] and not self.related.is_key("image")
         return asks_twice or (len(texts) > 2 and len(set(texts)) == 1)
 
-    def _key(self, *, grouped: bool) -> str | None:
+    def _id_column(self, *, grouped: bool) -> str | None:
         related, image = self.related, self.images[0]
         if related.links:
             return related.links[0].own
@@ -154,7 +158,7 @@ class _Sheets:
         return None if asks_twice or len(set(named)) < len(named) else image
 
     def _grouped(self, cells: Cells, groups: list[list[int]]) -> Cells:
-        """Move the columns that change among an image's rows into a list. The others' cells come back, one an image."""
+        """Move the columns that change among an image's rows into a list. Return the rest, with a cell per image."""
         names, items = list(cells), changing_columns(cells, groups)
         if self.given and (name := self._array_for(names, "items")):
             item = self.given.properties[name].items
@@ -179,14 +183,17 @@ class _Sheets:
         where = {"path": relative(table.path, self.root)} | ({"sheet": table.sheet_name} if table.sheet_name else {})
         self._add_list(
             _key_for(name_of(table)),
-            {name: cells[name] for name in self._kept(table, cells)},
+            {name: cells[name] for name in self._answer_columns(table, cells)},
             where | {"id": link.theirs},
         )
         self.choice.notes.append(f"{table} holds a list, whose rows go to the sample with that {link.own!r}.")
 
     def _add_list(self, wanted: str, cells: Cells, settings: dict[str, JSON]) -> None:
         taken = {fold(name) for name in (*self.main.values, *self.lists)}
-        name = self._array_for(list(cells), wanted) if self.given else wanted + "_list" * (fold(wanted) in taken)
+        if self.given:
+            name = self._array_for(list(cells), wanted)
+        else:
+            name = f"{wanted}_list" if fold(wanted) in taken else wanted
         if not name or not cells:
             self.left_out.setdefault("the schema has no list for it", []).append(wanted)
             return
@@ -198,7 +205,7 @@ class _Sheets:
         self.choice.dataset.setdefault("lists", {})[name] = settings or {"columns": list(cells)}
 
     def _array_for(self, columns: Sequence[str], wanted: str) -> str | None:
-        """The list of the user's schema that is named so, or whose items have the most of these columns."""
+        """Find the list in the user's schema that has the `wanted` name, or whose items have most of these columns."""
         assert self.given
         arrays = {name: each.items for name, each in self.given.properties.items() if "array" in each.types}
         fits = {
@@ -224,7 +231,7 @@ class _Sheets:
             if marks := marks_of_none(name, values):
                 self.choice.dataset["blank"] = sorted({*self.choice.dataset.get("blank", ()), *marks})
                 self.choice.notes.append(
-                    f"In the column {name!r}, {listing(sorted(marks))} means that there is no value."
+                    f"In the column {name!r}, {quoted_names(sorted(marks))} means that there is no value."
                 )
                 values = [None if cell and cell.value in marks else cell for cell in values]
             properties[_key_for(name)] = schema = schema_of_cells(name, values)
@@ -232,12 +239,10 @@ class _Sheets:
             if not self.given and kind == "string" and (why := why_text(name, values)):
                 self.choice.notes.append(f"The column {name!r} is text, as {why}.")
             elif not self.given and kind == "string" and (odd := odd_dates(values)):
-                self.choice.notes.append(f"The column {name!r} holds dates as text, and also {listing(odd)}.")
+                self.choice.notes.append(f"The column {name!r} holds dates as text, and also {quoted_names(odd)}.")
             told.append(name if self.given else f"{name} ({kind})")
         if told:
-            self.choice.notes.append(
-                f"{title}: {', '.join(told[:40])}{f' and {len(told) - 40:,} more' * (len(told) > 40)}."
-            )
+            self.choice.notes.append(f"{title}: {first_few(told, 40)}.")
         return _nested(properties) if "needs_review" in bookkeeping(self.main.values) else properties
 
     def _keep_from_roles(self) -> None:
@@ -246,16 +251,17 @@ class _Sheets:
         for role in (role for role in ROLES if role not in columns and role not in ("category", "target", "targets")):
             if name := self.main.column(role):
                 columns[role] = None
-                self.choice.notes += [not_shown(name, role)] * (role in SHOWN)
+                if role in SHOWN:
+                    self.choice.notes.append(not_shown(name, role))
             elif any(part.spreadsheet and part.spreadsheet.hidden_column(role) for part in self.related.parts):
                 columns[role] = None
 
 
 def from_sheets(related: Related, root: Path, schemas: Schemas) -> Choice:
-    return _Sheets(related, root, schemas).choose()
+    return _SheetRoles(related, root, schemas).choose()
 
 
-def _counts(texts: list[str]) -> bool:
+def _counts_up(texts: list[str]) -> bool:
     return len(texts) > 1 and any(texts == [str(n + first) for n in range(len(texts))] for first in (0, 1))
 
 

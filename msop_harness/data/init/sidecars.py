@@ -21,14 +21,14 @@ _MOST_NAMESAKES = 20
 
 @dataclass
 class Sidecars:
-    """Files that are named after their images in one way."""
+    """These are files that are all named after their images in the same way."""
 
     root: Path
     images: Path
     targets: Path
     suffix: str
     files: dict[Path, Path] = field(default_factory=dict)
-    """By their images."""
+    """Each image's path leads to the path of its answer."""
 
     def __str__(self) -> str:
         return str(next(iter(self.files.values())))
@@ -54,11 +54,13 @@ class Sidecars:
 
 
 def namesakes(path: Path, images: Images) -> Iterator[tuple[Path, str]]:
-    """The images whose name this file's starts with, and the rest of it: `.json`, `.gold.json` or `_gt.txt`."""
+    """Yield each image whose name this file's starts with, and the rest, such as `.gold.json` or `_gt.txt`."""
     for mark in reversed(list(re.finditer(r"[._ -]", path.name))):
         if found := images.called(path.name[: mark.start()]):
             beside = images.called(path.name[: mark.start()], path.parent)
-            for image in beside or found[: _MOST_NAMESAKES * (len(found) <= _MOST_NAMESAKES)]:
+            if not beside and len(found) > _MOST_NAMESAKES:
+                return
+            for image in beside or found:
                 yield image, path.name[mark.start() :].lower()
             return
 
@@ -95,15 +97,18 @@ def find_sidecars(root: Path, files: Sequence[Path], images: Images) -> Sidecars
 
 
 def from_sidecars(found: Sidecars, *, whole: bool) -> Choice:
-    """`whole` tells that no file of the folder has been ruled out."""
+    """`whole` is true if no file of the folder has been ruled out."""
     folder = found.images
     if found.targets == found.images and not (whole and found.suffix == ".json"):
         folder = Path(os.path.commonpath([image.parent for image in found.files]))
     targets = folder if found.targets == found.images else found.targets
     dataset: dict[str, JSON] = {"source": "folder", "path": relative(folder, found.root)}
-    dataset |= {"targets": relative(targets, found.root)} if targets != folder else {}
-    dataset |= {"suffix": found.suffix} if found.suffix != ".json" else {}
-    dataset |= {"unpaired": "skip"} if paired(folder, targets, found.suffix).unpaired else {}
+    if targets != folder:
+        dataset["targets"] = relative(targets, found.root)
+    if found.suffix != ".json":
+        dataset["suffix"] = found.suffix
+    if paired(folder, targets, found.suffix).unpaired:
+        dataset["unpaired"] = "skip"
     where = "beside it" if targets == folder else f"in {relative(targets, found.root)}"
     note = f"The answers are in a file for each image: NAME{found.suffix} {where}."
     return Choice(dataset, {*found.files, *found.files.values()}, notes=[note])

@@ -1,4 +1,4 @@
-"""An answer as a row of cells, and back again.
+"""Turn an answer into a row of cells, and back again.
 
 A cell is read by the schema's type. Where that would not give the answer back, as for a number that the model wrote as
 text, the row's `Exact` has the value. It counts for as long as the cell shows that value, so an edit wins.
@@ -16,13 +16,14 @@ from msop_harness.base.errors import InputError
 from msop_harness.data.corrections.edits import same
 from msop_harness.data.sheets.cell_types import CellFormats, CellParser
 from msop_harness.data.sheets.cells import Cell, NoValue
+from msop_harness.data.sheets.workbook import unescaped
 from msop_harness.schemas.fields import Field
 from msop_harness.scoring.values.dates import parse_date
 
-from .sheet_files import csv_text, fits_a_cell, unescaped, without_apostrophe
+from .sheet_files import csv_text, fits_a_cell, without_apostrophe
 
 Keys = tuple[str, ...]
-"""The way from an answer, or from an item of its list, to a value."""
+"""These keys lead from an answer, or from an item of its list, to a value."""
 CUT = " [cut: the whole value is under exact_values]"
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?")
 _FIGURES = re.compile(r"(?i)(?=.*\d)[-+(]?[$€£¥]? ?[\d.,:/ ET-]+(%|\)| ?[$€£¥]| ?[AP]M)?")
@@ -32,14 +33,14 @@ _BLANK = object()
 
 @dataclass
 class Exact:
-    """What a row's cells cannot say, by column."""
+    """This holds what a row's cells cannot express, by column."""
 
     values: dict[str, JSON] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
-    """The keys that the answer leaves out, where a blank cell would be null."""
+    """The answer leaves out these keys, although a blank cell would be read as null."""
 
     def text(self) -> str:
-        """In ASCII and with nothing that a workbook escapes, so that no program changes it."""
+        """The text is ASCII and has nothing that a workbook escapes, so that no program changes it."""
         parts = {name: part for name, part in vars(self).items() if part}
         return re.sub(r"_(?=x)|(?<=x005F)_", r"\\u005f", json.dumps(parts)) if parts else ""
 
@@ -73,7 +74,7 @@ class CellCodec:
         self._separator, self._is_csv = separator, separator is not None
         self._parser = CellParser(CellFormats(), "", separator, ())
         self.restored = 0
-        """How many cells that a spreadsheet program had retyped were read as they were written."""
+        """This counts the cells that a spreadsheet program had retyped, and that were read as first written."""
 
     def cell(self, value: JSON) -> JSON:
         if isinstance(value, dict | list):
@@ -86,7 +87,7 @@ class CellCodec:
         return text if self._is_csv or fits_a_cell(text) else text[:4000] + CUT
 
     def is_safe(self, value: JSON, field: Field) -> bool:
-        """Whether its cell alone gives it back, also after a spreadsheet program has saved the file."""
+        """Tell whether the cell alone gives the value back, even after a spreadsheet program has saved the file."""
         cell = self.cell(value)
         if isinstance(cell, str):
             if not cell or _comparable(cell) != cell or (self._is_csv and _may_be_retyped(cell)):
@@ -96,7 +97,7 @@ class CellCodec:
         return same(self._typed(Cell(without_apostrophe(csv_text(cell)) if self._is_csv else cell), field), value)
 
     def value(self, cell: Cell | None, field: Field, exact: Exact, column: str) -> JSON:
-        """`_BLANK` if there is none."""
+        """Return the cell's value, or `_BLANK` if it has none."""
         if column in exact.values and self._shows(cell, exact.values[column]):
             return exact.values[column]
         return _BLANK if cell is None else self._typed(cell, field)
@@ -153,12 +154,13 @@ class CellCodec:
         if _comparable(cell.value) == _comparable(str("" if written is None else written)):
             return True
         is_retyped = self._is_csv and written is not None and _is_retyped(cell.value.strip(), str(written).strip())
-        self.restored += is_retyped
+        if is_retyped:
+            self.restored += 1
         return is_retyped
 
 
 def note_blanks(value: JSON, root: Field, columns: Iterable[Keys]) -> tuple[list[Keys], list[Keys]]:
-    """The nulls that blank cells would not give back, and the absent keys that they would make null."""
+    """Return the nulls that blank cells would not give back, and the absent keys that they would make null."""
     nulls: list[Keys] = []
     absent: list[Keys] = []
     members: dict[Keys, dict[str, None]] = {}
@@ -182,7 +184,7 @@ def note_blanks(value: JSON, root: Field, columns: Iterable[Keys]) -> tuple[list
 
 
 def assembled(values: Mapping[Keys, JSON], root: Field, absent: Iterable[Keys]) -> JSON:
-    """The answer that has these values, or `None` if all are blank. A blank is null where the schema allows that."""
+    """Build the answer from these values, or return `None` if all are blank. A blank is null where it may be."""
     left_out = set(absent)
 
     def build(keys: Keys, beneath: list[Keys], field: Field) -> JSON:
@@ -207,19 +209,19 @@ def is_blank(value: JSON) -> bool:
 
 
 def _comparable(text: str) -> str:
-    """Without what programs change as they save text: line ends, escapes and the apostrophe before a formula."""
+    """Undo what programs change as they save text: line ends, escapes and the apostrophe before a formula."""
     return without_apostrophe(re.sub(r"\r\n?", "\n", unescaped(text.replace("x005F_", ""))))
 
 
 def _may_be_retyped(text: str) -> bool:
-    """Whether a spreadsheet program could take this text of a CSV file for a number, a date or a truth value."""
+    """Tell whether a spreadsheet program could take this text of a CSV file for a number, a date or a boolean."""
     text = text.strip()
     has_month = _WITH_MONTH.fullmatch(text) and re.search(r"\d", text)
     return len(text) < 400 and bool(_FIGURES.fullmatch(text) or has_month or text.lower() in ("", "true", "false"))
 
 
 def _is_retyped(text: str, written: str) -> bool:
-    """Whether `text` is what a spreadsheet program makes of `written`: `12` of `0012`, or `1/5/2024` of a date."""
+    """Tell whether `text` is what a spreadsheet program makes of `written`, as it makes `12` of `0012`."""
     if written.lower() in ("true", "false"):
         return text.lower() == written.lower()
     if text == written or _is_rounded(text.replace(",", "."), written):
@@ -233,7 +235,8 @@ def _is_rounded(text: str, written: str) -> bool:
     """Spreadsheet programs keep nine digits at least, unless they write an exponent."""
     try:
         shown, number = Decimal(text), Decimal(written)
-        digits = range(1 if "E" in text else 9 if abs(number) < 1 else 10, 17)
+        fewest = 9 if abs(number) < 1 else 10
+        digits = range(1 if "E" in text else fewest, 17)
         return shown == number or any(shown == Context(n, ROUND_HALF_UP).plus(number) for n in digits)
     except ArithmeticError:
         return False

@@ -11,12 +11,12 @@ from msop_harness.schemas.fields import Field, root_field
 Line = dict[str, JSON]
 OWN_COLUMNS = ("id", "file", "status", "valid", "confidence", "needs_review", "error")
 LATER_COLUMNS = ("review_status", "labelled_by", "row_digest")
-"""Only an export has the first, and files of format 1 have none."""
+"""Files of format 1 have none of these columns, and only an export has `review_status`."""
 FIRST, LAST = OWN_COLUMNS[:3], (*OWN_COLUMNS[3:], *LATER_COLUMNS)
-"""Those before the answer, and those after it."""
+"""The `FIRST` columns stand before the answer, and the `LAST` ones after it."""
 EXACT = "exact_values"
 PREFIX = "answer."
-"""Stands before a field that is named like one of those."""
+"""This stands before the name of a field that is named like one of our own columns."""
 _TAKEN = {name.replace("_", "") for name in (*OWN_COLUMNS, *LATER_COLUMNS)}
 _TYPES = {"valid": "boolean", "confidence": "number", "needs_review": "boolean"}
 
@@ -26,7 +26,7 @@ def own_field(column: str) -> Field:
 
 
 def added_keys(line: Line) -> list[str]:
-    """The columns that a person added."""
+    """Return the columns that a person added."""
     return [key for key in line if key not in ("answer", *FIRST, *LAST)]
 
 
@@ -36,7 +36,7 @@ def is_exact(column: str) -> bool:
 
 
 def column_of(keys: tuple[str, ...], root: Field) -> str:
-    """`address.city`. Where that could be read as other keys, it is `answer["address.city"]`."""
+    """Name a value's column, as in `address.city`. If that could mean other keys, it is `answer["address.city"]`."""
     name = ".".join(keys) if keys else "answer"
     if keys and _is_taken(keys[0]):
         name = PREFIX + name
@@ -47,7 +47,7 @@ def column_of(keys: tuple[str, ...], root: Field) -> str:
 
 
 def keys_of(column: str, root: Field) -> tuple[str, ...]:
-    """No keys stand for the whole answer, where that is no object."""
+    """Return the keys that a column stands for. An answer that is no object has a column with no keys."""
     if column in root.properties:
         return (column,)
     if column.startswith("answer["):
@@ -61,7 +61,7 @@ def keys_of(column: str, root: Field) -> tuple[str, ...]:
 
 
 def _split(name: str, field: Field) -> tuple[str, ...]:
-    """A dot parts two keys, unless the schema has a key with that dot."""
+    """A dot separates two keys, unless the schema has a key with that dot."""
     if name in field.properties or "." not in name:
         return (name,)
     head = max((key for key in field.properties if name.startswith(f"{key}.")), key=len, default=name.partition(".")[0])
@@ -69,5 +69,5 @@ def _split(name: str, field: Field) -> tuple[str, ...]:
 
 
 def _is_taken(key: str) -> bool:
-    """Spreadsheets' names match in any case, and whatever parts their words."""
+    """A spreadsheet's names match in any case, and whatever separates their words."""
     return re.sub(r"[\s_-]", "", key).casefold() in _TAKEN or is_exact(key)

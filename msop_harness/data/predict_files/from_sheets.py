@@ -1,4 +1,4 @@
-"""From the sheets that `predict` wrote, and that a person may have edited, back to its lines."""
+"""Read the lines of `predict` back from the sheets that it wrote, which a person may have edited."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,9 +19,9 @@ from .sheet_files import SheetCells, SheetFile
 class Reading:
     lines: list[Line] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
-    """By id, why an answer may not be what its cells were meant to say."""
+    """This says, by id, why an answer may not be what its cells were meant to say."""
     unread: list[str] = field(default_factory=list)
-    """The sheets and rows that are part of no line."""
+    """These sheets and rows are part of no line."""
     restored: int = 0
     is_annotated: bool = False
 
@@ -94,7 +94,7 @@ class _Sheet:
 
 
 def from_sheets(book: SheetFile, place: str, schema: JSON) -> Reading:
-    """It has no lines if `predict` did not write the file."""
+    """The reading has no lines if `predict` did not write the file."""
     root, codec = root_field(compiled(schema)), CellCodec(book.separator)
     places = {name: f"{place}, sheet {name!r}" if name else place for name in book.sheets}
     sheets = ((name, _Sheet(grid, places[name], FIRST, root, codec)) for name, grid in book.sheets.items())
@@ -102,11 +102,12 @@ def from_sheets(book: SheetFile, place: str, schema: JSON) -> Reading:
     found = Reading(is_annotated=book.is_annotated)
     if main is None:
         return found
-    is_old = "row_digest" not in main.header
+    is_format_1 = "row_digest" not in main.header
     own = [name for name in (*FIRST, *LAST) if name in main.header]
-    own = [name for name in own if not (is_old and name in LATER_COLUMNS and name in root.properties)]
-    main.sort_columns(own, _old_columns(main) if is_old else ())
-    found.unread += [f"the rows above the header of {places[title]}"] if main.has_title else []
+    own = [name for name in own if not (is_format_1 and name in LATER_COLUMNS and name in root.properties)]
+    main.sort_columns(own, _format_1_columns(main) if is_format_1 else ())
+    if main.has_title:
+        found.unread.append(f"the rows above the header of {places[title]}")
     rows: dict[str, list[tuple[Line, _Row]]] = {}
     for row in main.rows:
         line = {name: main.own(row, name) for name in own} | {name: main.added_value(row, name) for name in main.added}
@@ -117,7 +118,7 @@ def from_sheets(book: SheetFile, place: str, schema: JSON) -> Reading:
         else:
             rows.setdefault(line["id"], []).append((line, row))
             found.lines.append(line)
-    tables: dict[str, tuple[_Sheet, dict[str, list[_Row]]]] = {}
+    list_sheets: dict[str, tuple[_Sheet, dict[str, list[_Row]]]] = {}
     for name, grid in ((name, grid) for name, grid in book.sheets.items() if name != title and any(map(any, grid))):
         sheet = (
             _Sheet(grid, places[name], ["id"], root.properties[name].items, codec) if name in root.properties else None
@@ -125,16 +126,18 @@ def from_sheets(book: SheetFile, place: str, schema: JSON) -> Reading:
         if not sheet or not sheet.is_found:
             found.unread.append(places[name])
             continue
-        sheet.sort_columns(["id"], _old_item_columns(sheet, rows) if is_old else ())
-        tables[name] = sheet, _by_owner(sheet)
-        found.unread += [f"the rows above the header of {places[name]}"] if sheet.has_title else []
-        found.unread += [each[0].place for owner, each in tables[name][1].items() if owner not in rows]
+        sheet.sort_columns(["id"], _format_1_item_columns(sheet, rows) if is_format_1 else ())
+        list_sheets[name] = sheet, _by_owner(sheet)
+        if sheet.has_title:
+            found.unread.append(f"the rows above the header of {places[name]}")
+        found.unread += [each[0].place for owner, each in list_sheets[name][1].items() if owner not in rows]
     struck = {f"{places[name]}, row {number}" for name, number in book.struck}
     for line, row in (pair for pairs in rows.values() for pair in pairs):
-        doubts = _fill(line, row, main, tables)
-        own_rows = [row, *(each for _, owned in tables.values() for each in owned.get(line["id"], ()))]
+        doubts = _fill(line, row, main, list_sheets)
+        own_rows = [row, *(each for _, owned in list_sheets.values() for each in owned.get(line["id"], ()))]
         doubts += [f"{each.place}: it is struck through" for each in own_rows if each.place in struck]
-        found.doubts |= {line["id"]: doubts[0]} if doubts else {}
+        if doubts:
+            found.doubts[line["id"]] = doubts[0]
     found.restored = codec.restored
     return found
 
@@ -148,24 +151,29 @@ def _by_owner(sheet: _Sheet) -> dict[str, list[_Row]]:
     return owned
 
 
-def _fill(line: Line, row: _Row, main: _Sheet, tables: dict[str, tuple[_Sheet, dict[str, list[_Row]]]]) -> list[str]:
-    """Give the line its answer, and the columns that were added to its items. Returns the doubts about it."""
+def _fill(
+    line: Line, row: _Row, main: _Sheet, list_sheets: dict[str, tuple[_Sheet, dict[str, list[_Row]]]]
+) -> list[str]:
+    """Give the line its answer and the columns that were added to its items, and return the doubts about it."""
     values, absent = main.values(row), main.absent(row)
     doubts = list(main.doubts(row, values))
-    for key, (sheet, owned) in tables.items():
+    for key, (sheet, owned) in list_sheets.items():
         items = []
-        for each in (item_rows := owned.get(line["id"], [])):
-            doubts += sheet.doubts(each, own := sheet.values(each))
+        item_rows = owned.get(line["id"], [])
+        for each in item_rows:
+            own = sheet.values(each)
+            doubts += sheet.doubts(each, own)
             items.append(assembled(own, sheet.root, sheet.absent(each)) or {})
-        values |= {(key,): items} if items else {}
+        if items:
+            values[key,] = items
         line |= {f"{key}[].{name}": [sheet.added_value(each, name) for each in item_rows] for name in sheet.added}
     line["answer"] = answer = assembled(values, main.root, absent)
     if isinstance(answer, dict) and answer:
-        answer |= {key: [] for key in tables if key not in answer and (key,) not in absent}
+        answer |= {key: [] for key in list_sheets if key not in answer and (key,) not in absent}
     return doubts
 
 
-def _old_columns(main: _Sheet) -> list[str]:
+def _format_1_columns(main: _Sheet) -> list[str]:
     """Format 1 does not say which columns are the answer's, but it has them between `status` and `valid`."""
     end = main.header.index("valid") if "valid" in main.header else len(main.header)
     between = main.header[main.header.index("status") + 1 : end]
@@ -173,7 +181,7 @@ def _old_columns(main: _Sheet) -> list[str]:
     return _possible(main, between, valid)
 
 
-def _old_item_columns(sheet: _Sheet, rows: dict[str, list[tuple[Line, _Row]]]) -> list[str]:
+def _format_1_item_columns(sheet: _Sheet, rows: dict[str, list[tuple[Line, _Row]]]) -> list[str]:
     valid = [row for row in sheet.rows if any(line.get("valid") for line, _ in rows.get(sheet.own(row, "id"), ()))]
     return _possible(sheet, sheet.header, valid)
 

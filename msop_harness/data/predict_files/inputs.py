@@ -1,4 +1,4 @@
-"""Files that have no labels, as samples for `predict`."""
+"""Make samples for `predict` of files that have no labels."""
 
 import hashlib
 import logging
@@ -11,6 +11,7 @@ from msop_harness.base.codec import digest
 from msop_harness.base.errors import InputError
 from msop_harness.base.files import read_text
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import first_few
 from msop_harness.data.rows.listing import files_beneath
 from msop_harness.images.pages import SUFFIXES, PageSettings, images_of
 
@@ -38,7 +39,7 @@ class Inputs:
         forms = [(name.with_suffix(""), name, file) for file, name in names.values()]
         taken = Counter(each for own in forms for each in set(own))
         self.files = {next((each for each in own if taken[each] == 1), own[-1]).as_posix(): own[-1] for own in forms}
-        """By id: the name without its suffix, unless more is needed to tell files apart."""
+        """A file's id is its name without the suffix, unless more is needed to tell files apart."""
 
     def samples(self) -> Iterator[Sample]:
         for name, file in self.files.items():
@@ -50,7 +51,7 @@ class Inputs:
 
 
 def inputs_digest(file: Path) -> str | None:
-    """What a correction has as the `inputs` of this file's sample, or `None` if the file cannot be read."""
+    """Return the digest that a correction has as `inputs` for this file, or `None` if it cannot be read."""
     try:
         if _is_text(file):
             return digest([read_text(file)])[:16]
@@ -65,7 +66,7 @@ def _is_text(file: Path) -> bool:
 
 
 def _files(path: Path) -> Iterator[tuple[Path, str | None]]:
-    """Each file, and why it is left out if it is."""
+    """Yield each file, with the reason if it is left out."""
     if not path.exists():
         raise InputError(f"--inputs: there is no file or folder {path}. Correct the path.")
     found = list(files_beneath(path)) if path.is_dir() else [path]
@@ -83,5 +84,4 @@ def _files(path: Path) -> Iterator[tuple[Path, str | None]]:
 def _tell(left_out: Sequence[tuple[Path, str]]) -> None:
     for reason in dict.fromkeys(why for _, why in left_out):
         files = [str(file) for file, why in left_out if why == reason]
-        more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
-        log.warning("These files are left out, as %s: %s%s.", reason, ", ".join(files[:_MOST_NAMED]), more)
+        log.warning("These files are left out, as %s: %s.", reason, first_few(files, _MOST_NAMED))

@@ -1,4 +1,4 @@
-"""What `predict` writes, and `review` reads and exports: a row for each file, as JSONL, CSV or a workbook."""
+"""Write and read the output of `predict`, which has a row for each file, as JSONL, CSV or a workbook."""
 
 import csv
 import logging
@@ -13,6 +13,7 @@ from msop_harness.base.codec import JSON, parse_json, to_json
 from msop_harness.base.errors import InputError
 from msop_harness.base.files import atomic_path, read_text, set_aside
 from msop_harness.data.corrections.edits import origins, same, value_digest
+from msop_harness.data.messages import first_few
 
 from . import sheet_files
 from .answer_cells import CUT
@@ -34,11 +35,11 @@ class Prediction:
     valid: bool
     confidence: float | None
     needs_review: bool | None
-    """`None` without `--accept-from`."""
+    """This is `None` without `--accept-from`."""
     error: str | None
     lasting: bool
     labelled_by: str
-    """The model, by the `name` in its identity."""
+    """This is the `name` in the model's identity."""
 
     def line(self, folder: Path = Path()) -> Line:
         """Its file's path is relative to `folder`."""
@@ -70,39 +71,41 @@ def _without_decimals(value: JSON, name: str) -> JSON:
 
 @dataclass(frozen=True)
 class Row:
-    """A row as it is read back."""
+    """This is a row of the output as it is read back."""
 
     line: Line
-    """As the JSONL has it, with a key for each column that a person added."""
+    """The line is as JSONL would have it, with a key for each column that a person added."""
     file: Path
     doubt: str | None
-    """Why the answer may not be what its cells were meant to say."""
+    """This says why the answer may not be what its cells were meant to say."""
 
     @property
     def inputs(self) -> str | None:
-        """The digest of the file that was asked about, as a correction's `inputs`. Format 1 has none."""
+        """Return the digest of the file that was asked about, as a correction's `inputs` has it. Format 1 has none."""
         inputs = str(self.line.get("row_digest") or "").partition("-")[0]
         return None if inputs in ("", "unread") else inputs
 
     def inputs_now(self) -> str | None:
-        """That of the file which lies there now, if it can be read."""
+        """Return the digest of the file that lies there now, if it can be read."""
         return inputs_digest(self.file)
 
     @property
     def is_edited(self) -> bool:
-        """Whether the answer is known to be another than was written."""
+        """Tell whether the answer is known to differ from the one that was written."""
         written = self.line.get("row_digest")
         return bool(written) and not str(written).endswith(value_digest(self.line["answer"]))
 
     def with_columns_of(self, other: "Row") -> "Row":
-        """With what a person added to another copy of the row, where this one is blank."""
+        """Fill this row's blanks with what a person added to another copy of it."""
         names = (name for name in added_keys(other.line) if "[]." not in name and self.line.get(name) is None)
         return replace(self, line=self.line | {name: other.line[name] for name in names})
 
     def with_answer(self, answer: JSON, inputs: str | None) -> Line:
-        """Its line with another answer. What a person wrote beside a list's items follows them."""
+        """Return its line with another answer. What a person wrote beside a list's items follows them."""
         line, old = self.line | {"answer": answer, "row_digest": _row_digest(inputs, answer)}, self.line["answer"]
-        for name in added_keys(line) if isinstance(old, dict) and isinstance(answer, dict) else ():
+        if not (isinstance(old, dict) and isinstance(answer, dict)):
+            return line
+        for name in added_keys(line):
             key = name.partition("[].")[0]
             if key != name and all(isinstance(each, list) for each in (line[name], old.get(key), answer.get(key))):
                 was, beside = origins(old[key], answer[key]), dict(enumerate(line[name]))
@@ -117,7 +120,7 @@ class Output:
         self.path, self._schema, self._kind = path, schema, path.suffix.lower()
 
     def check(self, flag: str) -> None:
-        """Raises `InputError` unless the file may be written. `flag` is the one that names it."""
+        """Raise `InputError` unless the file may be written. `flag` is the option that named it."""
         if self._kind not in SUFFIXES:
             raise InputError(f"{flag} {self.path}: its name must end in .csv, .xlsx or .jsonl.")
         if self.path.exists() and not self._is_ours():
@@ -137,11 +140,10 @@ class Output:
             return False
 
     def read(self) -> list[Row]:
-        """Its rows, or none if `predict` did not write it."""
+        """Return its rows, or none if `predict` did not write it."""
         found = self._reading()
         if found.unread:
-            more = f"; and {len(found.unread) - 3} more" if len(found.unread) > 3 else ""
-            log.warning("Not read, as it belongs to no file's row: %s%s.", "; ".join(found.unread[:3]), more)
+            log.warning("Not read, as it belongs to no file's row: %s.", first_few(found.unread, 3, "; "))
         if found.restored:
             log.warning(
                 "%s: %d cells look retyped by a spreadsheet program, as 0012 is to 12, and are read as they were "
@@ -150,7 +152,7 @@ class Output:
         return self._rows(found)
 
     def read_if_sound(self) -> list[Row]:
-        """The rows of a file that is about to be replaced. If it cannot be read, `write_lines` sets it aside."""
+        """Return the rows of a file that is about to be replaced. If it cannot be read, `write_lines` sets it aside."""
         try:
             return self._rows(self._reading())
         except InputError:
@@ -214,7 +216,7 @@ class Output:
             log.warning("%s: %d values are too long for a cell, and stand whole under exact_values.", self.path, cut)
 
     def _loss(self, lines: Sequence[Line]) -> str | None:
-        """What only the old file holds, as the end of a sentence about it."""
+        """Say what only the old file holds, as the end of a sentence about that file."""
         try:
             old = self._reading()
         except InputError:
@@ -227,7 +229,7 @@ class Output:
         for line in old.lines:
             if line["file"] not in by_file:
                 return f"has a row for {line['file']}, which the new one lacks"
-            if not any(_holds(new, line) for new in by_file[line["file"]]):
+            if not any(_includes(new, line) for new in by_file[line["file"]]):
                 return f"has other values for {line['file']}"
         return None
 
@@ -236,8 +238,8 @@ def _is_line(value: JSON) -> bool:
     return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in FIRST)
 
 
-def _holds(new: Line, old: Line) -> bool:
-    """Whether a new line says all that an old one did. Why a file had no answer is no loss once it is asked again."""
+def _includes(new: Line, old: Line) -> bool:
+    """Tell whether a new line says all that an old one did. An old error is no loss once its file is asked again."""
     if old["answer"] is not None and not same(old["answer"], new["answer"]):
         return False
     marks = ["status", "confidence", "needs_review", "valid", "error", "review_status", "labelled_by"]

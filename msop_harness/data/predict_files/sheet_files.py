@@ -1,4 +1,7 @@
-"""Rows of cells, written to CSV or a workbook and read back unchanged. Nothing is trimmed, and hidden rows count."""
+"""Write rows of cells to CSV or a workbook, and read them back unchanged.
+
+Unlike the readers of users' data in `sheets/`, this trims nothing and reads hidden rows too.
+"""
 
 import csv
 import io
@@ -14,6 +17,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.base.files import MAX_BYTES, read_text
 from msop_harness.data.sheets.cells import Cell, NoValue
+from msop_harness.data.sheets.workbook import unescaped
 
 MOST_IN_A_CELL = 32_767
 SheetCells = list[list[Cell | None]]
@@ -22,13 +26,13 @@ SheetCells = list[list[Cell | None]]
 @dataclass
 class SheetFile:
     sheets: dict[str, SheetCells] = field(default_factory=dict)
-    """By the sheet's name. A CSV file has one."""
+    """The sheets are listed by name. A CSV file has one, whose name is empty."""
     separator: str | None = None
-    """`None` for a workbook."""
+    """A workbook has no separator."""
     is_annotated: bool = False
-    """Whether it holds more than values, such as comments, colours or formulas."""
+    """This is true if the file holds more than values, such as comments, colours or formulas."""
     struck: Collection[tuple[str, int]] = ()
-    """The sheet and the number of each row in which something is struck through."""
+    """This has the sheet and the number of each row in which something is struck through."""
 
 
 def write_csv(path: Path, rows: Sequence[Sequence[JSON]]) -> None:
@@ -40,7 +44,9 @@ def csv_text(value: JSON) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe."""
     if isinstance(value, str):
         return f"'{value}" if _is_formula(value) else value
-    return json.dumps(value) if isinstance(value, bool) else "" if value is None else str(value)
+    if value is None:
+        return ""
+    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
 def without_apostrophe(text: str) -> str:
@@ -85,16 +91,12 @@ def fits_a_cell(text: str) -> bool:
 
 
 def _escaped(text: str) -> str:
-    """As a workbook writes the characters that XML cannot hold."""
+    """Escape the characters that XML cannot hold, as a workbook does."""
     return re.sub(
         r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[\da-fA-F]{4}_)",
         lambda found: f"_x{ord(found[0]):04X}_",
         text,
     )
-
-
-def unescaped(text: str) -> str:
-    return re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), text)
 
 
 def read_workbook(path: Path) -> SheetFile:

@@ -1,7 +1,7 @@
-"""The lines of `predict` as the sheets of a spreadsheet.
+"""Lay the lines of `predict` out as the sheets of a spreadsheet.
 
-A key of a line that is not ours is a column that a person added. One that was added to the sheet of the list `lines`
-is the key `lines[].NAME`, with a value for each item.
+A key of a line that is not ours is a column that a person added. One that was added to the sheet of the list `lines` is
+the key `lines[].NAME`, with a value for each item.
 """
 
 import re
@@ -20,7 +20,7 @@ MAIN = "predictions"
 
 
 class _Record(NamedTuple):
-    """What becomes one row."""
+    """A record becomes one row of a sheet."""
 
     own: Line
     value: JSON
@@ -31,15 +31,15 @@ def to_sheets(lines: Sequence[Line], schema: JSON, *, is_csv: bool) -> dict[str,
     """In a workbook, each list of objects that the schema has at the top gets a sheet of its own."""
     root, codec = root_field(compiled(schema)), CellCodec("," if is_csv else None)
     answers = [line["answer"] if isinstance(line["answer"], dict) else {} for line in lines]
-    tables: dict[str, list[_Record]] = {}
+    list_sheets: dict[str, list[_Record]] = {}
     for key in () if is_csv else root.properties:
-        is_free = key.casefold() not in map(str.casefold, (MAIN, "History", *tables))
-        if is_free and _is_table(key, [each.get(key) for each in answers]):
-            tables[key] = []
+        is_free = key.casefold() not in map(str.casefold, (MAIN, "History", *list_sheets))
+        if is_free and _gets_a_sheet(key, [each.get(key) for each in answers]):
+            list_sheets[key] = []
     records = []
     for line, answer in zip(lines, answers, strict=True):
         added = {name: line[name] for name in added_keys(line)}
-        for key, items in tables.items():
+        for key, items in list_sheets.items():
             names = [name for name in added if name.startswith(f"{key}[].") and isinstance(added[name], list)]
             beside = {name.removeprefix(f"{key}[]."): iter(added.pop(name)) for name in names}
             for item in answer.get(key) or ():
@@ -47,24 +47,24 @@ def to_sheets(lines: Sequence[Line], schema: JSON, *, is_csv: bool) -> dict[str,
                     _Record({"id": line["id"]}, item, {name: next(each, None) for name, each in beside.items()})
                 )
         records.append(_Record({key: line[key] for key in (*FIRST, *LAST) if key in line}, line["answer"], added))
-    sheets = {MAIN: _sheet_cells(records, root, codec, list(tables), is_csv)}
+    sheets = {MAIN: _sheet_cells(records, root, codec, list(list_sheets), is_csv)}
     return sheets | {
-        key: _sheet_cells(items, root.properties[key].items, codec, [], is_csv) for key, items in tables.items()
+        key: _sheet_cells(items, root.properties[key].items, codec, [], is_csv) for key, items in list_sheets.items()
     }
 
 
-def _is_table(key: str, values: Sequence[JSON]) -> bool:
-    """Whether all are lists of objects, under a name that a sheet can have."""
+def _gets_a_sheet(key: str, values: Sequence[JSON]) -> bool:
+    """Tell whether all the values are lists of objects, and the key is a name that a sheet can have."""
     given = [each for each in values if each not in (None, [])]
     lists = all(isinstance(each, list) and all(isinstance(item, dict) for item in each) for each in given)
     return bool(given) and lists and bool(re.fullmatch(r"[\w -]{1,31}", key)) and "_x" not in key
 
 
 def _sheet_cells(
-    records: Sequence[_Record], root: Field, codec: CellCodec, tables: Sequence[str], is_csv: bool
+    records: Sequence[_Record], root: Field, codec: CellCodec, list_sheets: Sequence[str], is_csv: bool
 ) -> list[list[JSON]]:
     values = [{} if each.value is None else dict(cell_values(each.value)) for each in records]
-    apart: list[Keys] = [(key,) for key in tables]
+    apart: list[Keys] = [(key,) for key in list_sheets]
     columns = {keys: column_of(keys, root) for keys in _columns(values, root) if keys not in apart}
     rows = []
     for record, own in zip(records, values, strict=True):
@@ -97,7 +97,7 @@ def _sheet_cells(
 
 
 def _columns(values: Sequence[dict[Keys, JSON]], root: Field) -> list[Keys]:
-    """In the schema's order. An object that is null or empty needs no column if its members have theirs."""
+    """The columns follow the schema's order. A null or empty object needs none if its members have theirs."""
     found = dict.fromkeys(keys for own in values for keys in own)
     parents = {keys[:depth] for keys in found for depth in range(len(keys))} | {()}
     kept = [keys for keys in found if keys not in parents or any(own.get(keys) not in (None, {}) for own in values)]

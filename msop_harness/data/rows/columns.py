@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from msop_harness.base.codec import JSON, parse_json
 from msop_harness.base.errors import InputError
@@ -17,7 +16,7 @@ from .named_files import NamedFiles
 
 ROLES = ("id", "image", "text", "instruction", "target", "targets", "schema", "labels", "ocr_text", "category")
 SHOWN = ("text", "instruction", "ocr_text")
-"""The roles that a model is shown."""
+"""A model is shown the columns that have these roles."""
 
 
 class Columns:
@@ -64,10 +63,8 @@ class Columns:
     def _sample(self, row: Mapping[str, JSON], place: str, number: int) -> Sample:
         """Rows are numbered only where the data has no ids at all."""
         for role in ("id", "target", "targets"):
-            if isinstance(name := self.dataset.columns.get(role), str) and not row.keys() & {
-                name,
-                name.partition(".")[0],
-            }:
+            name = self.dataset.columns.get(role)
+            if isinstance(name, str) and name not in row and name.partition(".")[0] not in row:
                 raise ValueError(f"`columns` names {name!r}, which is not among {', '.join(row)}. Correct it.")
         identifier = row.get(name, number) if isinstance(name := self.names.get("id"), str) else number
         if type(identifier) not in (str, int) or identifier == "":
@@ -102,8 +99,11 @@ class Columns:
             and value.lstrip().startswith(("{", "["))
             and (keys or "string" not in self.root.types)
         ):
-            with suppress(*[InputError] * (not keys and not self.root.types)):
+            try:
                 value = parse_json(value, f"column {head!r}")
+            except InputError:
+                if keys or self.root.types:  # Otherwise the text itself may be the answer.
+                    raise
         for key in keys:
             if not isinstance(value, dict) or key not in value:
                 raise ValueError(f"{head.lstrip(chr(0))!r} has no key {key!r}. Correct it, or `columns`.")
@@ -141,5 +141,5 @@ class Columns:
                     yield from self.files.pages(self.files.find(image))
 
 
-def listed(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def listed(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()

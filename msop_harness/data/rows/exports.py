@@ -1,4 +1,4 @@
-"""JSON files that are no list of samples: a Label Studio export, and an object with a target for each image."""
+"""Read JSON files that are no list of samples: a Label Studio export, and an object with a target for each image."""
 
 import logging
 from collections.abc import Iterator
@@ -73,7 +73,7 @@ def _is_read(result: JSON) -> bool:
 
 
 def _values(annotation: JSON) -> Values:
-    """By the name of the control; or by its label, for a region that has a label and a text."""
+    """Collect values by the name of their control, or by the label for a region that has a label and a text."""
     regions: dict[JSON, list[JSON]] = {}
     for number, result in enumerate(annotation["result"]):
         if "value" in result:  # A relation has none.
@@ -94,7 +94,8 @@ def _values(annotation: JSON) -> Values:
         else:
             box = {key: value for key, value in results[0]["value"].items() if key in _BOX}
             pairs = [(results[-1]["from_name"], {"label": label} | box) for label in labels]
-            pairs = pairs or [(results[-1]["from_name"], box)] * bool(box)
+            if box and not pairs:
+                pairs = [(results[-1]["from_name"], box)]
         for name, value in pairs:
             found.setdefault(str(name), []).append(value)
     return found

@@ -1,4 +1,4 @@
-"""The rows of a JSONL or JSON file."""
+"""Read the rows of a JSONL or JSON file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +8,13 @@ from msop_harness.base.errors import InputError
 from msop_harness.base.files import MAX_BYTES, encoding_of, not_text, read_text
 
 DataRow = tuple[str, dict[str, JSON]]
-"""A row's place, and its cells."""
+"""A row is its place in the file, and its cells."""
 
 
 def json_rows(path: Path, encoding: str | None = None) -> Iterator[DataRow | InputError]:
-    """A `.json` file holds a list of objects; any other file, an object a line."""
-    for item in (
-        _listed(path, encoding) if path.suffix.lower() == ".json" else _lines(path, encoding or encoding_of(path))
-    ):
+    """A `.json` file holds a list of objects, and any other file has an object on each line."""
+    items = _listed(path, encoding) if path.suffix.lower() == ".json" else _lines(path, encoding or encoding_of(path))
+    for item in items:
         if isinstance(item, InputError) or isinstance(item[1], dict):
             yield item
         else:

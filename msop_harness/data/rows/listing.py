@@ -8,7 +8,7 @@ from msop_harness.store.folder import is_run_folder
 
 
 def files_beneath(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """In the order of their names, without hidden files, Office's lock files, or our own run folders.
+    """Yield the files in the order of their names, without hidden files, Office's lock files or our run folders.
 
     A link to a folder is followed, unless it leads to files that are listed anyway.
     """

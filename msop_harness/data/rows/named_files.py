@@ -42,7 +42,7 @@ class NamedFiles:
         return found | ({} if self.settings.pages is None else {"pages": self.settings.pages})
 
     def schema(self, cell: JSON) -> JSON:
-        """One whose references do not resolve comes back as it is: that is a warning for its sample, not a fault."""
+        """A schema whose references do not resolve is returned as it is, and its sample gets a warning later."""
         return self._schema_file(cell) if isinstance(cell, str) else load_schema(cell, self.folder, within=self._within)
 
     def _read_schema(self, name: str) -> JSON:
@@ -57,11 +57,15 @@ class NamedFiles:
         return any(_is_file(folder / name) for folder in self.image_folders)
 
     def find(self, name: str) -> Path:
-        """The file that `name` means, or where it would lie. Raises `ValueError` if it could mean several."""
+        """Return the file that `name` means, or where it would lie. If it could mean several, raise `ValueError`."""
         name = name.replace("\\", "/")
-        if found := self._one(name, name):
+        if found := self._only_match(name, name):
             return found
-        found = next(filter(None, (self._one(tail, name) for tail in tails(name))), None) if is_foreign(name) else None
+        found = (
+            next(filter(None, (self._only_match(tail, name) for tail in tails(name))), None)
+            if is_foreign(name)
+            else None
+        )
         if not found and name.startswith(("http://", "https://", "data:")):
             raise ValueError("an image is a URL, and none is fetched. Save it as a file, and give its path.")
         if not found:
@@ -74,13 +78,13 @@ class NamedFiles:
             )
         return found
 
-    def _one(self, name: str, written: str) -> Path | None:
-        found = [path for folder in self.image_folders for path in self._within_one(folder, name)]
+    def _only_match(self, name: str, written: str) -> Path | None:
+        found = [path for folder in self.image_folders for path in self._matches_in(folder, name)]
         if others := [path for path in found[1:] if path != found[0]]:
             raise ValueError(f"{written!r} could be {found[0]} or {others[0]}. Write its whole path.")
         return found[0] if found else None
 
-    def _within_one(self, folder: Path, name: str) -> list[Path]:
+    def _matches_in(self, folder: Path, name: str) -> list[Path]:
         if _is_file(path := folder / name):
             return [path]
         if is_foreign(name):
@@ -96,17 +100,17 @@ class NamedFiles:
 
 
 def plain(name: str) -> str:
-    """What two spellings of one file's name have in common."""
+    """Normalise a file's name, so that its case and the spelling of its accents do not count."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def is_foreign(name: str) -> bool:
-    """Whether it is a whole path or an address, as another computer or a labelling tool writes them."""
+    """Tell whether the name is an absolute path or an address, as another computer or a labelling tool writes."""
     return bool(_ELSEWHERE.match(name))
 
 
 def tails(name: str) -> Iterator[str]:
-    """The ends of a foreign path, longest first. Label Studio puts a random mark before an uploaded file's name."""
+    """Yield the ends of a foreign path, longest first. Label Studio puts a random mark before an upload's name."""
     if "://" in name or "?d=" in name:
         name = unquote(name.partition("?d=")[2] or name.partition("?")[0].partition("://")[2])
     steps = [step for step in name.split("/") if step and not step.endswith(":")]

@@ -1,4 +1,4 @@
-"""Rows of a Parquet file. Pictures stored in it are read only when a request needs them."""
+"""Read the rows of a Parquet file. Pictures stored in it are read only when a request needs them."""
 
 import datetime as dt
 import math
@@ -20,7 +20,7 @@ from .columns import Columns, listed
 from .json_rows import DataRow
 
 ReadGroup = Callable[[int, Sequence[str]], Any]
-"""Gives some columns of one row group, as an Arrow table."""
+"""Such a function reads some columns of one row group, as an Arrow table."""
 
 
 class ParquetRows:
@@ -40,7 +40,7 @@ class ParquetRows:
         self._column = lru_cache(maxsize=2)(lambda group, name: self.read(group, [name]).column(0))
 
     def announced(self) -> "ParquetRows":
-        """Says which columns are not read."""
+        """Tell the user which columns are not read."""
         if unread := [name for name in self.binary if name not in {field.name for field in self.pictures}]:
             self._omissions.tell(
                 f"Columns left out, as they hold bytes: {', '.join(map(repr, unread))}. "
@@ -52,7 +52,8 @@ class ParquetRows:
         number = 0
         for group in range(self.groups):
             for index, cells in enumerate(self.read(group, self.plain).to_pylist()):
-                place = f"{self.place}, row {(number := number + 1)}"
+                number += 1
+                place = f"{self.place}, row {number}"
                 try:
                     row = {name: self._value(name, cell, place) for name, cell in cells.items()}
                 except InputError as error:

@@ -21,22 +21,22 @@ from .cells import Cell, NoValue, Struck
 
 _BOOLEANS = dict.fromkeys("true yes y 1 wahr ja vrai oui".split(), True)
 _BOOLEANS |= dict.fromkeys("false no n 0 falsch nein faux non".split(), False)
-_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WITH = {
+_AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER_WITH_MARK = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{mark}\d*)?([eE][-+]?\d{{1,3}})?")
     for mark, group in (".,", ",.")
 }
-"""The numbers that each decimal mark allows, with the other as the mark between groups."""
+"""Each decimal mark has a pattern of the numbers that it allows, with the other mark between thousands."""
 _ERRORS = re.compile(r"#(N/A|NV|(VALUE|WERT|REF|BEZUG|DIV/0|NUM|ZAHL|NULL|SPILL|ERROR)!|NAME\?|#{5,})")
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'(\d+|\s*[-+=@].*(?<!'))""", re.DOTALL)
-"""The ways in which an export keeps Excel from taking text for a number or a formula."""
+"""In these ways an export keeps Excel from taking text for a number or a formula."""
 _EXCEL_EPOCH = dt.date(1899, 12, 30)
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellFormats:
-    """How one file writes numbers and dates, where the user says so."""
+    """These settings say how one file writes numbers and dates."""
 
     decimal: Literal[".", ","] | None = None
     percent: Literal["points", "fraction"] | None = None
@@ -62,7 +62,7 @@ class CellParser:
                 self._timed.add(cell.format)
             elif isinstance(cell.value, str) and field.types & {"number", "integer"}:
                 digits = _digits(cell.value)[0]
-                fitting = [mark for mark, pattern in _WITH.items() if pattern.fullmatch(digits)]
+                fitting = [mark for mark, pattern in _NUMBER_WITH_MARK.items() if pattern.fullmatch(digits)]
                 self._marks.update(fitting if len(fitting) == 1 else ())
                 commas = commas or ("," in digits and "," in fitting)
             elif isinstance(cell.value, str) and field.format == "date":
@@ -80,19 +80,20 @@ class CellParser:
         if not types:
             if isinstance(content, float):
                 return float(number_formats.exact(content))
-            return (
-                content
-                if isinstance(content, int) and not number_formats.is_code(cell.format)
-                else self.text(cell, field)
-            )
+            if isinstance(content, int) and not number_formats.is_code(cell.format):
+                return content
+            return self.text(cell, field)
         if types & {"object", "array"} and isinstance(content, str) and content.startswith(("{", "[")):
             try:
                 return parse_json(content, "the cell")
             except InputError as error:
                 raise ValueError(str(error)) from None
         if types & {"number", "integer"}:
-            with suppress(*[ValueError] * ("string" in types)):
+            try:
                 return self._number(cell, whole="number" not in types)
+            except ValueError:
+                if "string" not in types:
+                    raise
         if "boolean" in types and (truth := _BOOLEANS.get(str(content).lower())) is not None:
             return truth
         if "string" in types:
@@ -100,7 +101,7 @@ class CellParser:
         raise ValueError(f"{content!r} is no {' or '.join(sorted(types))}. Correct it, or leave it blank for null.")
 
     def text(self, cell: Cell, field: Field | None = None) -> str:
-        """What the spreadsheet shows; for a field with a date format, the ISO form."""
+        """Return what the spreadsheet shows, or the ISO form if the field has a date format."""
         _require_value(cell)
         content, form = cell.value, field.format if field else None
         if form == "date":
@@ -126,11 +127,13 @@ class CellParser:
     def _number(self, cell: Cell, *, whole: bool) -> int | float:
         if type(cell.value) in (int, float):
             number, percent = number_formats.shown_amount(cell.value, cell.format)
-            if number != (held := number_formats.exact(cell.value) * (100 if percent else 1)) and not self._has_rounded:
+            held = number_formats.exact(cell.value) * (100 if percent else 1)
+            if number != held and not self._has_rounded:
                 self._has_rounded = True
+                unit = "%" if percent else ""
                 log.warning(
                     "%s: a cell holds %s and shows %s. Each number is read as it is shown; for more digits, show them.",
-                    self.place, f"{held.normalize():f}{'%' * percent}", f"{number:f}{'%' * percent}",
+                    self.place, f"{held.normalize():f}{unit}", f"{number:f}{unit}",
                 )  # fmt: skip
         elif isinstance(cell.value, bool):
             raise ValueError(f"{str(cell.value).upper()} is no number. Correct it, or leave it blank for null.")
@@ -143,15 +146,19 @@ class CellParser:
             raise ValueError(
                 f"{number:f}% could mean {number:f} or {number / 100:f}. Set dataset.percent to points or fraction."
             )
-        number = number / 100 if percent and self.formats.percent == "fraction" else number
+        if percent and self.formats.percent == "fraction":
+            number /= 100
         if not math.isfinite(number) or (whole and number != int(number)):
-            raise ValueError(
-                f"{cell.value} is not the {'whole ' * whole}number that the schema asks for. Correct one of them."
-            )
+            kind = "whole number" if whole else "number"
+            raise ValueError(f"{cell.value} is not the {kind} that the schema asks for. Correct one of them.")
         return int(number) if number == int(number) else float(number)
 
     def _plain(self, digits: str, written: str) -> str:
-        marks = [mark for mark, pattern in _WITH.items() if pattern.fullmatch(digits) and re.match(r"[.,]?\d", digits)]
+        marks = [
+            mark
+            for mark, pattern in _NUMBER_WITH_MARK.items()
+            if pattern.fullmatch(digits) and re.match(r"[.,]?\d", digits)
+        ]
         if self.formats.decimal:
             marks = [mark for mark in marks if mark == self.formats.decimal]
         if not marks or len(digits) > 300:
@@ -160,14 +167,15 @@ class CellParser:
                 "If the column holds text, make its field a string in the schema."
             )
         mark: str | None = marks[0]
-        if len(marks) == 2 and _EITHER.fullmatch(digits):
+        if len(marks) == 2 and _AMBIGUOUS_NUMBER.fullmatch(digits):
             mark = self._mark_of(digits[-4])
         if mark is None:
             raise ValueError(f"{written!r} could have decimals or thousands. Set dataset.decimal to '.' or ','.")
-        return digits.replace(",.".replace(mark, ""), "").replace(",", ".")
+        thousands_mark = "," if mark == "." else "."
+        return digits.replace(thousands_mark, "").replace(",", ".")
 
     def _mark_of(self, seen: str) -> str | None:
-        """The decimal mark, for a number such as 1,234 whose only mark is `seen`."""
+        """Return the decimal mark for a number such as 1,234, whose only mark is `seen`, or `None` if it is unclear."""
         if self._marks:
             return next(iter(self._marks)) if len(self._marks) == 1 else None
         return seen if (seen == ",") == (self.separator == ";") else None
@@ -197,10 +205,11 @@ class CellParser:
         try:
             return number_formats.shown_moment(value, number_format, with_time=with_time)
         except ValueError:
-            cure = (
-                "Set dataset.date_format as the images print it, such as '%d/%m/%Y', or give the field `format: date`"
-            )
-            cure = cure if is_day else "Give the cell a format such as h:mm, or the field `format: time`"
+            if is_day:
+                cure = "Set dataset.date_format as the images print it, such as '%d/%m/%Y', "
+                cure += "or give the field `format: date`"
+            else:
+                cure = "Give the cell a format such as h:mm, or the field `format: time`"
             raise ValueError(
                 f"it holds {value}, and how Excel shows that depends on the computer. {cure} in the schema."
             ) from None
@@ -217,14 +226,14 @@ def _require_value(cell: Cell) -> None:
 
 
 def _digits(text: str) -> tuple[str, str, bool]:
-    """A number without its sign, currency, percent sign and spaces; that sign; and whether it had a percent sign."""
+    """Split a number into its bare digits and marks, its sign, and whether it had a percent sign."""
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     text = re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))|^'|\b(EUR|USD|GBP|CHF)\b", "", text)
     text = "".join(c for c in text if unicodedata.category(c) != "Sc").strip()
     percent, text = text.endswith("%"), text.removesuffix("%").strip()
     negative = re.fullmatch(r"-(.*)|\((.*)\)|(.*\d)-", text)
     digits = negative[negative.lastindex or 0] if negative else text.removeprefix("+")
-    return digits.strip(), "-" * bool(negative), percent
+    return digits.strip(), "-" if negative else "", percent
 
 
 def looks_numeric(cell: Cell) -> bool:
@@ -232,5 +241,5 @@ def looks_numeric(cell: Cell) -> bool:
     if not isinstance(cell.value, str):
         return type(cell.value) in (int, float) and not number_formats.is_code(cell.format)
     digits = _digits(cell.value)[0]
-    fits = re.match(r"[.,]?\d", digits) and any(pattern.fullmatch(digits) for pattern in _WITH.values())
+    fits = re.match(r"[.,]?\d", digits) and any(pattern.fullmatch(digits) for pattern in _NUMBER_WITH_MARK.values())
     return bool(fits) and not re.match(r"0\d|\d{10}", digits)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 
 class Cell(NamedTuple):
-    """Text from a CSV file; from a workbook also a number, a boolean, a date or a time, with its display format."""
+    """A CSV file's cell holds text. A workbook's may also hold a number, boolean, date or time, with its format."""
 
     value: Any
     format: str = "General"
@@ -14,7 +14,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class NoValue:
-    """What a cell holds in place of a value. It is a fault only if the cell is read."""
+    """A cell holds this in place of a value. It is a fault only if the cell is read."""
 
     why: str
 
@@ -24,13 +24,13 @@ class NoValue:
 
 @dataclass(frozen=True)
 class Struck(NoValue):
-    """Stands for a cell that is struck through in a row that is not."""
+    """This stands for a cell that is struck through, in a row that is not."""
 
     cell: Cell = field(repr=False)
 
 
 Line = tuple[int, Sequence[Cell | None]]
-"""A row that holds anything, with its number."""
+"""A line is a row that holds anything, with its number."""
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,16 @@ class Sheet:
 
     place: str
     lines: list[Line]
-    """What is read. A cell of a hidden column is blank here."""
+    """These rows are read. A cell of a hidden column is blank here."""
     separator: str | None = None
     left_out: Sequence[Line] = ()
-    """The rows that are struck out, or hidden by hand."""
+    """These rows are struck out, or hidden by hand."""
     filtered: frozenset[int] = frozenset()
-    """The rows among `lines` that a filter hides."""
+    """A filter hides the `lines` that have these numbers."""
     hidden_columns: Mapping[int, Mapping[int, Cell]] = field(default_factory=dict)
-    """The cells of each hidden column that holds anything, by their row."""
+    """Each hidden column that holds anything has its cells here, by their row."""
     struck_in_part: Sequence[str] = ()
-    """The cells, such as `B2`, that are read without a part of their text that is struck through."""
+    """These cells, such as `B2`, are read without the part of their text that is struck through."""
 
     def without_filtered(self) -> "Sheet":
         return replace(

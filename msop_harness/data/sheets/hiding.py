@@ -1,4 +1,4 @@
-"""What a workbook's XML says is out of sight. openpyxl's streaming reader tells none of it."""
+"""Find what a workbook hides, from its XML. openpyxl's streaming reader tells none of it."""
 
 import posixpath
 import re
@@ -24,7 +24,7 @@ def hidden_sheets(path: Path) -> list[str]:
 
 
 def hidden_columns(xml: bytes) -> set[int]:
-    """Counted from 1. A column in a collapsed group is hidden like any other."""
+    """Columns are counted from 1. One in a collapsed group is hidden like any other."""
     numbers: set[int] = set()
     for column in _tags(xml, b"col"):
         if column.get("hidden") in _TRUE or float(column.get("width", _LEAST_WIDTH)) < _LEAST_WIDTH:
@@ -42,7 +42,7 @@ def hidden_rows(xml: bytes) -> set[int]:
 
 
 def filtered_rows(hidden: set[int], xml: bytes, archive: ZipFile, part: str) -> set[int]:
-    """Those of the hidden rows that lie under a filter of the sheet, or of one of its tables.
+    """Return those of the hidden rows that lie under a filter of the sheet, or of one of its tables.
 
     A filter's buttons hide nothing until a criterion is chosen. `part` is the sheet's name in the archive.
     """

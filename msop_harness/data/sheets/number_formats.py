@@ -1,4 +1,4 @@
-"""What Excel shows for a value under a number format. A format that cannot be followed raises `ValueError`."""
+"""Work out what Excel shows for a value under a number format. A format that is not understood raises `ValueError`."""
 
 import datetime as dt
 import operator
@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
 
 LOCAL_DATE, LOCAL_TIME = "mm-dd-yy", "[$-F400]h:mm:ss"
-"""Two of the formats that Excel shows in its user's own regional form."""
+"""Excel shows these two formats, among others, in its user's own regional form."""
 Moment = dt.date | dt.time | dt.timedelta
 Tokens = tuple[str, ...]
 
@@ -47,7 +47,7 @@ def shown_text(text: str, number_format: str) -> str:
 
 
 def _section_of(number: Decimal, number_format: str) -> tuple[Tokens, bool]:
-    """The part of the format that applies, and whether a minus must be put before it."""
+    """Return the part of the format that applies, and whether a minus must be put before it."""
     sections = [tokens for tokens in _sections(number_format)[:3] if "@" not in tokens] or [("General",)]
     conditions = [next(filter(None, map(_CONDITION.fullmatch, tokens)), None) for tokens in sections]
     if any(conditions):
@@ -59,7 +59,7 @@ def _section_of(number: Decimal, number_format: str) -> tuple[Tokens, bool]:
 
 
 def _is_plain(tokens: Tokens) -> bool:
-    """Whether it writes a decimal number, and no fraction or power of ten."""
+    """Tell whether the format writes a decimal number, and no fraction or power of ten."""
     return not any(token == "/" or token.lower() in ("e+", "e-") for token in tokens)
 
 
@@ -85,7 +85,7 @@ def exact(number: float) -> Decimal:
 
 
 def shown_amount(number: float, number_format: str) -> tuple[Decimal, bool]:
-    """The number that a reader takes from the cell, and whether a percent sign follows it."""
+    """Return the number that a reader takes from the cell, and whether a percent sign follows it."""
     tokens, _ = _section_of(amount := exact(number), number_format)
     amount *= 100 if "%" in tokens else 1
     if _thousands(tokens):
@@ -95,12 +95,12 @@ def shown_amount(number: float, number_format: str) -> tuple[Decimal, bool]:
 
 
 def is_code(number_format: str) -> bool:
-    """Whether it pads with zeros or puts marks between the digits, as for a postcode or a telephone number."""
-    whole = "".join(
-        each if each in _DIGITS else "-" * bool(_literal(each).strip(" ,"))
-        for each in _halves(_sections(number_format)[0])[0]
-    )
-    return bool(re.search(r"00|[0#?]-+[0#?]", whole)) and not {".", "/"} & set(_sections(number_format)[0])
+    """Tell whether the format pads with zeros or puts marks between the digits, as for a telephone number."""
+    tokens = _sections(number_format)[0]
+    if "." in tokens or "/" in tokens:
+        return False
+    shape = "".join(token if token in _DIGITS else "-" for token in tokens if _literal(token).strip(" ,"))
+    return bool(re.search(r"00|[0#?]-+[0#?]", shape))
 
 
 def shown_number(number: float, number_format: str, decimal_mark: str) -> str:
@@ -109,24 +109,35 @@ def shown_number(number: float, number_format: str, decimal_mark: str) -> str:
         raise ValueError(
             f"it is the number {number} shown as {number_format!r}, where text is wanted. Type it as text."
         )
-    amount = abs(amount).scaleb(2 * ("%" in tokens) - 3 * _thousands(tokens))
+    sign = "-" if minus else ""
+    amount = abs(amount).scaleb((2 if "%" in tokens else 0) - 3 * _thousands(tokens))
     if not any(token in _DIGITS for token in tokens):
         general = f"{amount.normalize(_EXACT):f}".replace(".", decimal_mark)
-        return "-" * minus + _joined([general if each.lower() == "general" else _literal(each) for each in tokens])
+        return sign + _joined([general if each.lower() == "general" else _literal(each) for each in tokens])
     amount = _rounded(amount, tokens)
     whole, _, fraction = f"{amount:f}".partition(".")
     before, after = _halves(tokens)
-    parts = _whole_part(whole.lstrip("0"), before, ",.".replace(decimal_mark, ""))
-    parts.append(decimal_mark * ("." in tokens))
+    parts = _whole_part(whole.lstrip("0"), before, "," if decimal_mark == "." else ".")
+    if "." in tokens:
+        parts.append(decimal_mark)
     digits = iter(fraction.rstrip("0"))
-    parts += [next(digits, "0" * (each == "0")) if each in _DIGITS else _literal(each) for each in after if each != ","]
-    return "-" * (minus and amount != 0) + _joined(parts)
+    for token in after:
+        if token in _DIGITS:
+            parts.append(next(digits, _padding(token)))
+        elif token != ",":
+            parts.append(_literal(token))
+    return sign + _joined(parts) if amount else _joined(parts)
+
+
+def _padding(token: str) -> str:
+    """Return what a digit's place shows when the number has no digit for it."""
+    return "0" if token == "0" else ""
 
 
 def _whole_part(digits: str, tokens: Tokens, group_mark: str) -> list[str]:
     """Digits fill their places from the right, and the first place takes all that are left."""
     places = [index for index, token in enumerate(tokens) if token in _DIGITS]
-    parts = [_literal(token) * (token != ",") for token in tokens]
+    parts = ["" if token == "," else _literal(token) for token in tokens]
     if not places:
         return [*parts, digits]
     if "," in tokens[places[0] : places[-1]]:
@@ -135,17 +146,17 @@ def _whole_part(digits: str, tokens: Tokens, group_mark: str) -> list[str]:
         return [*parts[: places[0]], digits, *parts[places[-1] + 1 :]]
     for index in reversed(places):
         cut = 0 if index == places[0] else -1
-        digits, parts[index] = digits[:cut], digits[cut:] or "0" * (tokens[index] == "0")
+        digits, parts[index] = digits[:cut], digits[cut:] or _padding(tokens[index])
     return parts
 
 
 def moment_parts(number_format: str) -> set[str]:
-    """Which of `y`, `m` (the month), `d` and `h` (any of the time) a format shows."""
+    """Return which of `y`, `m` (the month), `d` and `h` (any part of the time) a format shows."""
     return {code[0] if code[0] in "ymd" else "h" for code in _codes(_sections(number_format)[0]) if code}
 
 
 def _codes(tokens: Tokens) -> list[str]:
-    """For each token, its code or nothing. `m` is the minute beside hours or seconds, and then becomes `n`."""
+    """Return each token's code, if it has one. Beside hours or seconds, `m` is the minute and becomes `n`."""
     codes = [token.lower() if re.fullmatch(r"[ymdhs]+|\[[hms]+\]", token.lower()) else "" for token in tokens]
     used = [index for index, code in enumerate(codes) if code]
     kinds = ["", *(codes[index].strip("[")[0] for index in used), ""]
@@ -156,7 +167,7 @@ def _codes(tokens: Tokens) -> list[str]:
 
 
 def is_local(number_format: str) -> bool:
-    """Whether what it shows depends on the computer, or is in a language or calendar other than English's."""
+    """Tell whether what the format shows depends on the computer, or has another language or calendar than English."""
     if number_format in (LOCAL_DATE, "m/d/yy h:mm") or re.search(
         r"\[\$-(f[48]00|x-sys)|\[dbnum", number_format.lower()
     ):
@@ -183,7 +194,8 @@ def shown_moment(value: Moment, number_format: str, *, with_time: bool = True) -
         raise ValueError(number_format)
     places = tokens.count("0")
     unit = 10 ** (6 - min(places, 6))
-    ticks = (abs(elapsed := _elapsed(value)) // dt.timedelta(microseconds=1) + unit // 2) // unit * unit
+    elapsed = _elapsed(value)
+    ticks = (abs(elapsed) // dt.timedelta(microseconds=1) + unit // 2) // unit * unit
     seconds, fraction = divmod(ticks, 10**6)
     day = (
         dt.date.fromordinal(min(value.toordinal() + seconds // 86_400, dt.date.max.toordinal()))
@@ -197,15 +209,16 @@ def shown_moment(value: Moment, number_format: str, *, with_time: bool = True) -
     }  # fmt: skip
     month, weekday, digits = _MONTHS[day.month - 1], _DAYS[day.weekday()], iter(f"{fraction:06}")
     words = {"mmm": month[:3], "mmmm": month, "mmmmm": month[0], "ddd": weekday[:3], "dddd": weekday}
-    parts = ["-" * (elapsed < dt.timedelta())]
+    parts = ["-"] if elapsed < dt.timedelta() else []
     for token, code in zip(tokens, codes, strict=False):
         if code.startswith("y"):
             parts.append(f"{day.year:04}"[-2 if len(code) < 3 else 0 :])
         elif code:
-            number = numbers[code[: 1 + code.startswith("[")]]
+            number = numbers[code[:2] if code.startswith("[") else code[0]]
             parts.append(words.get(code) or str(number).zfill(min(2, len(code.strip("[]")))))
         elif token.lower() in ("am/pm", "a/p"):
-            parts.append((token.upper() if len(token) > 3 else token).split("/")[hour >= 12])
+            morning, afternoon = (token.upper() if len(token) > 3 else token).split("/")
+            parts.append(afternoon if hour >= 12 else morning)
         else:
             parts.append(next(digits, "0") if token == "0" else _literal(token))
     return _joined(parts)

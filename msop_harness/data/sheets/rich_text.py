@@ -1,4 +1,4 @@
-"""A cell's text whose parts have fonts of their own, so that only some of it may be struck through."""
+"""Read a cell's text whose parts have fonts of their own, since only some of it may be struck through."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from xml.etree.ElementTree import iterparse
 
 class RichText(str):
     runs: list[tuple[str, bool | None]]
-    """Each part, and whether it is struck through. One with no font of its own has `None`, and takes its cell's."""
+    """Each part says whether it is struck through. One with no font of its own has `None`, and takes its cell's."""
 
     def unstruck(self, *, cell_is_struck: bool) -> str:
         text, after_struck = "", False
@@ -21,7 +21,7 @@ class RichText(str):
 
 
 def text_of(node: Any) -> str:
-    """The text of a shared or an inline string's XML."""
+    """Return the text in the XML of a shared or an inline string."""
     from openpyxl.cell.text import Text
 
     text = Text.from_tree(node) or Text()
@@ -33,7 +33,7 @@ def text_of(node: Any) -> str:
 
 
 def inline_texts(xml: bytes) -> dict[tuple[int, int], str]:
-    """The inline strings of a sheet that has rich ones, by their row and column."""
+    """Return a sheet's inline strings by their row and column, if any of them is rich text."""
     from openpyxl.utils import coordinate_to_tuple
 
     found: dict[tuple[int, int], str] = {}

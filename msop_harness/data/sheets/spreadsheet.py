@@ -1,4 +1,4 @@
-"""A CSV, TSV or XLSX file as rows of cells under a header, wherever that header stands."""
+"""Read a CSV, TSV or XLSX file as rows of cells under a header, wherever that header stands."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ from itertools import islice
 
 from msop_harness.base.errors import InputError
 from msop_harness.base.files import MAX_BYTES
+from msop_harness.data.messages import first_few
 from msop_harness.data.rows.omissions import Omissions
 
 from . import workbook
@@ -21,12 +22,12 @@ SUFFIXES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES)
 HEADER_WITHIN = 30
 Cells = Mapping[str, Cell | None]
 SheetRow = tuple[str, Cells]
-"""A row's place, and its cells by their column."""
+"""A row is its place in the file, and its cells by their column."""
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """A row that is hidden or struck out. Its cells serve only to find the other rows that belong to it."""
+    """This row is hidden or struck out. Its cells serve only to find the other rows that belong to it."""
 
     place: str
     cells: Cells
@@ -36,11 +37,11 @@ class LeftOut:
 class Spreadsheet:
     sheet: Sheet
     positions: dict[str, int]
-    """The columns that are read, each with its index in a line."""
+    """Each column that is read has its index in a line here."""
     hidden_columns: list[str]
-    """The names of those that are hidden, or whose name is struck through."""
+    """These columns are hidden, or their name is struck through."""
     index: int
-    """The header's, among the sheet's lines."""
+    """This is the header's index among the sheet's lines."""
 
     @property
     def place(self) -> str:
@@ -58,7 +59,7 @@ class Spreadsheet:
         return self._by_fold.get(fold(name))
 
     def hidden_column(self, name: str) -> str | None:
-        """The hidden column of that name, unless one that is read has it too."""
+        """Return the hidden column of that name, unless a column that is read has the name too."""
         return next((each for each in self.hidden_columns if fold(each) == fold(name) and not self.column(name)), None)
 
     @cached_property
@@ -71,7 +72,7 @@ class Spreadsheet:
 
     @cached_property
     def all_rows(self) -> list[SheetRow | InputError | LeftOut]:
-        """The rows beneath the header, with those that are left out in their places."""
+        """Return the rows beneath the header, including those that are left out."""
         rows: list[SheetRow | InputError | LeftOut] = []
         top, written = self.sheet.lines[self.index]
         written = written[: max(index for index, cell in enumerate(written, 1) if cell)]
@@ -82,15 +83,17 @@ class Spreadsheet:
             if number in left_out:
                 rows.append(LeftOut(place, row))
             elif any(cells[len(written) :]):
-                quotes = "put a value that holds the separator in quotes, set dataset.separator, "
-                cure = f"Name the column, {quotes * bool(self.sheet.separator)}or set dataset.header_row."
+                cure = "Name the column, "
+                if self.sheet.separator:
+                    cure += "put a value that holds the separator in quotes, set dataset.separator, "
+                cure += "or set dataset.header_row."
                 rows.append(InputError(f"{place}: more cells than the header has. {cure}"))
-            elif any(row.values()) and not _repeats(cells, written):
+            elif any(row.values()) and not _repeats_header(cells, written):
                 rows.append((place, row))
         return rows
 
     def tell(self, omissions: Omissions, *, header_is_given: bool) -> None:
-        """Says where what is read is not all that the sheet holds."""
+        """Tell the user what the sheet holds that is not read."""
         sheet, place, top = self.sheet, self.place, self.sheet.lines[self.index][0]
         if self.index and not header_is_given:
             omissions.tell(
@@ -117,11 +120,10 @@ class Spreadsheet:
 
 
 def _counted(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-    return f"{len(names):,} ({', '.join(names[:8])}{more})"
+    return f"{len(names):,} ({first_few(names, 8)})"
 
 
-def _repeats(cells: Sequence[Cell | None], header: Sequence[Cell | None]) -> bool:
+def _repeats_header(cells: Sequence[Cell | None], header: Sequence[Cell | None]) -> bool:
     """Joined exports repeat their header."""
     return len(cells) >= len(header) and all(_name(a) == _name(b) for a, b in zip(cells, header, strict=False))
 
@@ -179,7 +181,7 @@ def names_found(sheet: Sheet, expected: Collection[str], header_row: int | None)
 
 
 def _header(lines: Sequence[Line], expected: Collection[str], header_row: int | None) -> tuple[tuple[int, int], int]:
-    """The best row's rank and index. With no name to go by, it is the first that is nearly as wide as the widest."""
+    """Return the best row's rank and index. With no name to go by, it is the first nearly as wide as the widest."""
     wanted = set(map(fold, expected))
     searched = enumerate(lines if header_row else lines[:HEADER_WITHIN])
     rows = [(index, _names(cells)) for index, (number, cells) in searched if header_row in (None, number)]

@@ -1,4 +1,4 @@
-"""The sheets of an XLSX file, as Excel shows them."""
+"""Read the sheets of an XLSX file as Excel shows them."""
 
 import re
 import warnings
@@ -19,13 +19,13 @@ SUFFIXES = (".xlsx", ".xlsm")
 MAX_SHEET_BYTES = 60_000_000
 MAX_MERGED_CELLS = 100_000
 _EAST_ASIAN = dict.fromkeys([*range(27, 32), 36, *range(50, 59)], LOCAL_DATE) | dict.fromkeys(range(32, 36), LOCAL_TIME)
-"""Built-in formats of dates and times, by their number, which openpyxl takes for plain numbers."""
+"""These built-in formats, given by their numbers, are dates and times, which openpyxl takes for plain numbers."""
 _AFTER_FORMULA = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f(?: [^>]*)?/>)\s*(?:<(?:\w+:)?v>([^<]*))?")
 Rows = dict[int, list[Cell | None]]
 
 
 def read_sheets(path: Path) -> dict[str, Sheet]:
-    """The visible sheets that hold anything. A merged cell's value fills its range."""
+    """Return the visible sheets that hold anything. A merged cell's value fills its range."""
     try:
         with zipfile.ZipFile(path) as archive:
             parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
@@ -54,7 +54,7 @@ def _book(file: IO[bytes], *, values: bool) -> Any:
 
     class Reader(ExcelReader):
         def read_strings(self) -> None:
-            """openpyxl's own undoes half of the escapes, after which the rest cannot be told from text."""
+            """openpyxl's own method undoes half of the escapes, after which the rest look like ordinary text."""
             package: Any = self.package
             if (part := package.find(SHARED_STRINGS)) is not None:
                 with self.archive.open(part.PartName[1:]) as source:
@@ -83,7 +83,7 @@ def _sheet(sheet: Any, place: str, file: IO[bytes], recomputes: bool) -> Sheet:
 
 
 def _as_seen(place: str, rows: Rows, columns: set[int], by_hand: set[int], filtered: set[int]) -> Sheet:
-    """Parts what is read from the hidden `columns`, the rows that are hidden `by_hand`, and the rows struck out."""
+    """Separate what is read from the hidden `columns`, the rows hidden `by_hand`, and the rows struck out."""
     lines: list[Line] = []
     left_out: list[Line] = []
     hidden_columns: dict[int, dict[int, Cell]] = {}
@@ -107,23 +107,24 @@ def _unstruck(cell: Cell) -> Cell:
 
 
 def _rows(sheet: Any, xml: bytes, file: IO[bytes], recomputes: bool) -> tuple[Rows, dict[str, tuple[int, int]]]:
-    """The rows that hold anything; and the row and column of each cell whose text is struck through in part."""
+    """Return the rows that hold anything, and the row and column of each cell that is struck through in part."""
     sheet.reset_dimensions()
     stored = set(_AFTER_FORMULA.findall(xml))
     # Libraries that write formulas store nothing or 0 for each, and leave it to Excel to work them out.
     placeholders = (None, 0) if recomputes and stored == {b"0"} else (None,)
-    twins = None
+    formula_rows = None
     if b"" in stored or 0 in placeholders:  # Only these need the second, slower reading.
-        (formulas := _book(file, values=False)[sheet.title]).reset_dimensions()
-        twins = formulas.iter_rows()
+        formulas = _book(file, values=False)[sheet.title]
+        formulas.reset_dimensions()
+        formula_rows = formulas.iter_rows()
     rows: Rows = {}
     struck_in_part = {}
     has_strike, inline = any(font.strike for font in sheet.parent._fonts), inline_texts(xml)
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_cell(cell, cell.value) for cell in row]
-        for index, twin in enumerate(next(twins) if twins else ()):
-            if twin.data_type == "f" and row[index].data_type == "n" and row[index].value in placeholders:
-                cells[index] = Cell(NoValue(f"{twin.coordinate}: a formula with no stored value"))
+        for index, formula in enumerate(next(formula_rows) if formula_rows else ()):
+            if formula.data_type == "f" and row[index].data_type == "n" and row[index].value in placeholders:
+                cells[index] = Cell(NoValue(f"{formula.coordinate}: a formula with no stored value"))
         for index, (source, cell) in enumerate(zip(row, cells, strict=True)):
             if not cell:
                 continue
@@ -146,7 +147,7 @@ def _cell(cell: Any, value: Any) -> Cell | None:
     if cell.data_type == "e":
         return Cell(NoValue(f"{cell.coordinate}: {value}"))
     if isinstance(value, str):
-        return cell_of(_unescaped(value), cell.number_format)
+        return cell_of(_as_plain_text(value), cell.number_format)
     if type(value) in (int, float) and (local := _EAST_ASIAN.get(cell.style_array.numFmtId)):
         from openpyxl.utils.datetime import from_excel
 
@@ -154,11 +155,15 @@ def _cell(cell: Any, value: Any) -> Cell | None:
     return Cell(value, cell.number_format)
 
 
-def _unescaped(text: str) -> str:
-    """A workbook writes `_x000D_` for a character that XML would lose. Line ends become those of any text file."""
+def unescaped(text: str) -> str:
+    """A workbook writes `_x000D_` for a character that XML would lose."""
+    return re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), text)
+
+
+def _as_plain_text(text: str) -> str:
+    """Undo the escapes, join surrogate pairs, and make line ends those of any text file."""
     if "_x" in text:
-        text = re.sub("_x([0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), text)
-        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        text = unescaped(text).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -167,7 +172,8 @@ def _fill_merged(rows: Rows, xml: bytes) -> None:
 
     for area in re.findall(rb"mergeCell ref=.([A-Z]+\d+:[A-Z]+\d+)", xml):
         left, top, right, bottom = (edge or 0 for edge in range_boundaries(area.decode()))
-        value = (rows.get(top, [])[left - 1 : left] or [None])[0]
+        first_row = rows.get(top, [])
+        value = first_row[left - 1] if left <= len(first_row) else None
         if value and (right - left + 1) * (bottom - top + 1) <= MAX_MERGED_CELLS:
             for cells in (rows[number] for number in range(top, bottom + 1) if number in rows):
                 cells += [None] * (right - len(cells))

@@ -15,6 +15,7 @@ from msop_harness.base.errors import InputError
 from msop_harness.base.files import read_text
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import quoted_names
 from msop_harness.data.rows.columns import Columns, listed
 from msop_harness.data.rows.exports import exported_rows
 from msop_harness.data.rows.json_rows import DataRow, json_rows
@@ -28,10 +29,10 @@ from msop_harness.data.sheets.spreadsheet import Spreadsheet, names_found, parse
 from msop_harness.images.pages import PageSettings
 
 from .sheet_rows import SheetRows, expected_names
-from .sheet_targets import Items, Place, check_columns, listing, refuse_hidden, tell_of_unused
+from .sheet_targets import Items, Place, check_columns, refuse_hidden, tell_of_unused
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *spreadsheet.SUFFIXES)
-Several = str | Annotated[list[str], Field(min_length=1)]
+OneOrMore = str | Annotated[list[str], Field(min_length=1)]
 Rows = Iterable[DataRow | InputError | None]
 log = logging.getLogger(__name__)
 
@@ -49,11 +50,11 @@ class ListSettings:
 @dataclass(frozen=True, kw_only=True)
 class Settings(CellFormats, PageSettings):
     __pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    path: Several
-    images: Several | None = None
+    path: OneOrMore
+    images: OneOrMore | None = None
     layout: Literal["label_studio", "by_image"] | None = None
     encoding: str | None = None
-    sheet: Several | None = None
+    sheet: OneOrMore | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     filtered_rows: Literal["read", "skip"] | None = None
@@ -61,7 +62,7 @@ class Settings(CellFormats, PageSettings):
 
 
 class FileSource:
-    """Several files or sheets are read one after another, as one data set."""
+    """OneOrMore files or sheets are read one after another, as one data set."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, spec = dataset, dataset.spec
@@ -104,7 +105,7 @@ class FileSource:
 
     def _parts(self, path: Path) -> list[tuple[Columns, Rows]]:
         if path.suffix.lower() in spreadsheet.SUFFIXES:
-            return self._tables[path]
+            return self._spreadsheet_parts[path]
         columns = Columns(self.dataset, self.files[path.parent])
         if path.suffix.lower() == ".parquet":
             from msop_harness.data.rows.parquet import local_rows
@@ -113,12 +114,12 @@ class FileSource:
         return [(columns, self._exported(path) if self.settings.layout else json_rows(path, self.settings.encoding))]
 
     @cached_property
-    def _tables(self) -> dict[Path, list[tuple[Columns, Rows]]]:
+    def _spreadsheet_parts(self) -> dict[Path, list[tuple[Columns, Rows]]]:
         found = {}
         self._items.clear()
         for path in (path for path in self.paths if path.suffix.lower() in spreadsheet.SUFFIXES):
             sheets = listed(self.settings.sheet or ()) if path.suffix.lower() in workbook.SUFFIXES else ()
-            found[path] = [self._table(path, sheet) for sheet in sheets] or [self._table(path, None)]
+            found[path] = [self._sheet_part(path, sheet) for sheet in sheets] or [self._sheet_part(path, None)]
             if sheets:
                 self._tell_of_other_sheets(path, sheets)
         self._sheets.cache_clear()
@@ -131,10 +132,12 @@ class FileSource:
         used = {*named, *(each.sheet for each in self.settings.lists.values())}
         if alike := [name for name, rank in ranks.items() if name not in used and rank >= ranks[named[0]]]:
             log.info(
-                "%s: sheets with the same columns are left out, as dataset.sheet lacks them: %s.", path, listing(alike)
+                "%s: sheets with the same columns are left out, as dataset.sheet lacks them: %s.",
+                path,
+                quoted_names(alike),
             )
 
-    def _table(self, path: Path, sheet: str | None) -> tuple[Columns, Rows]:
+    def _sheet_part(self, path: Path, sheet: str | None) -> tuple[Columns, Rows]:
         settings, files = self.settings, self.files[path.parent]
         own = [name for each in settings.lists.values() for name in each.columns]
         main = self._read(path, [*expected_names(self.dataset), *own], sheet, settings.header_row, settings.separator)
@@ -170,7 +173,7 @@ class FileSource:
         elif (name := name or self._best_sheet(path, expected, header_row)) in self._sheets(path):
             sheet = self._unfiltered(self._sheets(path)[name])
             if hidden := hidden_sheets(path):
-                message = f"{path}: sheets left out, as they are hidden: {listing(hidden)}."
+                message = f"{path}: sheets left out, as they are hidden: {quoted_names(hidden)}."
                 self.omissions.tell(message, sheets=len(hidden))
         else:
             known = ", ".join(self._sheets(path))
@@ -197,6 +200,6 @@ class FileSource:
             raise InputError(f"{path}: the samples could be on any of the sheets {best}. Name them in dataset.sheet.")
         if others := [name for name in ranks if name not in (*best, *lists)]:
             self.omissions.tell(
-                f"{path}: the sheet {best[0]!r} is read, and not {listing(others)}. dataset.sheet settles it."
+                f"{path}: the sheet {best[0]!r} is read, and not {quoted_names(others)}. dataset.sheet settles it."
             )
         return best[0]

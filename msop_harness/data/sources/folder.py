@@ -1,6 +1,6 @@
 """The source `folder`: images or PDFs, each with its target in a JSON file of the same name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,12 +10,13 @@ from msop_harness.base.config_files import read_document
 from msop_harness.base.errors import InputError
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import few_paths
 from msop_harness.data.rows.listing import files_beneath
 from msop_harness.data.rows.named_files import NamedFiles, plain
 from msop_harness.images.pages import SUFFIXES, PageSettings
 
 _NO_DOCUMENTS = (".json", ".jsonl", ".yaml", ".yml", ".txt", ".md", ".j2", ".csv", ".xlsx", ".py", ".db", ".ini", "")
-"""The suffixes of the files that usually lie beside a task's images."""
+"""Files with these suffixes usually lie beside a task's images, and are no documents."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +30,10 @@ class Settings(PageSettings):
 @dataclass(frozen=True)
 class Pairing:
     targets: dict[Path, list[Path]]
-    """For each image, the files that are named after it."""
+    """Each image has a list of the files that are named after it."""
     orphans: list[Path]
     unreadable: list[Path]
-    """Files that may be documents, of a kind that is not read."""
+    """These files may be documents, but are of a kind that is not read."""
 
     @property
     def unpaired(self) -> list[Path]:
@@ -59,16 +60,19 @@ class FolderSource:
         skip = self.settings.unpaired == "skip"
         tell, folder = self.files.omissions.tell, self.folder
         if skip and pairing.unpaired:
-            tell(f"{folder}: left out, for want of a partner: {some(pairing.unpaired, folder)}.")
+            tell(f"{folder}: left out, for want of a partner: {few_paths(pairing.unpaired, folder)}.")
         if pairing.unreadable:
-            tell(f"{folder}: left out, as they are no image or PDF that is read: {some(pairing.unreadable, folder)}.")
+            names = few_paths(pairing.unreadable, folder)
+            tell(f"{folder}: left out, as they are no image or PDF that is read: {names}.")
         for image, targets in pairing.targets.items():
             try:
                 if targets or not skip:
                     yield self._sample(image, targets)
             except InputError as error:
                 yield error
-        for path in () if skip else pairing.orphans:
+        if skip:
+            return
+        for path in pairing.orphans:
             yield InputError(f"{path}: an orphan, with no image of that name. Add the image, or move the file away.")
 
     def _sample(self, image: Path, targets: list[Path]) -> Sample:
@@ -104,9 +108,3 @@ def paired(folder: Path, target_folder: Path, suffix: str) -> Pairing:
     orphans = sorted(path for path in left if not path.name.endswith("schema.json") and path.name != "results.json")
     known = (*SUFFIXES, *_NO_DOCUMENTS, Path(f"a{suffix}").suffix.lower())
     return Pairing(targets, orphans, [path for path in paths if path.suffix.lower() not in known])
-
-
-def some(paths: Sequence[Path], folder: Path) -> str:
-    """The first few, for a message."""
-    names = [(path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix() for path in paths[:4]]
-    return ", ".join(names) + (f" and {len(paths) - 4:,} more" if len(paths) > 4 else "")

@@ -1,4 +1,4 @@
-"""From a spreadsheet's rows to rows of JSON values, with the target built from its columns and other sheets."""
+"""Turn a spreadsheet's rows into rows of JSON values, with the target built from its columns and other sheets."""
 
 import logging
 import re
@@ -22,7 +22,6 @@ from msop_harness.schemas.fields import root_field
 from .sheet_targets import (
     Items,
     Place,
-    built,
     check_columns,
     left_out_id,
     parser_of,
@@ -30,6 +29,7 @@ from .sheet_targets import (
     places_in,
     put,
     refuse_hidden,
+    target_of,
     tell_of_dependents,
     tell_of_unused,
     typed,
@@ -38,7 +38,7 @@ from .sheet_targets import (
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt\w*)\b", re.IGNORECASE)
 _WHOLE = {"target", "targets"}
 _ALSO_FIELDS = ("id", "image", "category")
-"""The roles that a column keeps when the schema names it too. No prompt shows them unasked."""
+"""A column keeps these roles when the schema names it too, since no prompt shows them unasked."""
 log = logging.getLogger(__name__)
 
 
@@ -48,7 +48,7 @@ def expected_names(dataset: Dataset) -> list[str]:
 
 
 class SheetRows:
-    """`dataset` is the task's, with `columns` naming the keys of the rows that `rows` yields."""
+    """The attribute `dataset` is the task's, except that its `columns` name the keys of what `rows` yields."""
 
     def __init__(
         self, dataset: Dataset, spreadsheet: Spreadsheet, formats: CellFormats, files: NamedFiles,
@@ -107,7 +107,9 @@ class SheetRows:
         if not self._listed:
             header = self.spreadsheet.header
             self.fields = [name for name in header if place_in(self.root, name) and name not in self._items]
-        for role in (role for role in SHOWN if role in self.roles):
+        for role in SHOWN:
+            if role not in self.roles:
+                continue
             if (name := self.roles[role][0]) in self.fields:
                 raise self.spec.error(
                     f"the column {name!r} is both an answer and shown to the model. Set columns: {{{role}: null}}, "
@@ -124,7 +126,7 @@ class SheetRows:
         return all(str(cell.value).startswith(("{", "[")) for cell in cells if cell)
 
     def list_place(self, name: str) -> tuple[Place, str]:
-        """The target's list `name`, and the column that tells which sample an item belongs to."""
+        """Return the place of the target's list `name`, and the column that says which sample an item belongs to."""
         place = place_in(self.root, name)
         if not place or "array" not in place[1].types or "id" not in self.roles:
             raise self.spec.error(f"`lists` names {name!r}: the schema needs that array, and the data an id column.")
@@ -175,7 +177,7 @@ class SheetRows:
                 yield error
 
     def _is_sum(self, row: SheetRow) -> bool:
-        """Whether a word such as `Total` is all that the model would be shown."""
+        """Tell whether a word such as `Total` is all that the model would be shown."""
         cells = (row[1][name] for role in ("image", "text") for name in self.roles.get(role, ()))
         shown = [str(cell.value).rstrip(":") for cell in cells if cell]
         if not shown or not all(_TOTAL.fullmatch(text) for text in shown):
@@ -185,7 +187,7 @@ class SheetRows:
         return False
 
     def _merged(self, parser: CellParser) -> list[SheetRow | InputError]:
-        """One row for each id. What stands once for a sample may be repeated on its other rows, or left blank."""
+        """Merge the rows that share an id. A value of the whole sample may be repeated on each, or left blank."""
         merged: list[SheetRow | InputError] = []
         firsts: dict[str | None, tuple[str, dict[str, Cell | None]]] = {}
         for row in self._with_ids():
@@ -245,7 +247,7 @@ class SheetRows:
 
     def _values(self, row: SheetRow, identifier: str | None, lists: list[Items], parser: CellParser) -> dict[str, JSON]:
         place, cells = row
-        values = {name: cell and _loose(cell, parser) for name, cell in cells.items() if name not in self._used}
+        values = {name: cell and _metadata_text(cell, parser) for name, cell in cells.items() if name not in self._used}
         roles: dict[str, JSON] = {
             role: self._text(row, role, parser) for role in self.roles.keys() - {"target", "image"}
         }
@@ -260,9 +262,10 @@ class SheetRows:
             text = typed(row, self.roles["target"][0], partial(parser.value, field=root) if scalar else parser.text)
             roles["target"] = text if scalar else _json_or_text(text, place)
         else:
-            roles["target"] = built(row, self._places(root), parser) if self.fields or lists else None
-        for each in lists if isinstance(roles["target"], dict) else ():
-            put(roles["target"], each.place[0], each.of.get(identifier, []))
+            roles["target"] = target_of(row, self._places(root), parser) if self.fields or lists else None
+        if isinstance(roles["target"], dict):
+            for each in lists:
+                put(roles["target"], each.place[0], each.by_owner.get(identifier, []))
         if "category" in roles:
             values[self.roles["category"][0]] = roles["category"]
         return values | {f"\0{role}": value for role, value in roles.items()}
@@ -278,11 +281,11 @@ def is_total(cells: Iterable[Cell | None]) -> bool:
 
 
 def names_in(text: str) -> list[str]:
-    """The files that one cell lists."""
+    """Return the names of the files that one cell lists."""
     return [name.strip() for name in text.replace("\n", ";").replace("|", ";").split(";") if name.strip()]
 
 
-def _loose(cell: Cell, parser: CellParser) -> str | None:
+def _metadata_text(cell: Cell, parser: CellParser) -> str | None:
     """Metadata is never scored, so an odd cell there stops nothing."""
     if isinstance(cell.value, Struck):
         return None

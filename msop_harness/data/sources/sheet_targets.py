@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
+from msop_harness.data.messages import quoted_names
 from msop_harness.data.predict_files.columns import PREFIX
 from msop_harness.data.rows.omissions import Omissions
 from msop_harness.data.sheets.cell_types import CellFormats, CellParser
@@ -16,7 +17,7 @@ from msop_harness.data.sheets.spreadsheet import LeftOut, SheetRow, Spreadsheet,
 from msop_harness.schemas.fields import Field
 
 Place = tuple[tuple[str, ...], Field]
-"""A column's keys within the target, and its field."""
+"""A column's place is its keys within the target, and its field of the schema."""
 log = logging.getLogger(__name__)
 
 
@@ -26,7 +27,7 @@ def _by_fold(field: Field) -> dict[str, str]:
 
 
 def place_in(field: Field, column: str) -> Place | None:
-    """The property that a column is named after, in any case; `address.city` goes into `address`."""
+    """Find the property that a column is named after, in any case. `address.city` goes into `address`."""
     if (name := column if column in field.properties else _by_fold(field).get(fold(column))) is not None:
         return (name,), field.properties[name]
     head, dot, rest = column.partition(".")
@@ -46,17 +47,18 @@ def parser_of(spreadsheet: Spreadsheet, formats: CellFormats, places: dict[str, 
 
 
 def refuse_hidden(spreadsheet: Spreadsheet, names: Iterable[str], field: Field | None = None) -> None:
-    """Raises if a hidden column has one of the `names`, or is one of the properties of `field`."""
+    """Raise `InputError` if a hidden column has one of the `names`, or is one of the properties of `field`."""
     asked = [name for name in spreadsheet.hidden_columns if field and place_in(field, name)]
-    for column in filter(None, map(spreadsheet.hidden_column, (*names, *asked))):
+    hidden = [column for name in (*names, *asked) if (column := spreadsheet.hidden_column(name))]
+    if hidden:
         raise InputError(
-            f"{spreadsheet.place}: the column {column!r} is hidden or struck out, so it is not read, and the task "
+            f"{spreadsheet.place}: the column {hidden[0]!r} is hidden or struck out, so it is not read, and the task "
             "needs it. Show it again, or take it out of the schema and of `columns`, where a role may be set to null."
         )
 
 
 def check_columns(spreadsheet: Spreadsheet, used: Iterable[str], field: Field, filled: Iterable[Place]) -> list[str]:
-    """Gives the columns that hold anything and are not used. Raises if a property seems to have lost its column.
+    """Return the unused columns that hold anything, and raise if a property seems to have lost its column.
 
     A model's right value for such a property would count as invented.
     """
@@ -75,14 +77,14 @@ def check_columns(spreadsheet: Spreadsheet, used: Iterable[str], field: Field, f
     if lacking:
         log.warning(
             "%s: no column gives the schema's optional %s, so the right answer has no value there.",
-            spreadsheet.place, listing(lacking),
+            spreadsheet.place, quoted_names(lacking),
         )  # fmt: skip
     return list(unused.values())
 
 
 def tell_of_unused(spreadsheet: Spreadsheet, unused: Sequence[str]) -> None:
     if unused:
-        place, names = spreadsheet.place, listing(unused)
+        place, names = spreadsheet.place, quoted_names(unused)
         log.info("%s: the schema does not name the columns %s, so they are not scored.", place, names)
 
 
@@ -92,11 +94,7 @@ def left_out_id(row: LeftOut, key: str, parser: CellParser) -> str | None:
     return None
 
 
-def listing(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
-
-
-def built(row: SheetRow, places: dict[str, Place], parser: CellParser) -> dict[str, JSON]:
+def target_of(row: SheetRow, places: dict[str, Place], parser: CellParser) -> dict[str, JSON]:
     target: dict[str, JSON] = {}
     faults = []
     for name, (keys, field) in places.items():
@@ -125,7 +123,7 @@ def typed(row: SheetRow, column: str, convert: Callable[[Cell], JSON]) -> JSON:
 
 
 class Items:
-    """The items of one of the target's lists: one for each row, by the sample that the column `key` names."""
+    """These are the items of one of the target's lists. Each row is one, and its column `key` names its sample."""
 
     def __init__(self, place: Place, spreadsheet: Spreadsheet, key: str, columns: Sequence[str]) -> None:
         self.place, item = place, place[1].items
@@ -138,19 +136,21 @@ class Items:
                 f"{spreadsheet.place}: it needs the columns of an item of {place[0][-1]!r}, "
                 f"and has {list(columns)}. See `lists`."
             )
-        self.places = {columns[0]: (("item",), item)} if self._scalar else self.places
-        self.of: dict[str | None, list[JSON]] = {}
+        if self._scalar:
+            self.places = {columns[0]: (("item",), item)}
+        self.by_owner: dict[str | None, list[JSON]] = {}
         self._owners: list[tuple[str | None, str]] = []
         self._errors: list[tuple[str | None, InputError]] = []
         self.claimed: set[str | None] = set()
         self.left_out: set[str] = set()
-        """The ids on the samples' rows that are hidden or struck out."""
+        """These ids stand on samples' rows that are hidden or struck out."""
 
     def add(self, row: SheetRow, parser: CellParser) -> None:
-        self._owners.append((owner := typed(row, self.key, parser.text), row[0]))
+        owner = typed(row, self.key, parser.text)
+        self._owners.append((owner, row[0]))
         if any(row[1][name] for name in self.places):
-            item = built(row, self.places, parser)
-            self.of.setdefault(owner, []).append(item["item"] if self._scalar else item)
+            item = target_of(row, self.places, parser)
+            self.by_owner.setdefault(owner, []).append(item["item"] if self._scalar else item)
 
     def add_all(self, formats: CellFormats) -> None:
         parser = parser_of(self.spreadsheet, formats, self.places)
@@ -165,7 +165,7 @@ class Items:
                 self._errors.append((owner, error))
 
     def faults(self, omissions: Omissions) -> Iterator[InputError]:
-        """Once every sample has claimed its items. Those of a sample that is left out go with it."""
+        """Call this once every sample has claimed its items. Those of a sample that is left out are left out too."""
         gone = self.left_out - self.claimed
         if count := sum(owner in gone for owner, _ in self._owners):
             tell_of_dependents(self.spreadsheet, count, omissions)
