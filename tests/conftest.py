@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from msop_harness.models.limits import pace
+from msop_harness.models.limits import throttle
 from support.providers import Chat
 from support.workspace import Workspace
 
@@ -26,7 +26,7 @@ def work(tmp_path, capsys, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MSOP_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("MSOP_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr(pace, "FIRST_WAIT", 0.005)
+    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.005)
     return Workspace(tmp_path, capsys)
 
 

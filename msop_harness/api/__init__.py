@@ -41,8 +41,8 @@ from msop_harness.data.copies import SampleContent
 from msop_harness.data.corrections.file import CorrectionsFile
 from msop_harness.images.image import Image
 from msop_harness.models.http.client import header_names, http_client, sdk_errors, sdk_options
-from msop_harness.models.http.endings import ended_response
 from msop_harness.models.http.endpoint import Endpoint
+from msop_harness.models.http.finish_reasons import ended_response
 from msop_harness.models.http.rejections import http_error
 from msop_harness.scoring.pairing.lists import Pairing, pair_lists
 

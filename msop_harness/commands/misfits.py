@@ -18,7 +18,7 @@ class Misfits:
 
     def add(self, model: Model, sample: Sample, request: Request) -> None:
         with suppress(SampleFailed):  # A file that cannot be read is reported elsewhere.
-            if reasons := model.misfits(request):
+            if reasons := model.size_faults(request):
                 self._found[model].setdefault(sample.place or f"sample {sample.id!r}", " Also, ".join(reasons))
 
     def warn(self, most: int | None = None) -> None:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from msop_harness.base.errors import SampleFailed
 
 from .image import Image, encodings, file_size, is_ready_jpeg, kept
-from .prepared import Encoded, Scratch, in_thread
+from .scratch import Encoded, Scratch, in_thread
 
 LIGHT = 500_000
 """Hashing so many bytes takes less time than waking a thread."""

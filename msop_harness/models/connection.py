@@ -12,14 +12,14 @@ from msop_harness.base.errors import Fatal, HarnessError, InputError, Retry, Sam
 from msop_harness.base.usage import Usage
 from msop_harness.core.request import Request, Response
 from msop_harness.images.loading import LIGHT, Loader, held_bytes, likely_bytes
-from msop_harness.images.prepared import Scratch
+from msop_harness.images.scratch import Scratch
 from msop_harness.registry.adapters import CompleteBackend
 
 from .limits.byte_limit import ByteLimit
 from .limits.cost import Meter
-from .limits.pace import Pace
 from .limits.shrinking import fitted, with_images
-from .responses import sound, sound_usage
+from .limits.throttle import Throttle
+from .responses import cleaned_response, cleaned_usage
 
 BYTES_IN_FLIGHT = 50_000_000
 """The most bytes of images in one model's requests. With base64 and JSON they take two or three times as much."""
@@ -28,10 +28,10 @@ _BUGS = (NameError, ImportError, NotImplementedError)
 
 class Connection:
     def __init__(
-        self, backend: CompleteBackend, pace: Pace, meter: Meter, timeout: float | None, scratch: Scratch
+        self, backend: CompleteBackend, throttle: Throttle, meter: Meter, timeout: float | None, scratch: Scratch
     ) -> None:
         self.backend = backend
-        self.pace = pace
+        self.throttle = throttle
         self.meter = meter
         self._timeout = timeout
         self._opening = asyncio.Lock()
@@ -39,19 +39,19 @@ class Connection:
         self._scratch = scratch
         self._limits = backend.capabilities.image_limits
         self._loader = Loader(scratch, self._limits.get("image_size") if self._limits else None)
-        self._bytes = ByteLimit(max(BYTES_IN_FLIGHT, pace.most * LIGHT))
+        self._bytes = ByteLimit(max(BYTES_IN_FLIGHT, throttle.most * LIGHT))
         self._last_done: asyncio.Event | None = None
 
     async def open(self) -> None:
         async with self._opening:
-            if self.pace.stopped:
-                raise copy(self.pace.stopped)
+            if self.throttle.stopped:
+                raise copy(self.throttle.stopped)
             if not self._is_open:
                 try:
                     self.backend.capabilities.preflight()
                     await self.backend.__aenter__()
                 except Exception as error:
-                    self.pace.stop(fatal := Fatal(located(error)))
+                    self.throttle.stop(fatal := Fatal(located(error)))
                     raise fatal from None
                 self._is_open = True
                 # Loading the price list at the first answer would hold up all the others.
@@ -63,7 +63,7 @@ class Connection:
 
     async def generate(self, request: Request) -> Response:
         async with self.ready(request) as (sent, changes):
-            return with_details(await self.pace.call(lambda: self._attempt(sent)), changes)
+            return with_details(await self.throttle.call(lambda: self._attempt(sent)), changes)
 
     @asynccontextmanager
     async def ready(self, request: Request) -> AsyncIterator[tuple[Request, dict[str, JSON]]]:
@@ -76,8 +76,8 @@ class Connection:
         before, done = self._last_done, asyncio.Event()
         self._last_done = done
         try:
-            if self.pace.stopped:
-                raise copy(self.pace.stopped)
+            if self.throttle.stopped:
+                raise copy(self.throttle.stopped)
             request = with_images(request, await self._loader.loaded(images))
             request, changes = await fitted(request, self._limits, self._scratch)
             self._bytes.give_back(held - (held := held_bytes(request.images)))
@@ -93,14 +93,14 @@ class Connection:
 
     async def _attempt(self, request: Request) -> Response:
         async with self.meter.hold(request) as charge:
-            if self.pace.stopped:
-                raise copy(self.pace.stopped)
+            if self.throttle.stopped:
+                raise copy(self.throttle.stopped)
             started = time.monotonic()
             try:
                 response = await self._answer(request)
             except HarnessError as error:
                 if error.usage:
-                    charge(sound_usage(error.usage))
+                    charge(cleaned_usage(error.usage))
                 raise
             charge(response.usage)
         return replace(response, seconds=round(time.monotonic() - started, 4)) if response.seconds is None else response
@@ -122,7 +122,7 @@ class Connection:
             fault = SampleFailed(located(error), lasting=isinstance(error, _BUGS))
         else:
             try:
-                return sound(response)
+                return cleaned_response(response)
             except SampleFailed as error:
                 fault = error
         fault.usage = getattr(response, "usage", None) or Usage()  # The server may have done the work all the same.

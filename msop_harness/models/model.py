@@ -27,8 +27,8 @@ from .connection import Connection
 from .http.rejections import SchemaRefused
 from .limits.cost import Budget, Meter, Price
 from .limits.json_mode import require_writable
-from .limits.misfits import context_of, misfits
-from .limits.pace import Pace
+from .limits.request_size import context_of, size_faults
+from .limits.throttle import Throttle
 from .native_pdf import with_pdfs
 from .redaction import public_settings, without_keys
 from .settings import divide
@@ -89,10 +89,10 @@ class Model:
         self.meter = Meter(
             price, () if can.local and price.input is None else run_settings.budgets, batch=settings.batch
         )
-        self._pace = Pace(self.name, self.concurrency, settings.retries, settings.rpm, settings.outage)
+        self._throttle = Throttle(self.name, self.concurrency, settings.retries, settings.rpm, settings.outage)
         # Under a cap, the first request goes alone: its usage shows how far off our count of input tokens is.
-        self._pace.alone_until_answered = bool(self.meter.budgets)
-        self._connection = Connection(backend, self._pace, self.meter, settings.timeout, cache.scratch)
+        self._throttle.alone_until_answered = bool(self.meter.budgets)
+        self._connection = Connection(backend, self._throttle, self.meter, settings.timeout, cache.scratch)
         self.batches = can.batches and Batches(
             can.batches, self._connection, settings, self._pending, self._store, self.refresh, self._began
         )
@@ -114,7 +114,7 @@ class Model:
     @property
     def stopped(self) -> str | None:
         """Why no more requests are sent, if that is so."""
-        return self._connection.scrubbed(str(self._pace.stopped)) if self._pace.stopped else None
+        return self._connection.scrubbed(str(self._throttle.stopped)) if self._throttle.stopped else None
 
     async def __aenter__(self) -> Self:
         return self
@@ -152,7 +152,7 @@ class Model:
             key = cache_key(self._digest, request) if self.capabilities.cacheable else secrets.token_hex()
             stored = self._cached(key, request, calls.row)
             if stored:
-                self._pace.note_cached()
+                self._throttle.note_cached()
                 self._answered.add(request.decoding)
             if not stored and self.run_settings.dry_run:
                 return None
@@ -223,7 +223,7 @@ class Model:
 
     async def _no_answer(self, error: HarnessError, request: Request) -> Reply:
         if isinstance(error, Fatal):
-            self._pace.stop(error)
+            self._throttle.stop(error)
         if isinstance(error, Unsupported) and not await self._is_surely_unsupported(error, request):
             error = SampleFailed(str(error))
         reply = replace(reply_of(error), error=self._connection.scrubbed(str(error)))
@@ -274,11 +274,11 @@ class Model:
             draw=request.draw, decoding=request.decoding, trace=trace,
         ), adapted  # fmt: skip
 
-    def misfits(self, request: Request) -> list[str]:
+    def size_faults(self, request: Request) -> list[str]:
         """The ways in which a request is past this model's limits."""
         request = with_pdfs(request) if self.takes_pdfs else request
         context = context_of(self.capabilities.provider, self.identity["name"])
-        return list(misfits(request, self.capabilities.image_limits or {}, context))
+        return list(size_faults(request, self.capabilities.image_limits or {}, context))
 
     def adapted(self, schema: JSON, decoding: str | None = None) -> Adapted | None:
         if problem := compiled(schema).problem:
@@ -314,7 +314,7 @@ class Model:
             if self.capabilities.cacheable:
                 self._cache.put(key, self._resolved, self.alias, stored)
         except Fatal as error:  # The answer in hand still counts; no more are bought.
-            self._pace.stop(error)
+            self._throttle.stop(error)
         return stored
 
 

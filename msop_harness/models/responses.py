@@ -17,7 +17,7 @@ _WORDS = ("served_model", "warning")
 _LEAST_LOGPROB = -9999.0
 
 
-def sound(response: object) -> Response:
+def cleaned_response(response: object) -> Response:
     """Return the response without its malformed parts. Raise `SampleFailed` if it holds no answer."""
     if not isinstance(response, Response):
         raise SampleFailed(f"the backend returned {type(response).__name__}. It must return a Response.")
@@ -26,12 +26,12 @@ def sound(response: object) -> Response:
     if not isinstance(response.status, str) or response.status not in ("ok", "truncated", "refused"):
         raise SampleFailed("the backend's Response must have the status ok, truncated or refused. Else raise an error.")
     return Response(
-        response.text, response.status, sound_usage(response.usage), _details(response.details),
+        response.text, response.status, cleaned_usage(response.usage), _details(response.details),
         _seconds(response.seconds), _tokens(response.tokens, response.text),
     )  # fmt: skip
 
 
-def sound_usage(usage: object) -> Usage:
+def cleaned_usage(usage: object) -> Usage:
     return Usage.read(vars(usage) if isinstance(usage, Usage) else usage, **_COUNTS)
 
 

@@ -10,7 +10,7 @@ import PIL.Image
 import pytest
 
 from msop_harness.api import Image, Message, Request, SampleFailed
-from msop_harness.images.prepared import Scratch
+from msop_harness.images.scratch import Scratch
 from msop_harness.models.limits.shrinking import fitted
 from support.providers import Anthropic, OpenAI
 

@@ -17,7 +17,7 @@ from msop_harness.core.request import Request, Response
 from msop_harness.models.cache.database import Batch
 from msop_harness.models.cache.refresh import Refresh
 from msop_harness.models.connection import Connection, with_details
-from msop_harness.models.responses import sound
+from msop_harness.models.responses import cleaned_response
 from msop_harness.models.settings import Settings
 
 from .pending import Pending
@@ -91,7 +91,7 @@ class Batches:
     async def add(self, key: str, request: Request) -> None:
         """After `finish`, the request is in the cache, or adding it again raises the reason why not."""
         async with self._lock:
-            if error := self._outcomes.get(key) or self.connection.pace.stopped:
+            if error := self._outcomes.get(key) or self.connection.throttle.stopped:
                 raise copy(error)
             if batch := self._holding(key):
                 if batch.id in self._out_of_reach:
@@ -109,7 +109,7 @@ class Batches:
         async with self._lock:
             await self._drain()
             if self._stop:
-                self.connection.pace.stop(self._stop)
+                self.connection.throttle.stop(self._stop)
 
     async def _drain(self) -> None:
         try:
@@ -181,20 +181,20 @@ class Batches:
             raise
         self._awaited[batch.id] = batch
         self._own.add(batch.id)
-        log.info("%s: submitted the batch %s of %d requests.", self.connection.pace.name, batch.id, len(batch.keys))
+        log.info("%s: submitted the batch %s of %d requests.", self.connection.throttle.name, batch.id, len(batch.keys))
 
     async def _collect(self) -> None:
-        pace, wait = self.connection.pace, min(1.0, self.settings.poll)
+        throttle, wait = self.connection.throttle, min(1.0, self.settings.poll)
         if self._awaited:
             await self.connection.open()
             log.info(
-                "%s: waiting for %d batches. You can stop now, and run again later.", pace.name, len(self._awaited)
+                "%s: waiting for %d batches. You can stop now, and run again later.", throttle.name, len(self._awaited)
             )
         while self._awaited:
             for _, batch in sorted(self._awaited.items()):
                 if not batch.confirmed:
                     await self._settle(batch)
-                elif (results := await pace.call(partial(self._results, batch.id))) is not None:
+                elif (results := await throttle.call(partial(self._results, batch.id))) is not None:
                     self._keep(batch, results)
             if self._awaited:
                 await asyncio.sleep(wait)
@@ -236,14 +236,14 @@ class Batches:
                 result = results.get(key, rest)
                 if isinstance(result, HarnessError):
                     raise copy(result)
-                response = with_details(sound(result), noted.get("details", {}) | {"batch": batch.id})
+                response = with_details(cleaned_response(result), noted.get("details", {}) | {"batch": batch.id})
             except HarnessError as error:
                 failure = SampleFailed(str(error), lasting=getattr(error, "lasting", False))
                 self._outcomes[key] = copy(error) if isinstance(error, Unsupported) else failure
             else:
                 self.store(key, noted.get("decoding"), response)
                 self._outcomes[key], self._usages[key] = None, response.usage
-        if stopped := self.connection.pace.stopped:  # The cache has failed, so the provider's copy is the only one.
+        if stopped := self.connection.throttle.stopped:  # The cache has failed, so the provider's copy is the only one.
             raise stopped
         self.cache.drop_batch(batch.id)
         del self._awaited[batch.id]

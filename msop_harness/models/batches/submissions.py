@@ -66,7 +66,7 @@ class Submissions:
     async def _find(self, batch: Batch, upload: str) -> str | None:
         if not isinstance(self.api, RecoverableBatchApi):
             raise SampleFailed("the backend cannot look for it")
-        call = self.connection.pace.call
+        call = self.connection.throttle.call
         find = partial(self.api.find, upload, batch.created - _CLOCK_ERROR, len(batch.keys))
         try:
             candidates = await find()

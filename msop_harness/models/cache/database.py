@@ -12,8 +12,8 @@ from typing import Any
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.errors import Fatal, InputError, SampleFailed
 from msop_harness.core.request import Response
-from msop_harness.images.prepared import Scratch
-from msop_harness.models.responses import sound
+from msop_harness.images.scratch import Scratch
+from msop_harness.models.responses import cleaned_response
 
 FORMAT = 1
 BATCH_DAYS = 45
@@ -135,7 +135,9 @@ class Cache:
             if created >= since:
                 try:
                     fields = json.loads(response)
-                    return Stored(sound(Response(**fields)), created, _is_of_first_release(fields.get("usage")))
+                    return Stored(
+                        cleaned_response(Response(**fields)), created, _is_of_first_release(fields.get("usage"))
+                    )
                 except (ValueError, TypeError, RecursionError, SampleFailed):
                     log.warning("An answer in %s is damaged, so it is asked again.", self.path)
         return None

@@ -13,9 +13,9 @@ from msop_harness.core.request import Request
 from msop_harness.images.image import Image, encodings, kept
 from msop_harness.images.pdf import Pdf
 from msop_harness.images.pixels import saved
-from msop_harness.images.prepared import Encoded, Scratch
+from msop_harness.images.scratch import Encoded, Scratch
 
-from .misfits import pdf_bytes_fault
+from .request_size import pdf_bytes_fault
 
 _PATCH = 32
 _LEAST_EDGE = 256

@@ -11,9 +11,9 @@ from msop_harness.base.usage import Usage
 from msop_harness.core.parsing import extract
 from msop_harness.core.request import SILENT_TOKENS, Response, Token
 
-Ending: TypeAlias = Literal["ok", "truncated", "refused"]
+Status: TypeAlias = Literal["ok", "truncated", "refused"]
 _CALLS = ("tool_calls", "tool_call", "tool_use", "function_call")
-_WORDS: dict[Ending, str] = {
+_WORDS: dict[Status, str] = {
     "ok": "stop eos eos_token end_turn stop_sequence matched_stop complete completed " + " ".join(_CALLS),
     "truncated": "length model_length max_length max_tokens max_output_tokens token_limit context_length "
     "model_context_window_exceeded continuation repetition repeat",
@@ -21,7 +21,7 @@ _WORDS: dict[Ending, str] = {
     "language blocklist prohibited_content spii escalation model_armor image_safety image_prohibited_content "
     "image_recitation",
 }
-_ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.split()}
+_STATUSES = {word: status for status, words in _WORDS.items() for word in words.split()}
 _BOTCHED = ("malformed_function_call", "malformed_tool_use", "malformed_model_output", "unexpected_tool_call")
 """These are the model's own doing, so the answer is scored although no text comes."""
 _BROKEN = re.compile("error|abort|cancel|fail|time_?out|time_limit|insufficient_system_resource|malformed_response")
@@ -36,16 +36,16 @@ def ended_response(
     unknown or the server's own fault, or if the text was lost.
     """
     try:
-        status = _ending(reasons, text, (usage.output_tokens or 0) - (usage.reasoning_tokens or 0))
+        status = _status(reasons, text, (usage.output_tokens or 0) - (usage.reasoning_tokens or 0))
     except HarnessError as error:
         error.usage = usage
         raise
     if status == "truncated":  # The word tells a limit on length from the server's other causes for stopping.
         details = {**details, "finish_reason": next((reason for reason in reversed(reasons) if reason), None)}
-    return Response(text or "", status, usage, details, tokens=_spelling(text or "", tokens))
+    return Response(text or "", status, usage, details, tokens=_tokens_of_text(text or "", tokens))
 
 
-def _spelling(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
+def _tokens_of_text(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
     """Return the tokens that spell the text. Servers also list those of reasoning before it, and of its end."""
     start = "".join(token.text for token in tokens).rfind(text) if text else -1
     ends = accumulate(len(token.text) for token in tokens)
@@ -55,18 +55,18 @@ def _spelling(text: str, tokens: Sequence[Token]) -> tuple[Token, ...]:
     return kept if "".join(token.text for token in kept) == text else ()
 
 
-def _ending(reasons: Sequence[JSON], text: str | None, written: int) -> Ending:
+def _status(reasons: Sequence[JSON], text: str | None, written: int) -> Status:
     """Return the answer's status, or raise an error if it is not the model's. `written` excludes reasoning."""
     word, *upstream = (str(reason or "").partition(":")[0].strip().lower() for reason in reasons)
-    if _ENDINGS.get(word) == "ok" or not word:  # A gateway says `stop` for what it has no word for.
+    if _STATUSES.get(word) == "ok" or not word:  # A gateway says `stop` for what it has no word for.
         word = next((each for each in upstream if _is_trouble(each)), word)
     if word in _BOTCHED:
         return "ok"
-    ending = _ENDINGS.get(word)
-    if ending == "ok" and not text and (text is None or word in _CALLS or not 0 < written <= SILENT_TOKENS):
+    status = _STATUSES.get(word)
+    if status == "ok" and not text and (text is None or word in _CALLS or not 0 < written <= SILENT_TOKENS):
         raise Retry(f"the server says that the answer is finished ({word}), but sent none")
-    if ending:
-        return ending
+    if status:
+        return status
     if not word and text and _is_whole(text):
         return "ok"
     if not word or _BROKEN.search(word):
@@ -75,7 +75,7 @@ def _ending(reasons: Sequence[JSON], text: str | None, written: int) -> Ending:
 
 
 def _is_trouble(word: str) -> bool:
-    return _ENDINGS.get(word, "ok") != "ok" or word in _BOTCHED or bool(_BROKEN.search(word))
+    return _STATUSES.get(word, "ok") != "ok" or word in _BOTCHED or bool(_BROKEN.search(word))
 
 
 def _is_whole(text: str) -> bool:

@@ -24,7 +24,7 @@ _LEFT_OVER = 64
 log = logging.getLogger(__name__)
 
 
-class Pace:
+class Throttle:
     def __init__(self, name: str, concurrency: int, retries: int, rpm: float | None, outage: float) -> None:
         self.name = name
         self.most = concurrency

@@ -14,7 +14,7 @@ _PAGE_TOKENS = 1000
 _FEWER = "Choose fewer pages with dataset.pages"
 
 
-def misfits(request: Request, limits: ImageLimits, context: int | None) -> Iterator[str]:
+def size_faults(request: Request, limits: ImageLimits, context: int | None) -> Iterator[str]:
     """Yield a message for each limit that the request is past. Large pictures do not count, as they are shrunk."""
     in_pdfs, images = count_pdf_pages(request), len(pictures(request))
     small_context, pages_in_small = limits.get("pages_in_small_context", (0, 0))

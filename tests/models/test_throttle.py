@@ -5,8 +5,8 @@ import time
 import pytest
 
 from msop_harness.api import Fatal, Retry
-from msop_harness.models.limits import pace
-from msop_harness.models.limits.pace import Pace
+from msop_harness.models.limits import throttle
+from msop_harness.models.limits.throttle import Throttle
 from support.providers import Chat, number_in, right_answer
 
 
@@ -17,7 +17,7 @@ def test_a_server_that_always_fails_gets_exactly_the_retries(work, mock):
 
 
 def test_waits_have_a_ceiling():
-    assert max(pace._backoff(failures) for failures in range(2000)) <= pace.LONGEST_BACKOFF
+    assert max(throttle._backoff(failures) for failures in range(2000)) <= throttle.LONGEST_BACKOFF
 
 
 def test_a_server_that_never_answers_times_out(work, mock):
@@ -72,8 +72,8 @@ def test_concurrency_adapts_to_a_rate_limit():
         return True
 
     async def main():
-        gate = Pace("m", concurrency=32, retries=4, rpm=None, outage=0)
-        return await asyncio.gather(*(gate.call(attempt) for _ in range(200)))
+        limited = Throttle("m", concurrency=32, retries=4, rpm=None, outage=0)
+        return await asyncio.gather(*(limited.call(attempt) for _ in range(200)))
 
     assert all(asyncio.run(main())) and 0 < refused < 150
 
@@ -83,7 +83,7 @@ def test_a_wait_of_hours_stops_the_model():
         raise Retry("quota", after=7200, rate_limited=True)
 
     with pytest.raises(Fatal, match="7200 s"):
-        asyncio.run(Pace("m", 1, 4, None, 0).call(attempt))
+        asyncio.run(Throttle("m", 1, 4, None, 0).call(attempt))
 
 
 @pytest.mark.parametrize("status", [403, 404, 500])

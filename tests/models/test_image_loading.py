@@ -11,8 +11,7 @@ import pytest
 
 from msop_harness.api import Image, SampleFailed
 from msop_harness.commands import run as execute
-from msop_harness.images import image
-from msop_harness.images import prepared as scratch
+from msop_harness.images import image, scratch
 from msop_harness.images import render_pdf as pdf
 from msop_harness.images.loading import Loader, held_bytes, read_digests
 from msop_harness.models import connection
