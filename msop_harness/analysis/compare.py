@@ -116,7 +116,8 @@ def values_figure(row: Row) -> str | None:
 
 
 def is_ablation(a: RowScores, b: RowScores) -> bool:
-    same = label(a.row)[:3] == label(b.row)[:3]
+    """Tell whether the rows differ only in that one is free and the other constrained."""
+    same = (a.row.task, a.row.model, a.row.strategy) == (b.row.task, b.row.model, b.row.strategy)
     return same and {a.row.decoding, b.row.decoding} == {"free", "constrained"}
 
 

@@ -37,8 +37,10 @@ def rank(rows: Rows, figure: str, comparisons: Sequence[Comparison]) -> Ranking 
             ranking.unpaired.append(index)
         elif test.p_adjusted >= ALPHA:
             ranking.indistinct.append(index)
+        elif sign * (test.delta or 0) > 0:
+            ranking.better.append(index)
         else:
-            (ranking.better if sign * (test.delta or 0) > 0 else ranking.worse).append(index)
+            ranking.worse.append(index)
     return ranking
 
 

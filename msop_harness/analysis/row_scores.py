@@ -279,7 +279,8 @@ def empty_scores(rows: Sequence[Row], reducers: Reducers, by: str | None = None)
     return [RowScores(row, reducers(row), by) for row in rows]
 
 
-def tallied(answers: list[RowScores], records: Iterable[tuple[Record, bytes]]) -> list[RowScores]:
+def with_records(rows: list[RowScores], records: Iterable[tuple[Record, bytes]]) -> list[RowScores]:
+    """Add each record to its row, and give the rows back."""
     for record, _ in records:
-        answers[record.row].add(record)
-    return answers
+        rows[record.row].add(record)
+    return rows

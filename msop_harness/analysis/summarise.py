@@ -200,7 +200,9 @@ def _figure(scores: RowScores, figure: str, chosen: Indices | slice = slice(None
     if (reduce := scores.reducers.get(figure)) and scores.answers:
         try:
             found = bootstrap.estimate(reduce, scores.values_by_sample(figure, chosen))
-            return Interval(**(found._replace(low=None, high=None) if scores.row.until else found)._asdict())
+            if scores.row.until:  # A bootstrap interval does not hold where the data chose when to stop.
+                return Interval(value=found.value, low=None, high=None)
+            return Interval(**found._asdict())
         except Exception as error:
             cure = "The answers are in the cache: mend that, and run again."
             raise HarnessError(f"The figure {figure} could not be reduced: {described(error)}. {cure}") from error

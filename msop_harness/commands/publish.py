@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from msop_harness.analysis.row_scores import RowScores, tallied
+from msop_harness.analysis.row_scores import RowScores, with_records
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.app.page import render_page
 from msop_harness.app.samples import Samples
@@ -28,7 +28,7 @@ def publish(
 ) -> Results:
     """The writer has all its records. `pictured` holds the digests of the images with a thumbnail, if some lack one."""
     offsets = writer.end_records()
-    rows = tallied(empty_rows, writer.unfinished.records())
+    rows = with_records(empty_rows, writer.unfinished.records())
     for row, own in zip(rows, offsets, strict=True):
         row.offsets = own
     summary = summarise(rows, analyses)

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
-from msop_harness.analysis.row_scores import RowScores, empty_scores, tallied
+from msop_harness.analysis.row_scores import RowScores, empty_scores, with_records
 from msop_harness.analysis.statistics.bootstrap import Reduce
 from msop_harness.analysis.summarise import Analyses, summarise
 from msop_harness.analysis.suspects import suspects as find_suspects
@@ -50,13 +50,14 @@ def reopen(
     if plots and not find_spec("matplotlib"):
         raise InputError("--plots needs matplotlib: pip install 'msop-harness[plots]'")
     if suspects:
-        analyses = replace(analyses, suspects=find_suspects((own := Joined(folders)).rows, own.records))
+        searched = Joined(folders)
+        analyses = replace(analyses, suspects=find_suspects(searched.rows, searched.records))
     joined = Joined(folders)
     _migrate_rows(joined, registry)
     analyses.options.check(joined.rows)
     rows = _empty_rows(joined, analyses, registry)
     if output is None:
-        summary = summarise(tallied(rows, joined.records()), analyses)
+        summary = summarise(with_records(rows, joined.records()), analyses)
         paths = [folder.path for folder in joined.folders]
         return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths)
     owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}

@@ -8,7 +8,8 @@ from pathlib import Path
 from msop_harness.analysis.options import ReportOptions
 from msop_harness.base.codec import JSON, to_json
 from msop_harness.base.errors import InputError
-from msop_harness.report.formats.render import flat_row, render
+from msop_harness.report.formats.flat import flat_row
+from msop_harness.report.formats.render import render
 from msop_harness.store.folder import written_at
 from msop_harness.store.join import Joined
 from msop_harness.store.results import Summary

@@ -25,7 +25,10 @@ def test_a_worse_field_fails_the_gate_and_is_named_with_its_samples(work, task, 
     base = scored(work, task, name="old").folder
     result = scored(work, task, "--baseline", base, wrong=12, change=change)
     (line,) = [each for each in result.out.splitlines() if "| field " in each]
-    assert result.status == 3 and path in line and "s0, s1, " in line and "and 2 more" in line
+    assert result.status == 3
+    assert path in line
+    assert "s0, s1, " in line
+    assert "and 2 more" in line
     assert line in (result.folder / "gate.md").read_text()
 
 
@@ -33,7 +36,9 @@ def test_a_pass_says_what_it_could_have_missed_and_better_is_no_failure(work, ta
     base = scored(work, task, wrong=20).folder
     assert scored(work, task, "--baseline", base).status == 0
     result = scored(work, task, "--baseline", base, wrong=22)
-    assert result.status == 0 and "could have missed a drop of up to" in result.out and "50.0% to 45.0%" in result.out
+    assert result.status == 0
+    assert "could have missed a drop of up to" in result.out
+    assert "50.0% to 45.0%" in result.out
 
 
 def test_rows_pair_by_name_and_anything_else_is_refused_before_paying(work, mock):
@@ -43,16 +48,20 @@ def test_rows_pair_by_name_and_anything_else_is_refused_before_paying(work, mock
     for model, flags in ((mock.model + ",name=other", both), (mock.model, ("--set", "version=2"))):
         assert work.run(task, model, *flags, "--baseline", base, "--refresh").status == 2
     assert work.run(task, mock.model, *both, "--baseline", base, output=base).status == 2
-    assert work.run(task, mock.model, "--baseline", "nowhere").status == 2 and mock.calls == []
+    assert work.run(task, mock.model, "--baseline", "nowhere").status == 2
+    assert mock.calls == []
     result = work.run(task, mock.model, "--decoding", "constrained,free", "--baseline", base, "--refresh")
-    assert result.status == 3 and "constrained: n is worse" in result.err and "free: " not in result.err
+    assert result.status == 3
+    assert "constrained: n is worse" in result.err
+    assert "free: " not in result.err
 
 
 def test_an_incomplete_run_neither_passes_nor_fails_and_is_no_baseline(work, mock):
     base = work.run(work.task(20), mock.model).folder
     mock.script = lambda text: "{}" if number_in(text) else mock.error(422, "no")
     result = work.run("t.yaml", mock.model, "--baseline", base, "--refresh")
-    assert result.status == 1 and "baseline" not in result.out
+    assert result.status == 1
+    assert "baseline" not in result.out
     assert work.run("t.yaml", mock.model, "--baseline", result.folder).status == 2
 
 
@@ -60,7 +69,8 @@ def test_fail_under_holds_one_field(work, task):
     gates = ("field:total=0.99", "field:total=0.9", "field:lines[].a=1", "field:totl=1", "field:total=99")
     results = [scored(work, task, "--fail-under", gate, wrong=2) for gate in gates]
     assert [each.status for each in results] == [3, 0, 0, 2, 2]
-    assert "field:total is 0.95, under 0.99" in results[0].err and "'field:total'?" in results[3].err
+    assert "field:total is 0.95, under 0.99" in results[0].err
+    assert "'field:total'?" in results[3].err
 
 
 def test_a_gate_that_could_not_fail_is_refused_before_paying_and_says_what_it_needs(work, mock):

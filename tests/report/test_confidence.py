@@ -23,7 +23,8 @@ def test_the_threshold_is_the_lowest_that_an_exact_bound_shows():
         return test and test.proportion_ci(1 - 0.05 / len(GRID)).high <= 0.05
 
     found = acceptance(confidence, right, 0.05)
-    assert found.threshold == min(filter(is_shown, GRID)) and found.accepted == (confidence >= found.threshold).mean()
+    assert found.threshold == min(filter(is_shown, GRID))
+    assert found.accepted == (confidence >= found.threshold).mean()
     pairs = right.sum() * (~right).sum()
     assert found.auroc == pytest.approx(stats.mannwhitneyu(confidence[right], confidence[~right]).statistic / pairs)
 

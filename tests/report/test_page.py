@@ -69,9 +69,11 @@ def test_the_overview_tells_the_best_and_its_price_sorts_and_downloads(study):
     with opened(study.folder) as page:
         assert page.locator("#verdicts h2").all_inner_texts() == ["bills", "menus", "orders", "slips"]
         assert f"Best on value_f1 is {best}, at {100 * scores[best]:.1f}." in page.inner_text("#verdicts .card")
-        assert page.locator("#notes").bounding_box()["height"] < 40 and not re.search(r"#\d", page.inner_text("main"))
+        assert page.locator("#notes").bounding_box()["height"] < 40
+        assert not re.search(r"#\d", page.inner_text("main"))
         board = grid(page, "bills")
-        assert next(iter(board)) == best and (board[best]["standing"], board["m7 (free)"]["standing"]) == (
+        assert next(iter(board)) == best
+        assert (board[best]["standing"], board["m7 (free)"]["standing"]) == (
             "best",
             "worse",
         )
@@ -117,7 +119,8 @@ def test_every_count_agrees_with_samples_jsonl_and_leads_to_its_samples(study):
                     assert int(counts[row]) == sum(field in wrong_fields(line) for line in own)
             act(page, page.locator('.counts a[href*="row=m5+%28free%29&field=shop"]').click)
             ids = {line["id"] for line in lines if name(line) == "m5 (free)" and "shop" in wrong_fields(line)}
-            assert held_and_total(page) == (len(listed(page)), len(ids)) and ids >= set(listed(page)) != set()
+            assert held_and_total(page) == (len(listed(page)), len(ids))
+            assert ids >= set(listed(page)) != set()
             act(page, page.click, "#clear")
             assert held_and_total(page) == (16 * len(listed(page)), 16 * 18)
             partial += 18 - len(listed(page))
@@ -146,17 +149,18 @@ def test_filters_combine_and_the_address_brings_all_back(study):
             }
             assert set(listed(page)) == valid["constrained"] - valid["free"]
             found.append(listed(page))
-        assert found[0] != found[2] and len(found[2]) > 1
+        assert found[0] != found[2]
+        assert len(found[2]) > 1
         page.focus("#next")
         act(page, page.keyboard.press, "ArrowRight")
         act(page, page.click, "#only-wrong")
         seen, link = page.inner_text("#view"), page.url
-        assert (
-            f"sample={found[2][1]}" in link and not page.locator("#diff tr:not(.branch):has(.match + .match)").count()
-        )
+        assert f"sample={found[2][1]}" in link
+        assert not page.locator("#diff tr:not(.branch):has(.match + .match)").count()
         act(page, page.go_back)
         act(page, page.go_back)
-        assert page.input_value("#sample") == "0" and not page.is_checked("#only-wrong")
+        assert page.input_value("#sample") == "0"
+        assert not page.is_checked("#only-wrong")
         act(page, page.go_forward)
         act(page, page.go_forward)
         assert page.evaluate("document.activeElement.id") == "only-wrong"
@@ -198,7 +202,8 @@ def test_an_image_zooms_to_its_own_pixels_and_the_page_alone_has_its_thumbnail(s
         before = image.bounding_box()["width"]
         page.locator(".pane").press("+")
         page.get_by_label("Zoom in").click()
-        assert image.bounding_box()["width"] > 2 * before and image.evaluate("image => image.naturalHeight") == 1500
+        assert image.bounding_box()["width"] > 2 * before
+        assert image.evaluate("image => image.naturalHeight") == 1500
     shutil.copy(study.folder / "report.html", tmp_path)
     with opened(tmp_path, "task=bills&view=samples", expected="ERR_FILE_NOT_FOUND") as page:
         page.get_by_text("This is a thumbnail").wait_for()
@@ -229,12 +234,14 @@ def test_hostile_text_stays_text_and_the_theme_turns(work, mock):
         work.task(rows), f"{mock.model},name={json.dumps('=' + HOSTILE)}", "--decoding", "free,constrained"
     )
     with opened(result.folder) as page:
-        assert HOSTILE in page.inner_text(".verdict") and not page.locator("img").count()
+        assert HOSTILE in page.inner_text(".verdict")
+        assert not page.locator("img").count()
         with page.expect_download() as saved:
             page.locator(".board .save").click()
         assert list(csv.reader(Path(saved.value.path()).read_text("utf-8-sig").splitlines()))[1][0].startswith("'=<")
         act(page, page.locator('.counts a[href*="error=invented"]').first.click)
-        assert listed(page) == [f"{HOSTILE}0"] and not page.locator("img").count()
+        assert listed(page) == [f"{HOSTILE}0"]
+        assert not page.locator("img").count()
         assert page.locator("#diff .invented span").first.inner_text() == json.dumps(HOSTILE)
         light = page.evaluate("getComputedStyle(document.body).backgroundColor")
         page.locator("#theme").press("Enter")
@@ -257,5 +264,6 @@ def test_a_real_run_s_page_shows_every_task_s_figures_and_samples():
             assert f"{100 * row['metrics']['schema_valid']['value']:.1f}" in page.inner_text(".board")
             act(page, page.click, "#samples")
             for _ in listed(page)[1:30]:
-                assert page.locator(".pane img").count() and page.locator("#diff td small").count()
+                assert page.locator(".pane img").count()
+                assert page.locator("#diff td small").count()
                 act(page, page.click, "#next")

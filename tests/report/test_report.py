@@ -30,10 +30,10 @@ def test_the_ablation_in_words(work, mock):
     result = work.run(work.task(7), *ablation(mock))
     (found,) = result.document["ablations"]
     assert (found["repaired"], found["broken"], found["unsupported"], found["both_valid"]["n"]) == (2, 1, 1, 3)
-    assert found["both_valid"]["delta"] == pytest.approx(-1 / 3) and found["supported"][0]["delta"] == pytest.approx(
-        1 / 6
-    )
-    assert "repaired 2 and broke 1" in result.words and "could not take 1 request" in result.words
+    assert found["both_valid"]["delta"] == pytest.approx(-1 / 3)
+    assert found["supported"][0]["delta"] == pytest.approx(1 / 6)
+    assert "repaired 2 and broke 1" in result.words
+    assert "could not take 1 request" in result.words
     assert "both rows support (n = 6)" in work.cli("report", result.folder, "--details").words
     assert [(each["a"], each["b"], each["metric"]) for each in result.document["comparisons"]] == [
         (0, 1, "schema_valid"), (0, 1, "field_match"), (0, 1, "full_match"),
@@ -72,10 +72,8 @@ def test_by(work, key, parts):
     folder = work.score(work.task(rows), {"a": '{"n": 1}', "b": "{}"}).folder
     found = json.loads(work.cli("report", folder, "--by", key, "--format", "json").out)["breakdown"]["parts"]
     assert {part["value"]: part["metrics"]["full_match"]["value"] for part in found} == parts
-    assert (
-        f"by {key}" in work.cli("report", folder, "--by", key).out
-        and work.cli("report", folder, "--by", "nope").status == 2
-    )
+    assert f"by {key}" in work.cli("report", folder, "--by", key).out
+    assert work.cli("report", folder, "--by", "nope").status == 2
 
 
 def test_rows_pair_on_the_samples_that_both_have_and_equal_rows_give_1(work, mock):
@@ -94,7 +92,8 @@ def test_rows_that_measure_different_things_are_not_paired(work, mock, change, r
     if not change:
         Image.new("RGB", (9, 9)).save("a.png")
     result = work.written("report", a.folder, work.run(task, mock.model + ",name=b").folder)
-    assert (len(result.rows), result.document["comparisons"]) == (2, []) and reason in result.words
+    assert (len(result.rows), result.document["comparisons"]) == (2, [])
+    assert reason in result.words
 
 
 def test_shards_join_into_the_unsharded_row_from_folders_alone(work, mock):
@@ -105,13 +104,16 @@ def test_shards_join_into_the_unsharded_row_from_folders_alone(work, mock):
         Path(name).unlink()
     shutil.rmtree("cache")
     joined = work.written("report", *reversed(shards))
-    assert [row["metrics"] for row in joined.rows] == [row["metrics"] for row in whole.rows] and joined.status == 0
+    assert [row["metrics"] for row in joined.rows] == [row["metrics"] for row in whole.rows]
+    assert joined.status == 0
     assert joined.document["comparisons"] == whole.document["comparisons"]
     assert {path.name for path in joined.folder.rglob("*")} == {path.name for path in whole.folder.rglob("*")}
     partial = work.cli("report", shards[0], shards[2])
-    assert partial.status == 1 and "2 samples are missing, in the shards 2/3" in partial.words
+    assert partial.status == 1
+    assert "2 samples are missing, in the shards 2/3" in partial.words
     overlapping = work.written("report", *shards, shutil.copytree(shards[0], "copy"))
-    assert overlapping.rows[0]["answers"] == 14 and "6 answers in more than one" in overlapping.words
+    assert overlapping.rows[0]["answers"] == 14
+    assert "6 answers in more than one" in overlapping.words
 
 
 def test_rows_whose_settings_differ_are_never_merged(work, mock):
@@ -148,9 +150,12 @@ def test_text_stays_text_in_every_format(work, mock):
             form: work.cli("report", result.folder, "--format", form, "--by", by).out
             for form in ("table", "markdown", "latex", "csv", "json")
         }
-        assert not any("\x1b" in text for text in out.values()) and "[red]" in out["table"]
-        assert "<" not in out["markdown"] and "\\|" in out["markdown"]
-        assert "\\input" not in out["latex"] and "\\textbackslash{}input\\{x\\}" in out["latex"]
+        assert not any("\x1b" in text for text in out.values())
+        assert "[red]" in out["table"]
+        assert "<" not in out["markdown"]
+        assert "\\|" in out["markdown"]
+        assert "\\input" not in out["latex"]
+        assert "\\textbackslash{}input\\{x\\}" in out["latex"]
         assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(out["csv"])) for cell in row)
         assert json.loads(out["json"])["results"][0]["model"] == HOSTILE
 
@@ -175,7 +180,8 @@ def test_a_newer_or_damaged_folder_is_refused(work, name, content, words):
     folder = work.score(work.task(1), {"s0": "{}"}).folder
     (folder / name).write_text(content)
     result = work.cli("report", folder)
-    assert result.status == 2 and words in result.err
+    assert result.status == 2
+    assert words in result.err
 
 
 def test_repeats_show_their_spread(work, mock):

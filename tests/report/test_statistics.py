@@ -30,8 +30,10 @@ def test_no_interval_is_without_width():
         difference(same, same),
         difference(counts([0] * 9), counts([1] * 9)),
     ):
-        assert found.low <= found.value <= found.high and found.high - found.low > 0.05
-    assert estimate(counts([0], 0)) == (None, None, None) and paired_p(same, same) == 1
+        assert found.low <= found.value <= found.high
+        assert found.high - found.low > 0.05
+    assert estimate(counts([0], 0)) == (None, None, None)
+    assert paired_p(same, same) == 1
 
 
 def test_right_or_wrong_outcomes_get_mcnemar_s_exact_test():
@@ -61,9 +63,8 @@ def test_intervals_cover_and_p_values_are_honest_when_fields_go_together():
         one, both = estimate(a), difference(a, b)
         covered.append((one.low <= 0.6 <= one.high, both.low <= 0 <= both.high))
         rejected.append(paired_p(a, b) < 0.05)
-    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.02) and np.mean(rejected) == pytest.approx(
-        0.05, abs=0.02
-    )
+    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.02)
+    assert np.mean(rejected) == pytest.approx(0.05, abs=0.02)
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 3), st.integers(1, 30)), min_size=1, max_size=6))

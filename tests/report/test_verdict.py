@@ -13,7 +13,6 @@ from scipy import stats
 
 import msop_harness
 from msop_harness.analysis.statistics.ratios import holm
-from msop_harness.report.plots.layout import Plots
 from support.hosts import lay_out, msop_row, parquet_of, tar_of
 from support.workspace import write_lines
 
@@ -49,16 +48,20 @@ def test_the_verdict_names_the_best_the_close_and_the_cheapest_of_those(work):
         "That row is cheaper, at $1.00 against $10.00 for 1,000. "
         f"It scores 90.0, and could be up to {100 * test['high']:.1f} points worse."
     ) in result.words
-    assert test["delta"] == pytest.approx(3 / 40) and test["p"] == pytest.approx(stats.binomtest(0, 3).pvalue)
+    assert test["delta"] == pytest.approx(3 / 40)
+    assert test["p"] == pytest.approx(stats.binomtest(0, 3).pvalue)
     assert [line.split()[:2] for line in result.out.splitlines()[3:6]] == [
         ["poor", "50.0"],
         ["~", "cheap"],
         ["*", "top"],
     ]
     chosen = work.cli("report", result.folder, "--figures", "json_bare,field_f1")
-    assert "Best on json_bare" in chosen.out and "field_f1" in chosen.out and "full_match" not in chosen.out
+    assert "Best on json_bare" in chosen.out
+    assert "field_f1" in chosen.out
+    assert "full_match" not in chosen.out
     wrong = work.cli("report", result.folder, "--figures", "field_mach")
-    assert wrong.status == 2 and "field_match" in wrong.err
+    assert wrong.status == 2
+    assert "field_match" in wrong.err
 
 
 @pytest.mark.parametrize(("seconds", "named"), [(9.9, False), (5, True)])
@@ -117,20 +120,26 @@ def test_four_tasks_by_six_rows_fit_60_lines_and_a_warning_is_said_once(work, mo
     result = work.run(tasks, first, *(f"--model={each}" for each in others), "--decoding", "free,constrained")
     assert len(result.out.splitlines()) <= 60
     assert result.out.count("Best on field_match") == 4
-    assert (result.out + result.err).count("do not fit") == 1 and "12 rows: 12 finished constrained" in result.err
+    assert (result.out + result.err).count("do not fit") == 1
+    assert "12 rows: 12 finished constrained" in result.err
 
 
 def test_a_task_file_gives_its_own_columns_paper_table_and_quoted_rows(work):
     result = scored(work, work.task(40, report=LAYOUT), poor=(range(20), 0), top=([0], 0))
     Path("t.yaml").unlink()
-    assert "Best on full_match" in result.out and "field_match" not in result.out
+    assert "Best on full_match" in result.out
+    assert "field_match" not in result.out
     paper, quoted = (msop_harness.load_results(result.folder, layout="paper", published=each) for each in (False, True))
-    assert "99.25" not in str(paper) and paper.document == quoted.document
+    assert "99.25" not in str(paper)
+    assert paper.document == quoted.document
     assert re.search(r"poor +100.0 +50.0†\ntop +100.0 +97.5\nQuoted.*\n.* 99.25 +-\n", str(quoted))
     assert "Quoted from a paper. It had other data." in str(quoted)
     latex = work.cli("report", result.folder, "--published", "--format", "latex").out
-    assert r"\caption{Counting: the task t, 40 samples." in latex and r"\label{tab:t}" in latex
-    assert r"50.0\rlap{$^\dagger$}" in latex and r"\textbf{97.5}" in latex and "\\input" not in latex
+    assert r"\caption{Counting: the task t, 40 samples." in latex
+    assert r"\label{tab:t}" in latex
+    assert r"50.0\rlap{$^\dagger$}" in latex
+    assert r"\textbf{97.5}" in latex
+    assert "\\input" not in latex
     if shutil.which("pdflatex"):
         details = work.cli("report", result.folder, "--details", "--format", "latex").out
         Path("a.tex").write_text(
@@ -154,11 +163,11 @@ def test_a_benchmark_s_older_folder_gets_its_figures_and_tables(work, mock):
     result = work.run("msop_765k", mock.model)
     del result.rows[0]["resolved_task"]["report"]
     (result.folder / "results.json").write_text(json.dumps(result.document))
-    assert work.cli("report", result.folder).out == result.out and result.out.index("all_targets") < result.out.index(
-        "field_match"
-    )
+    assert work.cli("report", result.folder).out == result.out
+    assert result.out.index("all_targets") < result.out.index("field_match")
     paper = work.cli("report", result.folder, "--published").words
-    assert "openai:m free 100.0 0.0 0.0 0.0 0.0 0.0 0.0" in paper and "90.8 80.0 49.4 87.9 36.5 32.5 89.4" in paper
+    assert "openai:m free 100.0 0.0 0.0 0.0 0.0 0.0 0.0" in paper
+    assert "90.8 80.0 49.4 87.9 36.5 32.5 89.4" in paper
 
 
 def test_a_row_that_stopped_early_is_in_no_paper_s_table(work, mock):
@@ -166,14 +175,16 @@ def test_a_row_that_stopped_early_is_in_no_paper_s_table(work, mock):
     task = work.task([{"id": n, "text": f"sample {n}", "target": {"n": 0}} for n in range(80)], report=LAYOUT)
     result = work.run(task, mock.model.replace(":m,", ":good,"), "--model", mock.model, "--until", "full_match")
     paper = work.cli("report", result.folder, "--layout", "paper", "--format", "latex").out
-    assert "stopped early" in result.words and "no full score" in paper and "tabular" not in paper
+    assert "stopped early" in result.words
+    assert "no full score" in paper
+    assert "tabular" not in paper
 
 
 def test_one_model_s_strategies_are_plotted_by_their_own_names(work, mock):
     result = work.run(work.task(), mock.model, "--strategy", "zero_shot", "--strategy", "repair")
-    summary = msop_harness.load_results(result.folder).summary
-    scores, *_ = Plots(dict(enumerate(summary.results)), summary, ["field_match"])
-    assert [name for _, name in scores.ticks] == ["zero_shot", "repair"]
+    plot = (work.written("report", result.folder, "--plots").folder / "plots/t-scores.svg").read_text()
+    assert "<!-- zero_shot -->" in plot
+    assert "<!-- repair -->" in plot
 
 
 def test_depth_is_binned_and_the_plots_are_written_as_files(work):

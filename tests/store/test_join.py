@@ -47,7 +47,8 @@ def test_another_selection_is_another_row_and_replaces_no_run(work, mock, flags)
     assert work.run("t.yaml", mock.model, *flags, output="a").status == 2
     assert work.run("t.yaml", mock.model, output="a").rows[0]["samples"] == 9
     refused = work.run("t.yaml", mock.model, *flags, output="a")
-    assert (refused.status, refused.rows[0]["samples"]) == (2, 9) and "this run leaves out" in refused.err
+    assert (refused.status, refused.rows[0]["samples"]) == (2, 9)
+    assert "this run leaves out" in refused.err
 
 
 def test_a_larger_limit_replaces_a_smaller_and_fewer_repeats_do_not(work, mock):
@@ -60,7 +61,8 @@ def test_a_run_that_failed_does_not_destroy_a_good_one(work, mock):
     mock.script = lambda text: mock.error(422, "no")
     result = work.run("t.yaml", mock.model, "--refresh", output="a")
     (kept,) = Path().glob("a.previous-*")
-    assert kept.name in result.err and work.written("report", kept).value("full_match") == 1
+    assert kept.name in result.err
+    assert work.written("report", kept).value("full_match") == 1
 
 
 @pytest.mark.parametrize("change", ["images", "served_model", "metadata", "--ids"])
@@ -75,7 +77,8 @@ def test_shards_that_differ_are_not_joined(work, mock, change):
         "t.yaml", mock.model, "--shard", "2/2", "--ids", "s0,s1,s2," + ("s5" if change == "--ids" else "s3")
     )
     result = work.cli("report", first.folder, second.folder)
-    assert result.status == 2 and change in result.err
+    assert result.status == 2
+    assert change in result.err
 
 
 def test_a_model_that_changes_within_a_row_is_warned_of(work, mock):
@@ -114,7 +117,9 @@ def test_another_revision_does_not_pair_until_its_answers_are_scored_again(work,
     assert all(each["b"] < 2 for each in result.document["comparisons"])
     mock.taken()
     again = work.written(*shlex.split(result.document["unpaired"][0]["reason"].partition("msop-harness ")[2]))
-    assert again.lines == old.lines and again.document["ablations"] == document["ablations"] and mock.calls == []
+    assert again.lines == old.lines
+    assert again.document["ablations"] == document["ablations"]
+    assert mock.calls == []
     assert work.written("report", again.folder, new.folder).document["unpaired"] == []
 
 
@@ -138,4 +143,5 @@ def test_another_task_changes_no_verdict(work, mock):
     mock.script = lambda text: right_answer(text) if "response_format" in text else "{}"
     tasks, flags = (work.task(8), work.task(8, name="u")), ("--decoding", "free,constrained")
     alone, both = (work.run(each, mock.model, *flags).document["comparisons"] for each in (tasks[0], ",".join(tasks)))
-    assert both[: len(alone)] == alone and alone[0]["p_adjusted"] == alone[0]["p"]
+    assert both[: len(alone)] == alone
+    assert alone[0]["p_adjusted"] == alone[0]["p"]

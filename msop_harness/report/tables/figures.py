@@ -47,7 +47,8 @@ def traces(task: str, rows: Rows) -> Table:
             parts = Counter(trace.parts)
             counts = trace.tokens, trace.overrides - parts["spacing"], parts["key"] + parts["value"]
             shares = Interval(value=trace.kept), trace.with_override, trace.without_override
-            name = method_name(*labels[index][1:]) if has_one_model else row_name(*labels[index])
+            model, strategy, decoding = labels[index]
+            name = method_name(strategy, decoding) if has_one_model else row_name(model, strategy, decoding)
             body.append([name, *(amount_cell(count, ",") for count in counts), *map(estimate_cell, shares)])
     header = ["row", "tokens", "overrides", "in fields", "kept", "values right with an override", "and without"]
     legend = (

@@ -37,7 +37,8 @@ def notes(summary: Summary, *, details: bool) -> Iterator[str]:
     kinds: list[Kind] = [_gaps, _reasons, _endings, _unenforced, _noted, _repeats]
     if details:
         kinds.append(_adapted)
-    for found in (*(_said_once(summary, kind) for kind in kinds), _unpaired(summary)):
+    by_kind = [_said_once(summary, kind) for kind in kinds]
+    for found in (*by_kind, _unpaired(summary)):
         if details or len(found) <= _MOST_OF_A_KIND + 1:
             yield from found
         else:
