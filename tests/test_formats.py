@@ -157,6 +157,7 @@ def test_stored_corrections_change_targets_and_warn_of_the_model_that_gave_them(
     assert "corrected with this model's answers" in work.written("run", "--config", "study.yaml").err
 
 
+@pytest.mark.extras
 def test_a_stored_training_keeps_its_steps_and_image_size(stored):
     """The folder has its record, but no weights."""
     recipe = json.loads(Path("trained/training.json").read_text())

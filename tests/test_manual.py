@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from openpyxl import Workbook, load_workbook
 from PIL import Image
 
@@ -34,6 +35,7 @@ def label(wrong):
     workbook.save("receipts/answers.xlsx")
 
 
+@pytest.mark.slow
 def test_from_files_to_a_model_in_use(work, mock, monkeypatch):
     def script(text):
         """The small model misreads every third shop, and neither can read the receipt 200."""

@@ -73,6 +73,7 @@ def test_a_line_lists_its_calls_and_sums_them(work, example, mock):
     assert result.value("full_match") == 1 and result.rows[0]["versions"]["tutorial"] == "1.0"
 
 
+@pytest.mark.slow
 def test_killed_between_its_calls_a_strategy_pays_only_for_the_second(work, example, mock):
     mock.script = lambda text: str(mock.closing.wait(60)) if "Check each" in text else "a draft"
     flags = ("--tasks", work.task(), "--model", mock.model, "--strategy", "second_look")

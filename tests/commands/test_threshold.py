@@ -74,6 +74,7 @@ def accepted(task, reader, folder, numbers=(1000,), **keywords):
     return {row["id"]: row["answer"] for row in rows if not row["needs_review"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("strategy", ["zero_shot", "vote,n=3,temperature=1"])
 def test_the_share_of_wrong_documents_that_are_accepted_keeps_the_promise(work, strategy, seed):

@@ -39,6 +39,7 @@ def models(mock, **wrong_every):
     return [first, *(word for each in others for word in ("--model", each))]
 
 
+@pytest.mark.slow
 def test_worse_rows_drop_out_and_the_full_run_continues_from_the_cache(work, mock):
     task, given = work.task(400), models(mock, good=1000, fair=5, bad=1)
     result = work.run(task, *given, "--until", "full_match")
@@ -71,6 +72,7 @@ def test_samples_count_in_their_drawn_order_and_intervals_are_the_wider_ones(wor
     assert stopped.rows[0]["metrics"]["full_match"]["low"] < fixed.rows[0]["metrics"]["full_match"]["low"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "outcome", "said"),
     [(("--until", "full_match,margin=0.2"), "margin", "within 20.0 points"),
@@ -84,6 +86,7 @@ def test_it_says_why_it_ended(work, mock, flags, outcome, said):
     assert a["stopped_early"] == (outcome != "data")
 
 
+@pytest.mark.slow
 def test_local_models_take_turns_and_one_alone_stays_loaded(work, install):
     install("own", LOCAL)
     result = work.run(work.task(400), "local:1000", "--model", "local:5", "--until", "full_match")
@@ -101,6 +104,7 @@ def test_bad_input_is_refused(work, mock, flags):
     assert (work.run(work.task(), *models(mock, a=2, b=2), "--until", *flags).status, mock.calls) == (2, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("total", [1, 12])
 def test_a_sequence_holds_the_truth_at_every_look(total):
     random, missed = np.random.default_rng(0), 0

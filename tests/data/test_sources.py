@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pydantic
+import pytest
 from PIL import Image
 
 import msop_harness
@@ -85,6 +86,7 @@ def test_a_folder_loses_no_sample_to_its_name_or_to_a_link(work):
     assert "could be lab-results.json or lab-results.png.json" in work.cli("check", "--tasks", task).out
 
 
+@pytest.mark.slow
 def test_a_hub_data_set_is_streamed_pinned_and_then_needs_no_network(work, mock):
     noise = random.Random(0).randbytes
     rows = [

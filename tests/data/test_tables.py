@@ -132,6 +132,7 @@ def test_a_broken_table_is_refused_with_the_cause(work, content, words):
         load(content)
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from([*',;\t"\n-.%{[\0', "id", "text", "total", "shop", "1", "234", "é"]), max_size=30))
 def test_any_text_gives_samples_or_a_clear_error(work, pieces):
     try:

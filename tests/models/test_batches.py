@@ -132,6 +132,7 @@ def test_a_lost_submission_is_not_sent_again_under_another_key(work, mock):
     assert work.run("t.yaml", mock.model + BATCH + ",api_key=key-two", "--refresh").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/v1/files", "/v1/batches"])
 def test_a_run_that_is_killed_while_it_submits_blocks_nobody(work, mock, path):
     arrived = threading.Event()

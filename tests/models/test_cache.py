@@ -68,6 +68,7 @@ def test_one_request_in_two_samples_is_paid_once(work, mock):
     assert len(mock.calls) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)])
 def test_a_killed_run_is_continued(work, mock, sent, status):
     task = work.task(10)
@@ -126,6 +127,7 @@ def test_a_newer_cache_is_refused(work, mock):
     assert result.status == 2 and "format is 99" in result.err
 
 
+@pytest.mark.slow
 def test_two_runs_share_one_cache(work, mock):
     task = work.task(60)
     processes = [work.spawn("run", "--tasks", task, "--model", mock.model, "--shard", f"{n}/2") for n in (1, 2)]
@@ -133,6 +135,7 @@ def test_two_runs_share_one_cache(work, mock):
     assert work.run(task, mock.model).value("full_match") == 1 and len(mock.calls) == 60
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_only_what_was_in_flight(work, mock):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))

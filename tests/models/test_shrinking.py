@@ -70,6 +70,7 @@ def test_many_images_are_shrunk_for_anthropic_and_the_record_says_so(work, batch
         assert [len(line["details"].get("shrunk", ())) for line in result.lines] == [0, 21]
 
 
+@pytest.mark.slow
 def test_openai_gets_no_more_than_30000_patches(work):
     task = work.task(1)
     PIL.Image.new("L", (6000, 5200)).save("a.png", compress_level=1)

@@ -86,6 +86,7 @@ def test_a_wait_of_hours_stops_the_model():
         asyncio.run(Throttle("m", 1, 4, None, 0).call(attempt))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [403, 404, 500])
 def test_samples_that_are_always_denied_never_keep_the_rest_from_being_asked(work, mock, status):
     mock.script = lambda text: mock.error(status, "Request blocked") if number_in(text) % 2 else right_answer(text)

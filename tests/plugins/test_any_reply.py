@@ -37,6 +37,7 @@ def garbled(rng, sound, error):
     return Reply(b"" if status == 204 else body, status)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [False, True])
 @pytest.mark.parametrize(
     ("kind", "settings", "decoding"),

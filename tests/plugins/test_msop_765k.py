@@ -90,6 +90,7 @@ def test_absent_or_partial_data_is_said(work, mock):
     assert (result.status, result.rows[0]["failed"]) == (1, 6) and "3 of 12 samples are missing" in result.err
 
 
+@pytest.mark.slow
 def test_a_limited_run_fetches_only_its_labels_archives_and_only_once(work, mock):
     mock.script = lambda text: "{}"
     with msop_hosts(ROWS) as hosts:
@@ -103,6 +104,7 @@ def test_a_limited_run_fetches_only_its_labels_archives_and_only_once(work, mock
     assert {path.name for path in DATA.rglob("*.gz")} == {f"{label}.tar.gz" for label in labels}
 
 
+@pytest.mark.slow
 def test_prepare_killed_half_way_gives_the_same_bytes(work):
     command = ("data", "prepare", "msop_765k", "--size", "256")
     with msop_hosts(ROWS) as hosts:

@@ -26,6 +26,7 @@ def sent(call):
     return sum(part["type"] == "image_url" for part in parts), "".join(part.get("text", "") for part in parts)
 
 
+@pytest.mark.extras
 def test_the_real_engine_s_text_replaces_the_image_or_joins_it(work, mock):
     receipt = Image.new("RGB", (640, 200), "white")
     for place, words in (((20, 20), "Corner Cafe"), ((20, 110), "Total"), ((460, 114), "6.25")):
@@ -64,6 +65,7 @@ def test_a_prompt_with_no_place_for_text_still_gets_it(work, mock, install):
     assert sent(mock.calls[0]) == (0, "The text in the image, as OCR read it:\nwidth 32\n\nDo sample 0")
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize(
     ("strategy", "words"),
     [

@@ -229,6 +229,7 @@ def test_batches_are_split_all_submitted_first_and_cost_half(work, api, monkeypa
     assert work.run("t.yaml", api.model + PRICED + ",batch=true").status == 0 and len(api.batches[-1]) == 1
 
 
+@pytest.mark.slow
 def test_a_killed_run_collects_its_batch_and_never_pays_twice(work, api):
     api.batches_end = False
     process = work.spawn("run", "--tasks", work.task(4), "--model", api.model + ",batch=true")

@@ -208,6 +208,7 @@ def test_a_host_that_ignores_ranges_is_named_and_its_large_file_is_not_fetched(w
     assert "2 of 3 images" in result.out
 
 
+@pytest.mark.slow
 def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work):
     with so_bench_hosts(padding=random.Random(0).randbytes(3_000_000)) as hosts:
         result = ended(prepare(work, hosts))
@@ -236,6 +237,7 @@ def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work):
     ]
 
 
+@pytest.mark.slow
 def test_a_source_that_fails_names_itself_and_the_others_go_on(work):
     with so_bench_hosts() as hosts:
         del hosts.files[RICO]
@@ -248,6 +250,7 @@ def test_a_source_that_fails_names_itself_and_the_others_go_on(work):
     )
 
 
+@pytest.mark.slow
 def test_prepare_killed_half_way_gives_the_same_bytes(work):
     with so_bench_hosts() as hosts:
         assert ended(prepare(work, hosts, "--data-dir", "unbroken")).status == 0

@@ -103,6 +103,7 @@ def test_an_answer_s_keys_follow_the_schema():
     assert sample.answer == '{"é": "ü", "rows": [{"x": 2, "y": 1}], "more": 0}'
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize("command", ["export", "sft", "rlvr"])
 def test_no_test_sample_is_trained_on(work, command):
     def refusal(tasks):
@@ -137,6 +138,7 @@ def test_another_picture_under_a_test_sample_s_id_is_no_leak(work):
     assert len(exported(work, "--tasks", "t.yaml")) == 1
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

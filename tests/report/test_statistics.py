@@ -55,6 +55,7 @@ def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_p_values_are_honest_when_fields_go_together():
     random, covered, rejected = np.random.default_rng(0), [], []
     for _ in range(1000):

@@ -98,6 +98,7 @@ def test_an_incomplete_row_is_not_the_best_without_a_word(work):
     assert "No row scores above 0" in scored(work, task, a=(range(40), 0), b=(range(40), 0)).words
 
 
+@pytest.mark.slow
 def test_holm_covers_every_pair_on_the_figure_that_chooses_the_best(study):
     rows = [n for n, row in enumerate(study.rows) if row["task"] == "bills"]
     tests = [each for each in study.document["comparisons"] if each["a"] in rows and each["metric"] == "value_f1"]

@@ -66,6 +66,7 @@ def cases(draw, definitions, depth=0, null=True):
     }, value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"anthropic-5.5"}))
 @given(st.data())
 @settings(max_examples=150)

@@ -43,6 +43,7 @@ def test_formats_are_asserted_only_when_the_task_says_so(work):
         )
 
 
+@pytest.mark.slow
 def test_a_pattern_that_backtracks_for_ever_fails():
     (violation,) = compiled({"items": {"not": {"pattern": "^(a|a)+$"}}}).violations(["a" * 60 + "b"] * 50)
     assert "over the limit" in violation.message

@@ -81,6 +81,7 @@ def parts(request, monkeypatch):
     monkeypatch.setattr(assignment, "CELLS", request.param)
 
 
+@pytest.mark.slow
 def test_the_assignment_equals_brute_force(parts):
     for _, target, answer in cases(300):
         counts = extraction(target, answer, rules=RULES).counts
@@ -88,6 +89,7 @@ def test_the_assignment_equals_brute_force(parts):
         assert (counts["value_recall"][0], counts["row_recall"][0]) == (pytest.approx(float(weight)), rows)
 
 
+@pytest.mark.slow
 def test_unordered_in_structure_equals_the_best_order_of_the_answer(parts):
     def orders(value):
         if isinstance(value, dict):

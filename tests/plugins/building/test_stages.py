@@ -81,6 +81,7 @@ def test_an_instruction_that_gives_a_value_away_is_replaced(labeller, instructio
     assert (by_id()["s0"]["instruction"] == instruction) == kept
 
 
+@pytest.mark.slow
 def test_a_killed_build_continues_without_paying_again(work, mock, labeller):
     labeller.scans(*range(6))
     process, right = None, labeller.answers["critic"]

@@ -103,6 +103,7 @@ def spelt(value):
     return json.dumps(value, sort_keys=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "xlsx"])
 @pytest.mark.parametrize("seed", range(6))
 def test_every_answer_comes_back(work, seed, kind):
