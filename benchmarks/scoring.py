@@ -15,6 +15,10 @@ from measure import ROOT
 import msop_harness
 
 DATA = ROOT.parent / "shared/data/real"
+RUNS = {
+    "structure (target: 10 times)": ["structure"],
+    "extraction and structure, the default": ["extraction", "structure"],
+}
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -24,9 +28,10 @@ def seconds(work: Callable[[], object]) -> float:
     return (time.process_time() - began) / 5
 
 
-def measure(data: Path, folder: Path) -> str:
+def measure(data: Path, folder: Path, metrics: list[str]) -> str:
     document = {"task": "t", "dataset": {"path": str(data / "samples.jsonl")}, "schema": str(data / "schema.json")}
-    (path := folder / "task.yaml").write_text(json.dumps(document))
+    path = folder / "task.yaml"
+    path.write_text(json.dumps(document | {"metrics": metrics}))
     task = msop_harness.load_task(path)
     samples = list(task.samples())
     values = [samples[(n + n % 2) % len(samples)].targets[0] for n in range(len(samples))]
@@ -39,10 +44,12 @@ def measure(data: Path, folder: Path) -> str:
         for _ in range(5)
     ]
     ours, theirs = (1e6 * min(side) / len(pairs) for side in zip(*rounds, strict=True))
-    return f"{data.name}: {ours:.0f} against {theirs:.0f} microseconds, {theirs / ours:.1f} times as fast (target: 10)"
+    return f"{data.name}: {ours:.0f} against {theirs:.0f} microseconds, {theirs / ours:.1f} times as fast"
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for schema in sorted(DATA.glob("*/schema.json")):
-            print(measure(schema.parent, Path(scratch)), flush=True)
+        for title, metrics in RUNS.items():
+            print(title)
+            for schema in sorted(DATA.glob("*/schema.json")):
+                print(measure(schema.parent, Path(scratch), metrics), flush=True)

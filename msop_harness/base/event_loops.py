@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def complete(coroutine: Coroutine[Any, Any, T]) -> T:
-    """In a loop of its own."""
+    """Run a coroutine to its end in a loop of its own, on another thread if this one has a running loop."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -35,7 +35,7 @@ def _in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 def in_background(coroutine: Coroutine[Any, Any, T]) -> T:
-    """In one loop that lasts, so that a model which the coroutine opens is still open for the next."""
+    """Run a coroutine in one loop that lasts, so that a model which it opens is still open for the next."""
     return asyncio.run_coroutine_threadsafe(coroutine, _background()).result()
 
 
@@ -58,8 +58,8 @@ def _worker(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "msop-worker")
 
 
-def at_once(coroutine: Coroutine[Any, Any, T]) -> T:
-    """With no loop, for one that waits for nothing."""
+def without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that waits for nothing, without the cost of starting a loop."""
     try:
         coroutine.send(None)
     except StopIteration as end:

@@ -36,7 +36,7 @@ class TaskMetric:
         self.reducers = {name: figure.reduce for name, figure in self.figures.items() if figure.reduce}
         self.is_async = inspect.iscoroutinefunction(metric.score)
         self.any_thread = not self.is_async and bool(getattr(metric, "any_thread", False))
-        """One that has not said so stays on its thread: one that times out by a signal would score 0 on another."""
+        """A metric must opt in to other threads, as one that times out by a signal would score 0 there."""
         self.quick_below: int = getattr(metric, "quick_below", 0)
         self.shared: list[str] = []
         """It gives these figures too, but an earlier metric owns them."""
@@ -85,7 +85,9 @@ async def score(metrics: Iterable[TaskMetric], sample: Sample, answer: Answer, *
                 given = await in_worker_thread(each.metric.score, sample, answer)
             else:
                 given = each.metric.score(sample, answer)
-            _add(each, await given if not isinstance(given, Score) and inspect.isawaitable(given) else given, scores)
+            if not isinstance(given, Score) and inspect.isawaitable(given):
+                given = await given
+            _add(each, given, scores)
         except SampleFailed:
             raise
         except Exception as error:
@@ -102,7 +104,7 @@ def _add(metric: TaskMetric, given: Score, scores: Scores) -> None:
             right, total = scores.counts[name] = given.counts.get(name, (0, 0))
             if not math.isfinite(right + total):
                 raise ValueError(f"its figure {name} is {right} over {total}. Give (0, 0) where it does not apply")
-        elif name in given.counts:  # As it will be read back, so that a later report reduces the same values.
+        elif name in given.counts:  # It goes through JSON now, so that a later report reduces the same values.
             scores.values[name] = json.loads(json.dumps(given.counts[name], allow_nan=False))
     for name in metric.shared:  # Either metric may be the one that asserts formats.
         scores.counts[name] = min(scores.counts.get(name, given.counts[name]), given.counts[name])

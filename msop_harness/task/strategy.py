@@ -27,7 +27,7 @@ class TaskStrategy:
     solver: Solver
     variant: Variant
     decoding: str | None = None
-    """Its own decodings, in place of the run's."""
+    """It may name decodings of its own, which replace the run's."""
 
     @property
     def one_call(self) -> OneCall | None:
@@ -43,7 +43,7 @@ class TaskStrategy:
         return getattr(self.solver, "draws", None)
 
     def shown(self, sample: Sample) -> Sample:
-        """All that it may see of a sample."""
+        """Return all that the strategy may see of a sample."""
         return self.varied(replace(sample, targets=(), labels=None, category=None, notes=()))
 
     def varied(self, sample: Sample) -> Sample:
@@ -55,12 +55,16 @@ class TaskStrategy:
 
 
 def build_strategy(spec: Spec, prompt: PromptTemplate, registry: Registry) -> TaskStrategy:
-    varying = (*KEYS, "decoding") if registry.takes_variants(spec) else ()
-    own, rest = split(spec, taken := ("name", "prompt", *varying))
-    variant = Variant.of(changes := split(own, KEYS)[0])
-    prompt = prompt_file(own.path("prompt")) if own.settings.get("prompt") else prompt
+    takes_variants = registry.takes_variants(spec)
+    taken = ("name", "prompt", *KEYS, "decoding") if takes_variants else ("name", "prompt")
+    own, rest = split(spec, taken)
+    changes, _ = split(own, KEYS)
+    variant = Variant.of(changes)
+    if own.settings.get("prompt"):
+        prompt = prompt_file(own.path("prompt"))
     prompt = replace(prompt, show_schema=variant.show_schema)
-    settings = {"kind": spec.kind} | public_settings(split(spec, ["name", *varying[-1:]])[1])
+    _, recorded = split(spec, ["name", "decoding"] if takes_variants else ["name"])
+    settings = {"kind": spec.kind} | public_settings(recorded)
     solver = registry.strategy(replace(rest, taken=taken, withheld=tuple(own.settings)), prompt)
     if not hasattr(solver, "solve"):
         raise spec.error("its plugin gives neither `async def solve(sample, ask)` nor `request(sample)`. Add one.")

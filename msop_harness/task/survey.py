@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Selection:
     limit: int | None = None
     seed: int | None = None
-    """Of the draw for `limit`. `None` takes the first samples."""
+    """It seeds the draw for `limit`. With `None`, the first samples are taken."""
     ids: Sequence[str] | None = None
     shard: tuple[int, int] | None = None
 
@@ -37,19 +37,21 @@ class Selection:
 
 @dataclass
 class Survey:
+    """What one reading of a task's samples found."""
+
     task: Task
     ids: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     data_digest: str = ""
-    """Of every sample's words, schema and targets. Each answer records the digest of its images."""
+    """It covers every sample's words, schema and targets. Each answer records the digest of its images."""
     positions: set[int] = field(default_factory=set)
-    """The samples to ask, by their position in `ids`."""
+    """This shard asks the samples at these positions in `ids`."""
     chosen: list[int] = field(default_factory=list)
-    """Those of all shards together."""
+    """All shards together ask the samples at these positions."""
     chosen_digest: int = 0
-    """Of the ids and the text of the chosen samples."""
+    """It covers the ids and the text of the chosen samples."""
     wordings: set[str] = field(default_factory=set)
-    """A digest of each different instruction, schema and prompt that the samples have."""
+    """It has a digest of each different instruction, schema and prompt that the samples have."""
 
     def samples(self) -> Iterator[tuple[int, Sample]]:
         last = max(self.positions, default=-1)
@@ -67,7 +69,8 @@ def survey(task: Task, selection: Selection) -> Survey:
     found = Survey(task)
     places: dict[str, str] = {}
     texts: list[int] = []
-    total, cautions = 0, _cautions(task)
+    total = 0
+    cautions = _cautions(task)
     for item in task.items():
         if isinstance(item, InputError):
             found.faults.append(str(item))
@@ -92,9 +95,10 @@ def survey(task: Task, selection: Selection) -> Survey:
     for caution in cautions.warnings():
         log.warning("%s", caution)
     found.data_digest = digest(total)[:16]
-    found.chosen = chosen = _chosen(found.ids, selection)
-    found.chosen_digest = sum(texts[position] for position in chosen)
-    found.positions = set(chosen[selection.shard[0] - 1 :: selection.shard[1]] if selection.shard else chosen)
+    found.chosen = _chosen(found.ids, selection)
+    found.chosen_digest = sum(texts[position] for position in found.chosen)
+    shard, shards = selection.shard or (1, 1)
+    found.positions = set(found.chosen[shard - 1 :: shards])
     return found
 
 
@@ -117,12 +121,12 @@ def content_digest(sample: Sample, schema_digest: str | None = None) -> str:
 
 
 def inputs_digest(sample: Sample) -> str:
-    """Of the words that a model is asked about. Its images have digests of their own."""
+    """It covers the words that a model is asked about. Its images have digests of their own."""
     return digest([sample.text, sample.instruction])[:16]
 
 
 def image_digest(image: Image) -> str | None:
-    """As records have it. `None` stands for an image that cannot be read."""
+    """Return the short digest that records have, or `None` for an image that cannot be read."""
     try:
         return image.digest[:16]
     except SampleFailed:
@@ -130,7 +134,7 @@ def image_digest(image: Image) -> str | None:
 
 
 def sample_warnings(sample: Sample) -> Iterator[str]:
-    """What is wrong with a sample that can be asked all the same."""
+    """Say what is wrong with a sample that can be asked all the same."""
     schema = compiled(sample.schema)
     place = sample.place or f"sample {sample.id!r}"
     if schema.problem:
@@ -139,8 +143,8 @@ def sample_warnings(sample: Sample) -> Iterator[str]:
     if why := why_anything_fits(sample.schema):
         yield f"{place}: its schema checks nothing: {why}"
     for target in sample.targets:
-        for violation in schema.violations(target)[:1]:
-            yield f"{place}: the target fails its schema: {violation.message}. Correct one of them."
+        if violations := schema.violations(target):
+            yield f"{place}: the target fails its schema: {violations[0].message}. Correct one of them."
 
 
 def _faults(sample: Sample) -> Iterator[str]:
@@ -163,9 +167,11 @@ def _is_quoted(target: JSON, schema: JSON) -> bool:
 def _chosen(ids: list[str], selection: Selection) -> list[int]:
     wanted = None if selection.ids is None else set(selection.ids)
     chosen = [position for position, name in enumerate(ids) if wanted is None or name in wanted]
-    return sorted((chosen if selection.seed is None else drawn(chosen, ids, selection.seed))[: selection.limit])
+    if selection.seed is not None:
+        chosen = drawn(chosen, ids, selection.seed)
+    return sorted(chosen[: selection.limit])
 
 
 def drawn(positions: Iterable[int], ids: Sequence[str], seed: int) -> list[int]:
-    """In a random order, by digest: the same on every machine, and a larger limit keeps the samples of a smaller."""
+    """Shuffle by digest, so that every machine agrees and a larger limit keeps the samples of a smaller."""
     return sorted(positions, key=lambda position: hashlib.sha256(to_json([seed, ids[position]])).digest())

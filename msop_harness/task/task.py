@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, SampleFailed
-from msop_harness.base.event_loops import at_once, in_background
+from msop_harness.base.event_loops import in_background, without_loop
 from msop_harness.core.parsing import extract
 from msop_harness.core.protocols import Dataset, Source
 from msop_harness.core.request import Generation, Request
@@ -37,25 +37,25 @@ class Task:
     schema: JSON = field(repr=False)
     file: Path
     origin: str
-    """The name or the file by which it was asked for."""
+    """It was asked for by this name or file."""
     overrides: Mapping[str, JSON] = field(repr=False)
     source: Source = field(repr=False)
     corrections: Corrections = field(repr=False)
     train_data: Dataset | None = field(repr=False)
     train_corrections: tuple[list[Path], list[Path]] = field(repr=False)
-    """The corrections files that were made on the `train` data, and those that were made on other data."""
+    """The first list has the corrections files that were made on the `train` data, and the second has the others."""
     registry: Registry = field(repr=False)
     metrics: tuple[TaskMetric, ...] = field(repr=False)
     prompt: PromptTemplate = field(repr=False)
     strategy: Spec = field(repr=False)
     generation: Generation = field(repr=False)
     resolved: Mapping[str, JSON] = field(repr=False)
-    """Its keys after `include` and `--set`, as results.json has them under `resolved_task`."""
+    """These are its keys after `include` and `--set`, as results.json has them under `resolved_task`."""
     group: tuple[str, tuple[str, ...]] | None = None
-    """The group through which it was asked for, and that group's members."""
+    """If it was asked for through a group, this has the group's name and its members."""
 
     def samples(self) -> Iterator[Sample]:
-        """Its samples, lazily. A faulty one raises `InputError`."""
+        """Yield its samples lazily. A faulty one raises `InputError`."""
         for item in self.items():
             if isinstance(item, InputError):
                 raise item
@@ -63,7 +63,7 @@ class Task:
 
     @cached_property
     def train(self) -> "Task | None":
-        """This task with its `train` data as its samples. Corrections apply to it where it is the same data."""
+        """It is this task with its `train` data as its samples. Corrections apply to it where it is the same data."""
         if not self.train_data:
             return None
         applied, others = self.train_corrections
@@ -73,11 +73,10 @@ class Task:
     def requests(
         self, strategy: str | None = None, ids: Collection[str] | None = None
     ) -> Iterator[tuple[Sample, Request]]:
-        """Each sample, or those of `ids`, with the request that `run` sends for it under free decoding.
+        """Yield each sample, or those of `ids`, with the request that `run` sends for it under free decoding.
 
         A strategy of several calls has no one request, and raises `InputError`.
         """
-
         ids = {ids} if isinstance(ids, str) else ids
 
         def samples() -> Iterator[Sample]:
@@ -95,19 +94,19 @@ class Task:
         )
 
     def score(self, sample: Sample, text: str) -> dict[str, tuple[float, float]]:
-        """Numerator and denominator of each figure, for one answer. A judge that gives none raises `SampleFailed`."""
+        """Return each figure's numerator and denominator. A judge that gives no answer raises `SampleFailed`."""
         if not (isinstance(sample, Sample) and isinstance(text, str)):
             raise InputError("Task.score takes one of the task's samples, and the answer as text. Use json.dumps.")
         scoring = score(self.metrics, sample, extract(text))
         if not any(metric.is_async for metric in self.metrics):
-            return at_once(scoring).counts
+            return without_loop(scoring).counts
         calls: Calls[object] = Calls(judging=True, can_wait=False)
         if scores := in_background(calls.during(scoring)):
             return scores.counts
         raise SampleFailed(f"sample {sample.id!r}: {calls.ending and calls.ending.error}")
 
     def output_file(self, path: Path, schema: JSON) -> Output:
-        """A file that `predict` wrote with this schema, or a new one of that kind."""
+        """Open a file that `predict` wrote with this schema, or a new one of that kind."""
         return Output(path, schema)
 
     def built_strategy(self, strategy: str | None) -> TaskStrategy:

@@ -42,7 +42,7 @@ class _Walk:
 
     def node(self, target: JSON, answer: JSON, label: JSON, path: str) -> tuple[bool, bool] | None:
         """Return whether the node matches, and whether it does so exactly. An ignored node gives `None`."""
-        label, unordered = self._rule(label, path)
+        label, unordered = self._rule(label, path) if self.rules else (label, False)
         if label == "ignore":
             return None
         tally = self.tally
@@ -75,7 +75,7 @@ class _Walk:
 
     def _rule(self, label: JSON, path: str) -> tuple[JSON, bool]:
         """Return the label, or the task's comparison in its place, and whether a list here is unordered."""
-        rule = self.rules.get(general_path(path), NO_RULE) if self.rules else NO_RULE
+        rule = self.rules.get(general_path(path), NO_RULE)
         if rule.comparison is not None:
             label = "ignore" if rule.comparison.ignore else rule.comparison
         return label, rule.unordered
@@ -89,7 +89,7 @@ class _Walk:
         tally.answer_leaves += self._leaves(answer, label, path) if isinstance(answer, _CONTAINERS) else 1
         if compare.exact(target, answer):
             verdict = Verdict(path, "match", target, answer)
-        elif compare.close(target, answer, _comparison(label)):
+        elif label and compare.close(target, answer, _comparison(label)):
             verdict = Verdict(path, "close", target, answer)
         elif compare.same_kind(target, answer):
             verdict = Verdict(path, "wrong_value", target, answer)
@@ -176,7 +176,8 @@ class _Walk:
 
     def _leaves(self, value: JSON, label: JSON, path: str) -> int:
         """Count the leaves of a part of the answer that has no counterpart beneath it in the target."""
-        label = self._rule(label, path)[0]
+        if self.rules:
+            label, _ = self._rule(label, path)
         if label == "ignore":
             return 0
         if value and isinstance(value, dict):
