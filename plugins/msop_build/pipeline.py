@@ -58,13 +58,6 @@ async def run(flags: Flags, context: Context) -> int:
     return build.exit_status()
 
 
-def _ocr_engine(name: str, context: Context) -> Callable[[Sample], str] | None:
-    try:
-        return None if name == "none" else context.ocr(name)
-    except InputError as error:
-        raise InputError(f"{error}\nTo build without OCR, give --ocr none.") from None
-
-
 class Build:
     def __init__(self, flags: Flags, context: Context, writer: Asker, critic: Asker | None) -> None:
         self.flags, self.context, self.writer, self.critic = flags, context, writer, critic
@@ -72,7 +65,7 @@ class Build:
         self.folder.open_if_built()
         self.files = images.draw(images.find(flags.images, flags.output), flags.limit, flags.seed, self.folder)
         self.offered = schemas.read_offered(flags.schemas) if flags.schemas else []
-        self.read_text = _ocr_engine(flags.ocr, context)
+        self.read_text = None if flags.ocr == "none" else context.ocr(flags.ocr)
         embedder = context.embedder(flags.embedder)
         self.decisions = self.folder.decisions()
         self.folder.create()
@@ -136,6 +129,8 @@ class Build:
                 if "ocr_text" in draft or not self.read_text:
                     return {}
                 return {"ocr_text": self.read_text(Sample(id=draft["id"], targets=(), images=tuple(pages)))}
+            except InputError as error:
+                raise InputError(f"{error}\nTo build without OCR, give --ocr none.") from None
             except SampleFailed as error:
                 reason = str(error).removeprefix(f"{pages[0].name}: ")
                 return {"dropped": {"stage": "images", "kind": "the image cannot be read", "reason": reason}}

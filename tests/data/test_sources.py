@@ -40,8 +40,10 @@ def test_a_folder_of_images_pdfs_and_json_files(work, mock):
     assert {sample.id: colours(sample) for sample in samples} == {"a": [0, 2], "b": [1, 0], "sub/c": [1]}
     assert samples[0].images[0].open().size == (144, 288)
     mock.script = lambda text: '{"n": 1}'
-    assert work.run(task, mock.model).rows[0]["data"]["dpi"] == 144 and len(mock.taken()) == 3
-    assert work.run(task, mock.model, "--set", "dataset.dpi=72").status == 0 and len(mock.calls) == 1
+    assert work.run(task, mock.model).rows[0]["data"]["dpi"] == 144
+    assert len(mock.taken()) == 3
+    assert work.run(task, mock.model, "--set", "dataset.dpi=72").status == 0
+    assert len(mock.calls) == 1
     lay_out(Path("f"), {"d.png": picture("red"), "e.json": b"{}", "a.pdf": b"%PDF-cut"})
     faults = work.cli("check", "--tasks", task).out
     assert all(words in faults for words in ("no d.json", "e.json: an orphan", "a.pdf: the file cannot be read"))
@@ -128,7 +130,8 @@ def test_a_data_set_cannot_put_another_file_into_a_prompt(work, mock):
     for schema in ("../secret.json", str(work.path / "secret.json"), {"$ref": "../secret.json"}):
         write_lines("set/r.jsonl", [{"text": "sample 1", "target": 1, "schema": schema}])
         work.run("set/t.yaml", mock.model)
-    assert len(mock.calls) == 1 and b"canary" not in mock.calls[0].content
+    assert len(mock.calls) == 1
+    assert b"canary" not in mock.calls[0].content
 
 
 def test_check_finds_an_image_in_both_train_and_test(work):
@@ -136,9 +139,8 @@ def test_check_finds_an_image_in_both_train_and_test(work):
     lay_out(Path(), {"copy.png": Path("a.png").read_bytes(), "other.png": picture("red")})
     write_lines("train.jsonl", [{"image": name, "target": {"n": 1}} for name in ("other.png", "copy.png")])
     result = work.cli("check", "--tasks", task)
-    assert (
-        result.status == 2 and "train.jsonl, line 2: a `train` image is also tested, at t.jsonl, line 1" in result.out
-    )
+    assert result.status == 2
+    assert "train.jsonl, line 2: a `train` image is also tested, at t.jsonl, line 1" in result.out
 
 
 def test_a_schema_may_be_a_pydantic_model(work, mock):
@@ -160,4 +162,5 @@ def test_the_task_file_s_schema_is_current_and_takes_our_tasks():
         for path in (ROOT / "tasks").rglob("*.yaml")
         if schema.violations(read_document(path))
     ] == []
-    assert schema.violations({"metrcs": []}) and schema.violations({"dataset": {"decimal": "x"}})
+    assert schema.violations({"metrcs": []})
+    assert schema.violations({"dataset": {"decimal": "x"}})

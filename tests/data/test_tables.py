@@ -70,7 +70,8 @@ def test_a_guess_is_warned_of(work):
     load(SEMICOLONS.replace("1234.5", "1,234").encode("cp1252"), "b.csv")
     Path("b.csv").touch()
     warnings = work.cli("check", "--tasks", "t.yaml").err
-    assert "read as cp1252" in warnings and "decimal commas" in warnings
+    assert "read as cp1252" in warnings
+    assert "decimal commas" in warnings
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ def test_a_stored_corrections_file_gives_its_targets(work):
     shutil.copy(ROOT / "tests/formats/2/task.corrections.jsonl", work.path)
     assert numbers("task.yaml") == {"s0": 0, "s1": 5}
     result = work.score("task.yaml", {"s0": '{"n": 0}', "s1": '{"n": 5}'})
-    assert result.value("full_match") == 1 and "1 is accepted, 1 is corrected" in result.words
+    assert result.value("full_match") == 1
+    assert "1 is accepted, 1 is corrected" in result.words
 
 
 def test_a_report_counts_the_rejected_samples(work):
@@ -45,7 +46,8 @@ def test_corrections_follow_the_data_through_includes_and_no_further(work):
     Path("sub").mkdir()
     Path("sub/same.yaml").write_text("include: ../t.yaml\ndataset: {path: ../t.jsonl, dpi: 72}")
     decide("sub/same.yaml", "s0", targets=[{"n": 11}])
-    assert numbers(task) == {"s0": 10, "s2": 2} and numbers("sub/same.yaml") == {"s0": 11, "s2": 2}
+    assert numbers(task) == {"s0": 10, "s2": 2}
+    assert numbers("sub/same.yaml") == {"s0": 11, "s2": 2}
     shutil.copy("t.jsonl", "copy.jsonl")
     Path("other.yaml").write_text("include: t.yaml\ndataset: {path: copy.jsonl}")
     untouched = {"s0": 0, "s1": 1, "s2": 2}
@@ -194,7 +196,9 @@ def test_a_faulty_file_is_an_error_with_its_place_and_stays_as_it_is(work, line,
     decide(task := work.task(), "s0", "rejected")
     (path := Path("t.corrections.jsonl")).write_bytes(content := path.read_bytes() + line)
     for result in (work.cli("check", "--tasks", task), work.cli("review", task, "--no-browser")):
-        assert result.status == 2 and "t.corrections.jsonl, line 2" in result.err and cure in result.err
+        assert result.status == 2
+        assert "t.corrections.jsonl, line 2" in result.err
+        assert cure in result.err
     assert path.read_bytes() == content
 
 
@@ -212,7 +216,9 @@ def test_a_run_that_is_scored_again_counts_the_corrections_of_now(work):
     first = work.score(task := work.task(1), {"s0": '{"n": 5}'}, name="vendor")
     decide(task, "s0", targets=[{"n": 5}], taken=[{"path": "n", "value": 5, "models": ["vendor"]}])
     second = work.written("score", "--tasks", task, "--predictions", first.folder)
-    assert "1 is corrected" in second.words and "corrected with this model" in second.err
+    assert "1 is corrected" in second.words
+    assert "corrected with this model" in second.err
     decide(task, "s0", "unreviewed")
     third = work.written("score", "--tasks", task, "--predictions", second.folder)
-    assert third.status == 0 and "corrected" not in third.out + third.err
+    assert third.status == 0
+    assert "corrected" not in third.out + third.err

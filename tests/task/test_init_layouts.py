@@ -73,7 +73,8 @@ IMAGES = ("img/a.png", "img/b.png")
 def test_each_layout_gives_the_same_answers_and_shows_the_model_none(work, layout):
     files, words = LAYOUTS[layout]
     found, said = answers(work, files, IMAGES)
-    assert found == each("img/{}.png") and "canary" not in prompts()
+    assert found == each("img/{}.png")
+    assert "canary" not in prompts()
     assert words in said, said
 
 
@@ -90,7 +91,8 @@ def test_each_layout_gives_the_same_answers_and_shows_the_model_none(work, layou
 )  # fmt: skip
 def test_a_copy_is_never_read_in_a_file_s_place(work, files, images, words):
     result = init(work, files, images)
-    assert result.status == 2 and words in result.err, result.out + result.err
+    assert result.status == 2, result.out + result.err
+    assert words in result.err, result.out + result.err
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,8 @@ def test_a_copy_is_never_read_in_a_file_s_place(work, files, images, words):
 def test_the_data_s_own_schema_is_found_and_left_as_it_is(work, name, schema):
     unrelated = {"../cars-schema.json": {"properties": {"wheels": {}}}}
     assert answers(work, each("img/{}.json") | unrelated | {name: schema}, IMAGES)[0] == each("img/{}.png")
-    assert samples()[0].schema == SCHEMA and json.loads((FOLDER / name).read_text()) == schema
+    assert samples()[0].schema == SCHEMA
+    assert json.loads((FOLDER / name).read_text()) == schema
 
 
 @pytest.mark.parametrize("kind", ["donut", "sidecars", "parquet"])
@@ -122,7 +125,8 @@ def test_the_test_split_is_tested_and_train_is_train(work, kind):
     images = [f"{split}/{name}.png" for split in splits for name in TARGETS if kind != "parquet"]
     found, said = answers(work, files, images)
     train = msop_harness.load_task(FOLDER / "task.yaml").train
-    assert list(found.values()) == list(TARGETS.values()) and "validation" in said
+    assert list(found.values()) == list(TARGETS.values())
+    assert "validation" in said
     assert [sample.targets[0] for sample in train.samples()] == list(OTHER.values())
 
 
@@ -148,7 +152,8 @@ def test_label_studio_s_regions_choices_and_second_annotators(work):
 
 def test_a_long_document_raises_the_limit_on_pages(work):
     result = init(work, {"[a] 1.5.pdf": pdf_of(*["x"] * 218), "[a] 1.5.gold.json": {"n": 1}}, ())
-    assert "218 pages" in result.out and [(each.id, len(each.images)) for each in samples()] == [("[a] 1.5", 218)]
+    assert "218 pages" in result.out
+    assert [(each.id, len(each.images)) for each in samples()] == [("[a] 1.5", 218)]
 
 
 @needs_shared
@@ -164,9 +169,12 @@ def test_the_folders_of_extract_bench(work, name):
     golds = {
         path.name.removesuffix(".gold.json"): json.loads(path.read_bytes()) for path in Path().rglob("*.gold.json")
     }
-    assert result.status == 0 and "new.pdf" in result.out, result.err
+    assert result.status == 0, result.err
+    assert "new.pdf" in result.out, result.err
     assert {sample.id: sample.targets[0] for sample in samples()} == golds
-    assert "evaluation_config" not in prompts() and "schema_definition" not in prompts() and '"anyOf"' in prompts()
+    assert "evaluation_config" not in prompts()
+    assert "schema_definition" not in prompts()
+    assert '"anyOf"' in prompts()
     assert ("'events', which the schema lacks" in result.out) == (name == "sport/swimming")
 
 

@@ -47,7 +47,8 @@ def hide(sheet):
 )
 def test_a_table_as_people_keep_it_gives_the_same_answers_and_init_says_how(work, files, said):
     found, notes = answers(work, files)
-    assert found == TOTALS and said in notes, notes
+    assert found == TOTALS, notes
+    assert said in notes, notes
 
 
 @pytest.mark.parametrize(
@@ -76,8 +77,10 @@ def test_a_table_as_people_keep_it_gives_the_same_answers_and_init_says_how(work
 )
 def test_what_could_mean_two_things_is_refused_and_nothing_is_written(work, files, images, words):
     result = init(work, files, images)
-    assert result.status == 2 and words in result.err, result.out + result.err
-    assert not (FOLDER / "task.yaml").exists() and (FOLDER / "schema.json").exists() == ("schema.json" in files)
+    assert result.status == 2, result.out + result.err
+    assert words in result.err, result.out + result.err
+    assert not (FOLDER / "task.yaml").exists()
+    assert (FOLDER / "schema.json").exists() == ("schema.json" in files)
 
 
 def test_flags_settle_which_copy_is_meant(work):
@@ -101,11 +104,14 @@ def test_each_folder_may_have_its_own_table_and_the_same_names(work):
 @pytest.mark.parametrize("name", ["Text", "instruction", "OCR text", "Labels", "Schema", "Target", "Image"])
 def test_no_column_reaches_the_prompt_for_its_name_even_once_it_is_no_field(work, name):
     found, _ = answers(work, {"t.csv": f"File,{name},Lang\na.png,canary,en\nb.png,parrot,de\n"})
-    assert found["a.png"] == {name.lower().replace(" ", "_"): "canary", "lang": "en"} and "canary" not in prompts()
+    assert found["a.png"] == {name.lower().replace(" ", "_"): "canary", "lang": "en"}
+    assert "canary" not in prompts()
     task = FOLDER / "task.yaml"
     task.write_text(task.read_text().replace(f"[{name}, Lang]", "[Lang]"))
     (FOLDER / "schema.json").write_text('{"properties": {"lang": {}}}')
-    assert samples()[0].targets == ({"lang": "en"},) and "canary" not in prompts() and not samples()[0].read_ocr_text
+    assert samples()[0].targets == ({"lang": "en"},)
+    assert "canary" not in prompts()
+    assert not samples()[0].read_ocr_text
 
 
 def test_an_instruction_that_is_no_answer_is_shown(work):
@@ -175,7 +181,8 @@ def test_the_user_s_schema_decides_the_fields_and_the_list_s_name(work):
 def test_a_row_that_is_no_sample_is_left_for_check_to_name(work, rows, words):
     assert init(work, {"t.csv": TABLE + "\n".join(rows)}).status == 0
     result = work.cli("check", "--tasks", FOLDER / "task.yaml")
-    assert result.status == 2 and words in result.out
+    assert result.status == 2
+    assert words in result.out
 
 
 def test_a_field_s_type_loses_nothing_that_its_cells_show(work):
@@ -249,7 +256,8 @@ def test_what_predict_wrote_is_read_back_as_its_answers(work, mock, kind):
     task = work.task(1, schema={"properties": {key: {} for key in answer}})
     work.cli("predict", "--tasks", task, "--model", mock.model, "--inputs", FOLDER, "--output", FOLDER / f"p.{kind}")
     found, said = answers(work, {}, ())
-    assert found == {"a.png": answer, "b.png": answer} and "no valid answer" not in said
+    assert found == {"a.png": answer, "b.png": answer}
+    assert "no valid answer" not in said
 
 
 @pytest.mark.parametrize("kind", ["csv", "xlsx", "jsonl"])
@@ -286,7 +294,8 @@ def test_a_first_row_whose_image_is_missing_is_not_taken_for_the_header(work):
     ],
 )  # fmt: skip
 def test_only_a_table_in_our_own_format_has_roles_by_name(work, table, target, text):
-    assert answers(work, {"t.csv": table})[0] == {"a.png": target} and samples()[0].text == text
+    assert answers(work, {"t.csv": table})[0] == {"a.png": target}
+    assert samples()[0].text == text
 
 
 def test_a_row_that_was_rejected_in_review_is_no_right_answer(work):

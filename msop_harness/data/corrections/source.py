@@ -52,7 +52,7 @@ class Corrections:
         self._told: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:
-        """The source's optional members."""
+        """Pass on the optional members of the wrapped source, such as `identify`."""
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._source, name)

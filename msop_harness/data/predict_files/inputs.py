@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Inputs:
     def __init__(self, paths: Sequence[Path], like: Sample, settings: PageSettings) -> None:
-        """`like` gives the schema and the instruction."""
+        """The sample `like` gives the schema and the instruction."""
         self._like, self._settings = like, settings
         names: dict[Path, tuple[Path, Path]] = {}
         left_out: dict[Path, tuple[Path, str]] = {}

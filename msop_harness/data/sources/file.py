@@ -62,7 +62,7 @@ class Settings(CellFormats, PageSettings):
 
 
 class FileSource:
-    """OneOrMore files or sheets are read one after another, as one data set."""
+    """Several files or sheets are read one after another, as one data set."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, spec = dataset, dataset.spec

@@ -24,7 +24,7 @@ class Answers:
     def __init__(self, folders: Sequence[Path], task: str) -> None:
         self._given: dict[str, list[ModelAnswer]] = {}
         self.suspects: dict[str, list[JSON]] = {}
-        """The suspect labels by their sample's id, with the likeliest first."""
+        """These are the suspect labels by their sample's id, with the likeliest first."""
         together = _with_suspects(folders)
         tasks = set()
         for folder in folders:

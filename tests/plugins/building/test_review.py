@@ -35,7 +35,8 @@ def url(work, built):
             yield process.stdout.readline().strip()
         finally:
             process.send_signal(signal.SIGTERM)
-        assert process.wait(20) == 0 and "Traceback" not in process.stderr.read()
+        assert process.wait(20) == 0
+        assert "Traceback" not in process.stderr.read()
 
 
 def reviewable():
@@ -66,9 +67,11 @@ def test_a_correction_by_keyboard_changes_a_score_and_outlasts_a_build(work, lab
         assert page.inner_text("#facts").count(HOSTILE) >= 2
         assert page.locator("#pages img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 128
         press("e", "2,5")
-        assert said("must be a whole number") == "s2" and by_id()["s2"]["target"] == {"n": 7}
+        assert said("must be a whole number") == "s2"
+        assert by_id()["s2"]["target"] == {"n": 7}
         press("Control+a", "2")
-        assert said("Saved: s2 is corrected.") == "s0" and by_id()["s2"]["target"] == {"n": 2}
+        assert said("Saved: s2 is corrected.") == "s0"
+        assert by_id()["s2"]["target"] == {"n": 2}
         press("t", "100")
         assert said("s0 is corrected") == "s1"
         press("r")
@@ -76,7 +79,8 @@ def test_a_correction_by_keyboard_changes_a_score_and_outlasts_a_build(work, lab
         press("e", "3")
         said("All are reviewed")
     after = work.score("built/task.yaml", answers)
-    assert after.value("full_match") == 1 and "3 are reviewed" in after.words
+    assert after.value("full_match") == 1
+    assert "3 are reviewed" in after.words
     reviewed = by_id()
     assert reviewed["s0"]["targets"] == [{"n": 0}, {"n": 100}]
     labeller.answers["target"] = lambda text: {"n": -1}
@@ -84,7 +88,8 @@ def test_a_correction_by_keyboard_changes_a_score_and_outlasts_a_build(work, lab
     Path("scans/s2.png").unlink()
     assert labeller.build("--model", labeller.mock.model.replace(":m,", ":newer,")).status == 0
     later = by_id()
-    assert later.pop("s4")["labelling"] == "model-labelled" and later == reviewed
+    assert later.pop("s4")["labelling"] == "model-labelled"
+    assert later == reviewed
     assert work.cli("check", "--tasks", "built/task.yaml").status == 0
 
 

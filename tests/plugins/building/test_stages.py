@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -17,20 +18,25 @@ from support.workspace import SCHEMA, wait_until
 def test_a_build_is_a_task_that_passes_check_and_runs_and_reports_say_who_labelled_it(work, mock, labeller):
     labeller.scans(0, 1, 2)
     result = labeller.build()
-    assert result.status == 0 and "Of 3 images, 3 are samples" in result.out, result.err
+    assert result.status == 0, result.err
+    assert "Of 3 images, 3 are samples" in result.out, result.err
     assert Counter(labeller.asked()) == dict.fromkeys(("caption", "intent", "target", "critic", "labels"), 3)
     assert [(line["target"], line["labelling"]) for line in by_id().values()] == [
         ({"n": n}, "model-labelled") for n in range(3)
     ]
     card = Path("built/README.md").read_text()
-    assert "3 are model-labelled" in card and "| writer | openai:m |" in card and "| schema depth | 1 | 1 | 1 |" in card
+    assert "3 are model-labelled" in card
+    assert "| writer | openai:m |" in card
+    assert "| schema depth | 1 | 1 | 1 |" in card
     shutil.rmtree("scans")
     Path("built").rename("moved")
     assert work.cli("check", "--tasks", "moved/task.yaml").status == 0
     mock.script = lambda text: '{"n": 1}'
     own = work.run("moved/task.yaml", f"{mock.model},name=mine")
-    assert own.value("full_match") == pytest.approx(1 / 3) and "this model wrote the labels of 3" in own.err
-    assert "3 are model-labelled" in own.words and "3 are model-labelled" in (own.folder / "report.html").read_text()
+    assert own.value("full_match") == pytest.approx(1 / 3)
+    assert "this model wrote the labels of 3" in own.err
+    assert "3 are model-labelled" in own.words
+    assert "3 are model-labelled" in (own.folder / "report.html").read_text()
     assert "wrote the labels" in work.cli("report", own.folder).err
     assert "wrote the labels" not in work.run("moved/task.yaml", mock.model.replace(":m,", ":other,")).err
 
@@ -49,7 +55,8 @@ def test_the_critic_s_loop_its_limit_and_a_dropped_sample(labeller):
         assert labeller.build("--critic", critic.model.replace(":m,", ":critic,")).status == 0
         assert Counter(number_in(call.content.decode()) for call in critic.calls) == {0: 1, 1: 2, 2: 1, 3: 4}
     rewrites = [call.body["messages"][-1]["content"] for call in labeller.mock.calls if call.body["messages"][1:]]
-    assert sum("n is too low" in text for text in rewrites) == 1 + 3 and "critic" not in labeller.asked()
+    assert sum("n is too low" in text for text in rewrites) == 1 + 3
+    assert "critic" not in labeller.asked()
     drafts = by_id("stages/drafts.jsonl")
     assert [[each["verdict"] for each in draft["rounds"]] for draft in drafts.values()] == [
         ["accepted"], ["disputed", "accepted"], ["invalid", "accepted"], ["disputed"] * 4, ["invalid"] * 4,
@@ -58,7 +65,8 @@ def test_the_critic_s_loop_its_limit_and_a_dropped_sample(labeller):
     assert kept == [(0, "accepted"), (1, "accepted"), (2, "accepted"), (-13, "disputed")]
     assert "integer" in drafts["s4"]["dropped"]["reason"]
     card = Path("built/README.md").read_text()
-    assert "| s4 | the target never validated |" in card and "| targets | 4 | 1 | 0 |" in card
+    assert "| s4 | the target never validated |" in card
+    assert "| targets | 4 | 1 | 0 |" in card
 
 
 def test_a_critic_that_gives_no_verdict_has_not_agreed(labeller):
@@ -95,32 +103,41 @@ def test_a_killed_build_continues_without_paying_again(work, mock, labeller):
     labeller.answers["critic"] = critic
     process = work.spawn(*labeller.flags("--concurrency", 1), env=os.environ | {"PYTHONPATH": "site"})
     wait_until(lambda: process.returncode is not None or process.poll() is not None)
-    assert process.returncode == -9 and not Path("built/task.yaml").exists(), process.stderr.read()
+    assert process.returncode == -9, process.stderr.read()
+    assert not Path("built/task.yaml").exists(), process.stderr.read()
     with Path("built/stages/targets.jsonl").open("a") as file:
         file.write('{"id": "s3", "inp')
-    assert labeller.build().status == 0 and len(by_id()) == 6
+    assert labeller.build().status == 0
+    assert len(by_id()) == 6
     bodies = Counter(call.content for call in mock.taken())
     assert [number_in(body.decode()) for body, count in bodies.items() if count > 1] == [3]
     shutil.rmtree("cache")
-    assert labeller.build().status == 0 and not mock.calls
+    assert labeller.build().status == 0
+    assert not mock.calls
 
 
 def test_a_failed_request_leaves_its_image_waiting_and_the_cap_stops_the_build(mock, labeller):
     labeller.scans(0, 1)
     capped = labeller.build("--model", f"{mock.model},price_input=1,price_output=1", "--max-cost", 0)
-    assert capped.status == 1 and "--max-cost 0 is reached" in capped.err and not mock.calls
+    assert capped.status == 1
+    assert "--max-cost 0 is reached" in capped.err
+    assert not mock.calls
     right = labeller.answers["target"]
     labeller.answers["target"] = lambda text: mock.error(500, "down") if number_in(text) else right(text)
     result = labeller.build()
-    assert result.status == 1 and "run the same command" in result.err and list(by_id()) == ["s0"]
+    assert result.status == 1
+    assert "run the same command" in result.err
+    assert list(by_id()) == ["s0"]
     labeller.answers["target"] = right
     mock.taken()
-    assert labeller.build().status == 0 and labeller.asked() == ["target", "critic", "labels"]
+    assert labeller.build().status == 0
+    assert labeller.asked() == ["target", "critic", "labels"]
 
 
 def test_a_build_can_stop_after_a_stage(labeller):
     labeller.scans(0)
-    assert labeller.build("--until", "captions").status == 0 and labeller.asked() == ["caption"]
+    assert labeller.build("--until", "captions").status == 0
+    assert labeller.asked() == ["caption"]
     assert by_id("stages/captions.jsonl")["s0"]["result"] == {"caption": "A green form."}
 
 
@@ -129,10 +146,12 @@ def test_near_duplicates_and_broken_files_are_dropped_before_a_model_sees_them(l
     Image.open("scans/s0.png").resize((300, 300)).save("scans/t.jpg", quality=80)
     shutil.copy("scans/s1.png", "scans/u.png")
     Path("scans/v.png").write_text("no image")
-    assert labeller.build().status == 0 and labeller.asked().count("caption") == 2
+    assert labeller.build().status == 0
+    assert labeller.asked().count("caption") == 2
     dropped = {name: draft["dropped"] for name, draft in by_id("stages/drafts.jsonl").items() if "dropped" in draft}
     assert [dropped[name]["reason"] for name in "tu"] == ["it repeats s0", "it repeats s1"]
-    assert dropped["v"]["kind"] == "the image cannot be read" and list(by_id()) == ["s0", "s1"]
+    assert dropped["v"]["kind"] == "the image cannot be read"
+    assert list(by_id()) == ["s0", "s1"]
 
 
 def test_the_model_picks_among_the_nearest_schemas(labeller):
@@ -159,9 +178,11 @@ def test_a_schema_is_written_for_each_group_and_must_be_valid_and_satisfiable(la
         return {"schema": tries[version(text)] if pair else impossible, "example": {"n": 1}}
 
     labeller.answers["schema"] = schema
-    assert labeller.build(schemas=None).status == 0 and labeller.asked().count("schema") == 3 + 4
+    assert labeller.build(schemas=None).status == 0
+    assert labeller.asked().count("schema") == 3 + 4
     drafts = by_id("stages/drafts.jsonl")
-    assert drafts["s1"]["schema"] == SCHEMA and drafts["s1"]["schema_origin"]["group"] == ["s0", "s1"]
+    assert drafts["s1"]["schema"] == SCHEMA
+    assert drafts["s1"]["schema_origin"]["group"] == ["s0", "s1"]
     assert "does not fit" in drafts["s2"]["dropped"]["reason"]
 
 
@@ -184,7 +205,8 @@ def test_similar_images_stay_on_one_side_and_train_never_moves_to_test(work, lab
         labeller.scans(first, first + 1, colour=colour)
     labeller.build("--train", 0.34)
     train = list(by_id("train.jsonl"))
-    assert train in (["s0", "s1"], ["s2", "s3"], ["s4", "s5"]) and len(by_id()) == 4
+    assert train in (["s0", "s1"], ["s2", "s3"], ["s4", "s5"])
+    assert len(by_id()) == 4
     labeller.scans(6, colour=Image.open(f"scans/{train[0]}.png").getpixel((0, 0)))
     labeller.build("--train", 0.34)
     assert list(by_id("train.jsonl")) == [*train, "s6"]
@@ -197,7 +219,8 @@ def test_a_later_build_keeps_what_was_edited_by_hand(labeller):
     Path("built/task.yaml").write_text(own := Path("built/task.yaml").read_text() + "prompt: Mine\n")
     Path("built/samples.jsonl").write_text("edited\n")
     labeller.build()
-    assert Path("built/task.yaml").read_text() == own and list(by_id()) == ["s0"]
+    assert Path("built/task.yaml").read_text() == own
+    assert list(by_id()) == ["s0"]
     assert [path.read_text() for path in Path("built").glob("samples.previous-*")] == ["edited\n"]
 
 
@@ -218,7 +241,10 @@ def test_a_later_build_keeps_what_was_edited_by_hand(labeller):
 def test_bad_input_is_refused_before_anything_is_paid_or_written(mock, labeller, flags, words):
     labeller.scans(0)
     result = labeller.build(*flags)
-    assert result.status == 2 and words in result.err and not mock.calls and not Path("built").exists()
+    assert result.status == 2
+    assert words in result.err
+    assert not mock.calls
+    assert not Path("built").exists()
 
 
 def test_a_stored_label_whose_path_has_ascii_escapes_still_applies(labeller):
@@ -282,3 +308,13 @@ def test_samples_that_a_later_build_leaves_out_are_kept(labeller):
     Path("scans/s0.png").unlink()
     labeller.build()
     assert [path.read_bytes() for path in Path("built").glob("*.previous-*")] == [before]
+
+
+def test_a_build_never_goes_without_ocr_unasked(work, labeller, monkeypatch):
+    labeller.scans(0)
+    Path("scans/s0.txt").unlink()
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
+    result = work.cli(*[flag for flag in labeller.flags() if flag not in ("--ocr", "none")])
+    assert result.status == 2
+    assert "--ocr none" in result.err
+    assert labeller.asked() == []

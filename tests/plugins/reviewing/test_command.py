@@ -32,7 +32,8 @@ def test_only_the_page_can_read_and_write(work):
         for route in ("sample?id=s0", "drafts"):
             assert call(route, sent)[0] == call(route, sent, Origin="http://other.invalid")[0] == 403
             assert call(route, sent, Host="other.invalid:1", Origin="http://other.invalid:1")[0] == 403
-        assert call("../server.py")[0] == call("sample?id=none")[0] == 400 and decisions() == []
+        assert call("../server.py")[0] == call("sample?id=none")[0] == 400
+        assert decisions() == []
         assert call("sample?id=s0", sent, Origin=client.origin)[0] == 200
 
 
@@ -41,7 +42,9 @@ def test_a_second_server_cannot_overwrite_what_the_first_saved(work):
         seen = Client(other).sample("s0")["version"]
         Client(one).correct("s0", {"n": 5})
         status, reply = Client(other).decide("s0", version=seen, targets=['{"n": 6}'])
-        assert status == 409 and json.loads(reply["sample"]["targets"][0]) == {"n": 5} and len(decisions()) == 1
+        assert status == 409
+        assert json.loads(reply["sample"]["targets"][0]) == {"n": 5}
+        assert len(decisions()) == 1
 
 
 def test_a_value_that_was_typed_over_is_not_the_models(work):
@@ -65,7 +68,8 @@ def test_an_outdated_correction_comes_first_with_what_it_was(work):
     Path("t.jsonl").write_text(Path("t.jsonl").read_text().replace('"n": 2', '"n": 3'))
     with served("t.yaml") as url:
         assert Client(url).queue()[0] == ["s2", "unreviewed", True, False]
-        assert "77" in str(Client(url).sample("s2")["facts"]) and "77" not in Client(url).sample("s2")["targets"][0]
+        assert "77" in str(Client(url).sample("s2")["facts"])
+        assert "77" not in Client(url).sample("s2")["targets"][0]
 
 
 def test_a_correction_outlasts_a_rejection_but_not_an_undo(work):
@@ -92,7 +96,8 @@ def test_a_wrong_call_says_what_to_do(work):
         ([task, "--export", "."], "Choose a new folder"),
     ]:
         result = work.cli("review", *arguments, "--no-browser")
-        assert result.status == 2 and cure in result.err, result.err
+        assert result.status == 2, result.err
+        assert cure in result.err, result.err
 
 
 def test_the_export_scores_as_the_corrected_task_does_and_keeps_the_warning(work, mock):
@@ -103,11 +108,13 @@ def test_the_export_scores_as_the_corrected_task_does_and_keeps_the_warning(work
     with served(task) as url:
         Client(url).correct("a", {"n": 7}, taken=[{"steps": ["n"], "text": "7", "models": ["m"]}])
         Client(url).decide("c", action="reject")
-    assert work.cli("review", task, "--export", "clean").status == 0 and Path("t.csv").read_text() == sheet
+    assert work.cli("review", task, "--export", "clean").status == 0
+    assert Path("t.csv").read_text() == sheet
     mock.script = lambda text: '{"n": 7}'
     corrected, exported = work.run(task, mock.model), work.run("clean/task.yaml", mock.model)
     assert exported.rows[0]["data"]["digest"] == corrected.rows[0]["data"]["digest"]
-    assert exported.value("full_match") == 0.5 and all(line["cached"] for line in exported.lines)
+    assert exported.value("full_match") == 0.5
+    assert all(line["cached"] for line in exported.lines)
     assert "this model wrote the labels of 1 of 2" in exported.err
 
 

@@ -104,7 +104,8 @@ def command(work, *arguments, end=signal.SIGTERM):
             yield process.stdout.readline().strip()
         finally:
             process.send_signal(end)
-        assert process.wait(20) in (0, -signal.SIGKILL) and "Traceback" not in process.stderr.read()
+        assert process.wait(20) in (0, -signal.SIGKILL)
+        assert "Traceback" not in process.stderr.read()
 
 
 def test_planted_wrong_labels_come_first_and_their_correction_raises_the_score_with_no_request(work, mock, profile):
@@ -113,11 +114,13 @@ def test_planted_wrong_labels_come_first_and_their_correction_raises_the_score_w
     task = work.task(rows)
     data = Path("t.jsonl").read_bytes()
     before = work.run(task, mock.model, "--model", mock.model.replace(":m,", ":other,"), output="run")
-    assert before.value("full_match") == 4 / 6 and len(mock.taken()) == 12
+    assert before.value("full_match") == 4 / 6
+    assert len(mock.taken()) == 12
     with command(work, task, "--from", "run") as url:
         tab = Tab(profile(), url)
         first = tab.click("suspect 2")
-        assert first in ("s2", "s4") and "agree against n" in tab.page.inner_text("#why")
+        assert first in ("s2", "s4")
+        assert "agree against n" in tab.page.inner_text("#why")
         tab.page.click(".take")
         second = tab.click("Save", f"{first} is corrected")
         tab.box("n").fill(second[1])
@@ -131,8 +134,10 @@ def test_planted_wrong_labels_come_first_and_their_correction_raises_the_score_w
     assert scored.value("full_match", 0) == scored.value("full_match", 1) == again.value("full_match") == 1
     assert scored.rows[0]["data"]["corrections"]["corrected"] == 2
     for each in (scored, again):
-        assert "2 are corrected" in each.words and "1 of 6 samples were corrected with this model" in each.err
-    assert mock.taken() == [] and Path("t.jsonl").read_bytes() == data
+        assert "2 are corrected" in each.words
+        assert "1 of 6 samples were corrected with this model" in each.err
+    assert mock.taken() == []
+    assert Path("t.jsonl").read_bytes() == data
     assert "their data differ" in work.cli("report", "run", again.folder).words
 
 
@@ -158,21 +163,27 @@ def test_typing_outlasts_moving_on_a_double_click_a_rejection_a_reload_and_a_dis
     tab.box("shop").fill("Bakery")
     tab.box("total").fill("12,5 EUR")
     tab.page.dblclick("#next")
-    assert tab.ready() != "s0" and typed() == ("Cafe", "9.5")
-    assert tab.click("unsaved 1") == "s0" and typed() == ("Bakery", "12,5 EUR")
+    assert tab.ready() != "s0"
+    assert typed() == ("Cafe", "9.5")
+    assert tab.click("unsaved 1") == "s0"
+    assert typed() == ("Bakery", "12,5 EUR")
     tab.click("Reject", "s0 is rejected. Your changes to it are kept")
     tab.page.reload()
-    assert tab.ready() == "s0" and typed() == ("Bakery", "12,5 EUR") and tab.page.is_hidden("#conflict")
+    assert tab.ready() == "s0"
+    assert typed() == ("Bakery", "12,5 EUR")
+    assert tab.page.is_hidden("#conflict")
     tab.click("Discard")
     assert typed() == ("Cafe", "9.5")
     tab.click("Bring it back")
-    assert typed() == ("Bakery", "12,5 EUR") and actions() == [("s0", "rejected")]
+    assert typed() == ("Bakery", "12,5 EUR")
+    assert actions() == [("s0", "rejected")]
 
 
 def test_typing_outlasts_a_failed_save_and_goes_on_during_a_slow_one(tab):
     tab.box("shop").fill("Bak")
     Path("t.corrections.jsonl").mkdir()
-    assert tab.click("Save", "Not saved") == "s0" and tab.box("shop").input_value() == "Bak"
+    assert tab.click("Save", "Not saved") == "s0"
+    assert tab.box("shop").input_value() == "Bak"
     Path("t.corrections.jsonl").rmdir()
     held = tab.hold_saves()
     with tab.page.expect_request("**/sample?*"):
@@ -180,7 +191,8 @@ def test_typing_outlasts_a_failed_save_and_goes_on_during_a_slow_one(tab):
     tab.page.keyboard.type("ery")
     tab.page.keyboard.press("Control+Enter")
     held.pop().continue_()
-    assert tab.said("What you typed meanwhile is not saved yet") == "s0" and held == []
+    assert tab.said("What you typed meanwhile is not saved yet") == "s0"
+    assert held == []
     tab.page.keyboard.type(" Ltd")
     tab.page.unroute("**/sample?*")
     tab.click("Save", "s0 is corrected")
@@ -195,7 +207,8 @@ def test_typing_outlasts_a_killed_server_and_a_lost_browser(work, task, profile)
     tab.click("Save", "The server does not answer")
     tab.page.close()
     with command(work, task) as again:
-        assert again != url and Tab(context, again).box("shop").input_value() == "Typed while it was away"
+        assert again != url
+        assert Tab(context, again).box("shop").input_value() == "Typed while it was away"
         wait_until(lambda: list(Path("cache/plugins/review").glob("*/*.json")))
         tab = Tab(profile(), again)
         tab.click("Save", "s0 is corrected")
@@ -213,7 +226,8 @@ def test_one_action_decides_one_sample(tab):
     assert tab.said("s1 is rejected") == "s2"
     page.keyboard.down("Enter")  # It is held, and repeats.
     page.keyboard.up("Enter")
-    assert tab.ready() == "s2" and actions() == [("s0", "accepted"), ("s1", "rejected")]
+    assert tab.ready() == "s2"
+    assert actions() == [("s0", "accepted"), ("s1", "rejected")]
 
 
 def test_single_keys_act_neither_while_typing_nor_with_unsaved_changes(tab):
@@ -228,7 +242,8 @@ def test_single_keys_act_neither_while_typing_nor_with_unsaved_changes(tab):
     for key in ("Escape", "r", "ArrowRight"):
         page.keyboard.press(key)
         page.clock.run_for(5000)
-    assert tab.said("Single keys are off") == "s0" and actions() == []
+    assert tab.said("Single keys are off") == "s0"
+    assert actions() == []
     tab.click("Discard")
     page.keyboard.press("a")
     page.clock.resume()
@@ -264,7 +279,8 @@ def test_a_models_rows_are_offered_beside_their_like_whatever_their_order(work, 
     run = work.score(task, {"s1": f"Here: {json.dumps(RECEIPT | {'lines': lines})}"}, name="vendor")
     with served(task, run.folder) as url:
         tab = Tab(profile(), url)
-        assert tab.ready() == "s1" and tab.page.locator(".take span").all_inner_texts() == ["8", f"+ {HOSTILE} · 1"]
+        assert tab.ready() == "s1"
+        assert tab.page.locator(".take span").all_inner_texts() == ["8", f"+ {HOSTILE} · 1"]
         tab.page.click(".take")
         tab.page.click(".take")
         tab.click("Save", "s1 is corrected")
@@ -277,7 +293,8 @@ def test_undo_filters_zoom_and_the_way_through_by_tab(tab):
     tab.box("total").fill("9,50")
     tab.click("Save", "s0 is accepted")
     tab.click("Reject R", "s1 is rejected")
-    assert tab.click("rejected 1") == "s1" and page.inner_text("#progress") == "2 of 4 reviewed"
+    assert tab.click("rejected 1") == "s1"
+    assert page.inner_text("#progress") == "2 of 4 reviewed"
     tab.click("Back to unreviewed", "s1 is unreviewed")
     page.reload()
     for state in ("s1 is rejected", "s1 is unreviewed", "s0 is unreviewed"):
@@ -286,7 +303,8 @@ def test_undo_filters_zoom_and_the_way_through_by_tab(tab):
     images = page.locator("#pages img")
     width = images.first.bounding_box()["width"]
     page.click("#larger")
-    assert images.count() == 2 and images.last.bounding_box()["width"] > 1.4 * width
+    assert images.count() == 2
+    assert images.last.bounding_box()["width"] > 1.4 * width
     page.select_option("#page", "Page 2")
     assert images.last.evaluate("image => image.decode().then(() => image.naturalWidth)") == 60
     page.focus("#pages")
