@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import rich.table
 from rich.cells import cell_len
@@ -117,11 +117,21 @@ def _drawn(
     for column, width in widths.items():
         side: JustifyMethod = "left" if column < labels else "right"
         grid.add_column(width=width, justify=side, vertical="bottom" if at_bottom else "top", overflow="fold")
-    for row in rows:
-        grid.add_row(*(_renderable(row[column], width) for column, width in widths.items()))
+    # rich is slow for each cell, so neighbouring rows that need no care share one row of tall cells.
+    for are_plain, neighbours in groupby(rows, lambda row: _is_plain(row, widths)):
+        if are_plain:
+            columns = list(zip(*neighbours, strict=True))
+            grid.add_row(*(Text("\n".join(columns[column])) for column in widths))
+        else:
+            for row in neighbours:
+                grid.add_row(*(_renderable(row[column], width) for column, width in widths.items()))
     console = Console(width=_total(widths.values()) + _GAP, legacy_windows=False)
     for segments in console.render_lines(grid, pad=False):
         yield "".join(segment.text for segment in segments).rstrip()
+
+
+def _is_plain(row: Sequence[str], widths: dict[int, int]) -> bool:
+    return all(cell_len(row[column]) <= width and not row[column].endswith(" ") for column, width in widths.items())
 
 
 def _renderable(text: str, width: int) -> Text | Padding:

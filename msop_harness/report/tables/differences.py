@@ -16,6 +16,7 @@ def differences(task: str, rows: Rows, summary: Summary) -> Table:
     body: list[list[Cell]] = []
     own = [each for each in summary.comparisons if each.a in rows]
     figures = list(dict.fromkeys([*best, *(each.metric for each in own)]))
+    units = {figure: unit_of(figure, rows.values()) for figure in figures}
     sections: dict[int, str] = {}
     for each in sorted(own, key=lambda each: (figures.index(each.metric), each.a)):
         factors = sum(a != b for a, b in zip(labels[each.a], labels[each.b], strict=True))
@@ -25,7 +26,7 @@ def differences(task: str, rows: Rows, summary: Summary) -> Table:
             better = ((each.delta or 0) > 0) == rows[each.a].scale(each.metric).higher_is_better
             outcome = ("better" if better else "worse") if each.p_adjusted < ALPHA else "not significant"
             body.append([
-                names[each.b], amount_cell(each.n, "d"), difference_cell(each, unit_of(each.metric, rows.values())),
+                names[each.b], amount_cell(each.n, "d"), difference_cell(each, units[each.metric]),
                 p_value_cell(each.p), p_value_cell(each.p_adjusted), outcome,
             ])  # fmt: skip
     note = (

@@ -63,14 +63,12 @@ def all_figures(task: str, rows: Rows) -> Table:
     results, layout = rows.values(), layout_of(rows.values())
     known = [figure for row in results for figure in row.figures]
     first = [*layout.figures[:1], *(figure for table in layout.tables for figure in table.columns)]
-    body: list[list[Cell]] = [
-        [
-            figure_heading(figure, results),
-            *(estimate_cell(row.metrics.get(figure), unit_of(figure, results)) for row in results),
-        ]
-        for figure in dict.fromkeys([*first, *known])
-        if figure in known
-    ]
+    body: list[list[Cell]] = []
+    for figure in dict.fromkeys([*first, *known]):
+        if figure in known:
+            unit = unit_of(figure, results)
+            cells = [estimate_cell(row.metrics.get(figure), unit) for row in results]
+            body.append([figure_heading(figure, results), *cells])
     for status in ("failed", "unsupported", "truncated", "refused"):
         body.append([f"{status} answers", *(amount_cell(getattr(row, status), ",") for row in results)])
     for name, label, form in (
