@@ -51,3 +51,12 @@ def test_every_page_that_the_source_names_exists():
     }
     assert named
     assert {(file, path) for file, path in named if not (ROOT / path).is_file()} == set()
+
+
+def test_every_source_file_that_the_pages_for_contributors_name_exists():
+    text = prose(ROOT / "CONTRIBUTING.md") + prose(ROOT / "docs/contributing/architecture.md")
+    named = set(re.findall(r"`([\w/]+/(?:\w+\.py)?)`", text)) - {"venv/"}
+    assert len(named) > 20
+    assert {
+        path for path in named if not (ROOT / path).exists() and not (ROOT / "msop_harness" / path).exists()
+    } == set()

@@ -1,20 +1,28 @@
-"""The path in docs/start/own-data.md, command by command."""
+"""The examples of the manual run as it says."""
 
 import base64
 import io
 import json
+import math
 import re
 import shlex
+import types
 from pathlib import Path
 
 import pytest
 from openpyxl import Workbook, load_workbook
 from PIL import Image
 
+import msop_harness
 from support import ROOT
+from support.providers import number_in
+from support.server import Server
 
-MANUAL = (ROOT / "docs/start/own-data.md").read_text()
 SAMPLES = 150
+
+
+def blocks(language, page):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
 def receipt(n):
@@ -55,9 +63,9 @@ def test_from_files_to_a_model_in_use(work, mock, monkeypatch):
     for n in (*range(SAMPLES), 199, 200):
         scan("receipts/scans" if n < SAMPLES else "inbox", n)
     label(wrong=7)
-    Path("pipeline.py").write_text(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1])
+    Path("pipeline.py").write_text(blocks("python", "start/own-data.md")[0])
     said, asked = [], []
-    for line in "".join(re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)).replace("\\\n", "").splitlines():
+    for line in "".join(blocks("sh", "start/own-data.md")).replace("\\\n", "").splitlines():
         result = work.cli(*shlex.split(line)[1:])
         assert result.status == 0, (line, result.err)
         said.append(result.words), asked.append(len(mock.taken()))
@@ -69,3 +77,78 @@ def test_from_files_to_a_model_in_use(work, mock, monkeypatch):
     header, *rows = load_workbook("extracted.xlsx").active.values
     rows = [dict(zip(header, row, strict=True)) for row in rows]
     assert [(row["total"], row["needs_review"]) for row in rows] == [(199.5, False), (None, True)]
+
+
+def module_of(page):
+    """The page's Python blocks, in order, as one module."""
+    module = types.ModuleType("example_of_the_manual")
+    exec("\n".join(blocks("python", page)), vars(module))
+    return module
+
+
+class ImaginedService(Server):
+    """The far side of the backend in docs/contributing/backends.md. Each word is a token."""
+
+    def answer(self, call):
+        if call.path == "/answers":
+            return self.complete(call.body)
+        if call.path == "/batches":
+            self.entries = [json.loads(line) for line in call.content.splitlines()]
+            return {"id": "first"}
+        return {"ended": True, "answers": {each["name"]: self.complete(each["body"]) for each in self.entries}}
+
+    def complete(self, body):
+        prompt = body["turns"][-1]["text"]
+        words = ['{"can_fly": ', "true}"]
+        if prompt.startswith("Count"):
+            words = [f"{n} " for n in range(1, 501)]
+        elif "sample" in prompt:
+            words = ['{"n": ', f"{number_in(prompt)}}}"]
+        written = words[: body["max_tokens"]]
+        return {
+            "text": "".join(written),
+            "finish_reason": "stop" if written == words else "length",
+            "tokens": [{"text": word, "logprob": -0.5} for word in written if body["logprobs"]],
+            "input_tokens": 10,
+            "output_tokens": len(written),
+        }
+
+
+def test_the_example_backend_keeps_its_contract_and_gives_confidences_from_a_batch(work):
+    plugin = module_of("contributing/backends.md")
+    with ImaginedService() as service:
+        plugin.check_the_service(plugin, work.path, service.url)
+        service.taken()
+        model = f"service:small,url={service.url},logprobs=true,batch=true,poll=0.01"
+        results = msop_harness.run(work.task(2), model, plugins=[plugin])
+        assert {call.path for call in service.taken()} == {"/batches", "/batches/first"}
+    assert results[0]["full_match"] == 1
+    assert [line["confidence"] for line in results.samples()] == [{"n": pytest.approx(math.exp(-0.5), abs=1e-3)}] * 2
+
+
+def with_probability(mock, answer, probability):
+    reply = mock.message(text := json.dumps(answer))
+    token = {"token": text, "bytes": list(text.encode()), "logprob": math.log(probability)}
+    reply.body["choices"][0]["logprobs"] = {"content": [token]}
+    return reply
+
+
+def test_the_example_strategy_asks_the_row_s_model_only_where_the_cheap_one_is_unsure(work, mock):
+    mock.script = lambda text: with_probability(mock, {"n": number_in(text)}, 0.5 if number_in(text) else 0.99)
+    cheap = mock.model.replace(":m", ":cheap") + ",logprobs=true"
+    plugin = module_of("contributing/strategies.md")
+    msop_harness.run(work.task(2), mock.model, strategies=f'cheap_first,first="{cheap}"', plugins=[plugin])
+    asked = sorted((number_in(call.content.decode()), call.body["model"]) for call in mock.calls)
+    assert asked == [(0, "cheap"), (1, "cheap"), (1, "m")]
+
+
+def test_the_example_strategy_merges_two_lists_and_keeps_each_value_s_confidence(work, mock):
+    tea, bun, jam = {"name": "Tea", "price": 2}, {"name": "Bun", "price": 3}, {"name": "Marmalade", "price": 7}
+    answers = iter([({"lines": [tea, bun]}, 0.9), ({"lines": [jam, tea]}, 0.6)])
+    mock.script = lambda text: with_probability(mock, *next(answers))
+    task = work.task([{"text": "a receipt", "target": {"lines": [tea, bun, jam]}}], schema={"type": "object"})
+    plugin = module_of("contributing/strategies.md")
+    results = msop_harness.run(task, mock.model + ",logprobs=true", strategies="ask_twice", plugins=[plugin])
+    assert results[0]["full_match"] == 1
+    confidence = next(results.samples())["confidence"]
+    assert [confidence[f"lines[{n}].name"] for n in range(3)] == pytest.approx([0.6, 0.9, 0.6])

@@ -1,4 +1,4 @@
-"""A build's folder. docs/guides/building.md gives its format."""
+"""A build's folder. docs/guides/build.md gives its format."""
 
 import hashlib
 import json
