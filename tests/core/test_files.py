@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from msop_harness.api import InputError, atomic_path, field_path, read_text
+from msop_harness.api import InputError, atomic_path, field_path, read_text, walk_leaves
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,10 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_field_paths():
     steps = [(), ("lines", 0, "price"), (3,), ("a.b", "€")]
     assert list(map(field_path, steps)) == ["$", "lines[].price", "[]", '["a.b"]["€"]']
+
+
+def test_leaves_come_in_their_order_and_an_empty_list_is_one_only_on_request():
+    value = {"lines": [{"price": 1}, None], "notes": []}
+    scalars = [(("lines", 0, "price"), 1), (("lines", 1), None)]
+    assert list(walk_leaves(value)) == scalars
+    assert list(walk_leaves(value, empty=True)) == [*scalars, (("notes",), [])]
