@@ -62,7 +62,8 @@ def test_what_is_no_image_is_never_sent(work, mock, content):
     (work.path / "b.png").write_bytes(content)
     result = work.run(task, mock.model)
     assert (result.status, result.rows[0]["failed"], mock.calls) == (1, 1, [])
-    assert "sample bad" in result.err and "b.png" in result.err
+    assert "sample bad" in result.err
+    assert "b.png" in result.err
 
 
 def test_the_request_holds_the_file_s_bytes(work, mock):

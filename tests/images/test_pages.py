@@ -53,7 +53,8 @@ def test_pages_are_chosen_and_know_their_file(work, pages, numbers):
 )  # fmt: skip
 def test_pages_that_cannot_be_had_are_named(work, settings, words):
     result = work.cli("check", "--tasks", task_of(work, FIVE, **settings))
-    assert result.status == 2 and words in result.out + result.err
+    assert result.status == 2
+    assert words in result.out + result.err
 
 
 def test_the_limit_counts_the_chosen_pages_and_can_be_raised(work):
@@ -78,8 +79,10 @@ def test_pixels_and_the_text_layer_are_rows_of_one_run(work, mock):
     task = task_of(work, pdf_of("Caf\xe9 Rouge\nTotal 6.25", "RunSettings", "Thanks"), pages="1,last")
     result = work.run(task, mock.model, "--strategy=zero_shot", "--strategy=ocr,engine=pdf", "--concurrency", 1)
     pixels, text = map(sent, mock.calls)
-    assert (pixels[0], text[0]) == (2, 0) and "Café Rouge\nTotal 6.25\n\nThanks" in text[1]
-    assert result.rows[0]["data"]["pages"] == "1,last" and result.document["comparisons"]
+    assert (pixels[0], text[0]) == (2, 0)
+    assert "Café Rouge\nTotal 6.25\n\nThanks" in text[1]
+    assert result.rows[0]["data"]["pages"] == "1,last"
+    assert result.document["comparisons"]
 
 
 def test_what_is_typed_into_a_form_is_in_its_text(work):
@@ -92,9 +95,12 @@ def test_what_is_typed_into_a_form_is_in_its_text(work):
 def test_a_file_with_no_text_layer_is_named_before_a_model_is_paid(work, mock):
     scan = work.run(task_of(work, picture("red", kind="PDF")), mock.model, "--strategy=ocr,engine=pdf")
     assert (scan.status, scan.lines[0]["status"], mock.calls) == (1, "failed", [])
-    assert "a.pdf, page 1: it has no text layer" in scan.err and "engine=rapidocr" in scan.err
+    assert "a.pdf, page 1: it has no text layer" in scan.err
+    assert "engine=rapidocr" in scan.err
     photo = work.run(task_of(work, picture("red"), "a.png"), mock.model, "--strategy=ocr,engine=pdf")
-    assert photo.status == 2 and "a.png: it is no PDF" in photo.err and not mock.calls
+    assert photo.status == 2
+    assert "a.png: it is no PDF" in photo.err
+    assert not mock.calls
 
 
 @pytest.mark.parametrize(

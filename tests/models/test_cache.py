@@ -91,8 +91,11 @@ def test_a_killed_run_is_continued(work, mock, sent, status):
 def test_answers_outlive_a_metric_that_raises(work, mock, install):
     install("faulty", METRIC)
     result = work.run(work.task(10, metrics=["faulty"]), mock.model)
-    assert result.status == 1 and "faulty failed on sample" in result.err and len(mock.taken()) == 10
-    assert work.run(work.task(10), mock.model).value("full_match") == 1 and mock.calls == []
+    assert result.status == 1
+    assert "faulty failed on sample" in result.err
+    assert len(mock.taken()) == 10
+    assert work.run(work.task(10), mock.model).value("full_match") == 1
+    assert mock.calls == []
 
 
 def test_a_failure_is_never_stored_as_an_answer(work, mock):
@@ -116,7 +119,8 @@ def test_a_damaged_cache_is_set_aside(work, mock):
     Path("cache").mkdir()
     Path("cache/answers.sqlite").write_bytes(b"not a database" * 100)
     result = work.run(work.task(), mock.model)
-    assert result.status == 0 and "set aside" in result.err
+    assert result.status == 0
+    assert "set aside" in result.err
     assert next(Path("cache").glob("*.damaged-*")).read_bytes().startswith(b"not a database")
 
 
@@ -124,7 +128,8 @@ def test_a_newer_cache_is_refused(work, mock):
     Path("cache").mkdir()
     sqlite3.connect("cache/answers.sqlite").execute("PRAGMA user_version = 99")
     result = work.run(work.task(), mock.model)
-    assert result.status == 2 and "format is 99" in result.err
+    assert result.status == 2
+    assert "format is 99" in result.err
 
 
 @pytest.mark.slow
@@ -132,7 +137,8 @@ def test_two_runs_share_one_cache(work, mock):
     task = work.task(60)
     processes = [work.spawn("run", "--tasks", task, "--model", mock.model, "--shard", f"{n}/2") for n in (1, 2)]
     assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
-    assert work.run(task, mock.model).value("full_match") == 1 and len(mock.calls) == 60
+    assert work.run(task, mock.model).value("full_match") == 1
+    assert len(mock.calls) == 60
 
 
 @pytest.mark.slow
@@ -142,13 +148,13 @@ def test_a_full_disk_loses_only_what_was_in_flight(work, mock):
 
     flags = ("--model", mock.model, "--concurrency", "2", "--output", "full")
     result = ended(work.spawn("run", "--tasks", work.task(200), *flags, preexec_fn=small_disk))
-    assert (
-        result.status == 1
-        and "Traceback" not in result.err
-        and "run again" in result.err.replace("the same command", "again")
-    )
-    assert 5 < len(mock.calls) < 200 and not Path("full").exists()
-    assert work.run("t.yaml", mock.model).value("full_match") == 1 and len(mock.calls) <= 202
+    assert result.status == 1
+    assert "Traceback" not in result.err
+    assert "run again" in result.err.replace("the same command", "again")
+    assert 5 < len(mock.calls) < 200
+    assert not Path("full").exists()
+    assert work.run("t.yaml", mock.model).value("full_match") == 1
+    assert len(mock.calls) <= 202
 
 
 def test_a_plugin_s_default_identity_tells_endpoints_apart_without_recording_them(work, install):

@@ -14,7 +14,9 @@ def text_task(work, samples):
 
 def test_an_unknown_price_is_unknown_never_zero(work, mock):
     result = work.run(work.task(), mock.model)
-    assert result.rows[0]["usage"]["cost"] is None and "unknown" in result.out and "$0" not in result.out
+    assert result.rows[0]["usage"]["cost"] is None
+    assert "unknown" in result.out
+    assert "$0" not in result.out
     assert "needs its price" in work.run("t.yaml", mock.model, "--max-cost", "1").err
 
 
@@ -38,7 +40,8 @@ def test_max_cost_is_never_passed_and_the_run_continues(work, mock):
         1,
         5,
         5,
-    ) and "--max-cost 1.1 is reached" in first.err
+    )
+    assert "--max-cost 1.1 is reached" in first.err
     second = work.run(task, mock.model + PRICED, "--max-cost", "1.1")
     assert (second.status, len(mock.calls), second.rows[0]["usage"]["cost"]) == (0, 10, pytest.approx(2))
 
@@ -115,4 +118,5 @@ def test_tokens_written_to_a_prompt_cache_are_priced(work, mock):
 
 def test_a_cap_that_admits_no_request_does_not_say_to_run_again(work, mock):
     result = work.run(work.task(1), mock.model + PRICED, "--max-cost", 0.01)
-    assert "Raise the cap" in result.err and "Run again to continue" not in result.err
+    assert "Raise the cap" in result.err
+    assert "Run again to continue" not in result.err

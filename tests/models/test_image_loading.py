@@ -39,7 +39,8 @@ def test_a_jpeg_that_is_decoded_small_is_the_same_picture(orientation, size, edg
     PIL.Image.fromarray(pixels).resize(size).save(buffer := io.BytesIO(), "JPEG", quality=95, exif=exif)
     small, whole = (Image("x", buffer.getvalue).open(each) for each in (edge, None))
     whole.thumbnail((edge, edge), PIL.Image.Resampling.LANCZOS)
-    assert small.size == whole.size and small.getexif().get(0x0112, 1) == 1
+    assert small.size == whole.size
+    assert small.getexif().get(0x0112, 1) == 1
     assert np.abs(np.asarray(small, float) - np.asarray(whole, float)).mean() < (3 if min(small.size) > 1 else 20)
 
 
@@ -57,8 +58,10 @@ def test_images_and_pages_are_prepared_once_for_all_rows_and_models_and_not_on_t
     task = work.task([{"id": 0, "image": ["a.png", "a.pdf"], "text": "sample 0", "target": {"n": 0}}])
     first, second = (f"{mock.model},image_size=460,seed={seed}" for seed in (1, 5))
     assert work.run(task, first, "--model", second, "--decoding", "free,constrained", "--repeats", 2).status == 0
-    assert len(mock.calls) == 8 and len({str(call.body["messages"]) for call in mock.calls}) == 1
-    assert len(threads) == 2 and threading.main_thread() not in threads
+    assert len(mock.calls) == 8
+    assert len({str(call.body["messages"]) for call in mock.calls}) == 1
+    assert len(threads) == 2
+    assert threading.main_thread() not in threads
 
 
 def test_no_more_bytes_are_in_flight_than_fit(work, mock, monkeypatch):
@@ -86,7 +89,8 @@ def test_a_large_file_is_let_go_and_is_not_sent_once_it_has_changed(tmp_path):
     assert held_bytes(images) == 0
     store = scratch.Scratch(tmp_path)
     (loaded,) = asyncio.run(Loader(store, None).loaded(images)).values()
-    assert loaded.encode() == (path.read_bytes(), "image/png") and held_bytes(images) == 0
+    assert loaded.encode() == (path.read_bytes(), "image/png")
+    assert held_bytes(images) == 0
     write_noise(path, seed=1)
     for edge in (None, 100):
         with pytest.raises(SampleFailed, match="changed during the run"):
@@ -100,7 +104,8 @@ def test_a_source_s_own_reader_stays_in_its_thread(tmp_path):
     images = [Image("x", lambda: threads.append(threading.current_thread()) or path.read_bytes())]
     asyncio.run(read_digests(images))
     (loaded,) = asyncio.run(Loader(store, 100).loaded(images)).values()
-    assert loaded.open(100).size == (100, 80) and threads == [threading.current_thread()]
+    assert loaded.open(100).size == (100, 80)
+    assert threads == [threading.current_thread()]
     store.close()
 
 

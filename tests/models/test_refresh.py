@@ -22,10 +22,12 @@ def stale(work, mock):
 def test_a_repeated_refresh_goes_on_and_a_finished_one_begins_anew(work, mock, stale):
     flags = (stale[0], "--model", stale[1], "--refresh", "--max-cost", 1.5)
     results = [work.run("t.yaml", *flags) for _ in range(3)]
-    assert [result.status for result in results] == [1, 1, 0] and "continuing the --refresh" in results[1].err
+    assert [result.status for result in results] == [1, 1, 0]
+    assert "continuing the --refresh" in results[1].err
     assert len({json.dumps(call.body) for call in mock.calls}) == len(mock.taken()) == 20
     assert [results[2].value("full_match", row) for row in (0, 1)] == [1, 1]
-    assert "continuing" not in work.run("t.yaml", stale[0], "--refresh").err and len(mock.calls) == 10
+    assert "continuing" not in work.run("t.yaml", stale[0], "--refresh").err
+    assert len(mock.calls) == 10
 
 
 def test_a_model_that_has_finished_waits_for_the_others(work, mock, stale):
@@ -33,7 +35,8 @@ def test_a_model_that_has_finished_waits_for_the_others(work, mock, stale):
     flags = (stale[0], "--model", stale[1] + ",retries=0", "--refresh")
     work.run("t.yaml", *flags)
     mock.script, mock.calls = right_answer, []
-    assert work.run("t.yaml", *flags).status == 0 and {call.body["model"] for call in mock.calls} == {"other"}
+    assert work.run("t.yaml", *flags).status == 0
+    assert {call.body["model"] for call in mock.calls} == {"other"}
 
 
 def test_an_unfinished_refresh_fails_the_old_answers_and_lapses(work, mock, stale, monkeypatch):
@@ -76,5 +79,7 @@ def test_a_sample_that_can_never_succeed_does_not_hold_a_refresh_open(work, mock
 def test_a_refresh_that_a_plain_run_has_completed_is_not_continued(work, mock):
     task = work.task([{"id": n, "text": f"sample {n}", "target": {"n": n}} for n in range(10)])
     work.run(task, mock.model + PRICED, "--refresh", "--max-cost", 1.1)
-    assert work.run(task, mock.model + PRICED).status == 0 and len(mock.taken()) == 10
-    assert work.run(task, mock.model + PRICED, "--refresh").status == 0 and len(mock.calls) == 10
+    assert work.run(task, mock.model + PRICED).status == 0
+    assert len(mock.taken()) == 10
+    assert work.run(task, mock.model + PRICED, "--refresh").status == 0
+    assert len(mock.calls) == 10

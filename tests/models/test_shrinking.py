@@ -43,7 +43,8 @@ def test_edges_and_patches():
 def test_bytes_are_saved_by_jpeg_before_pixels_are_given_up():
     assert fit([noise(600, 600)], image_bytes=600_000)[1] == [(600, 600)]
     (image,), (size,), _ = fit([noise(600, 600)], image_bytes=200_000)
-    assert len(base64.b64encode(image.stored)) <= 200_000 and 300 < size[0] < 600
+    assert len(base64.b64encode(image.stored)) <= 200_000
+    assert 300 < size[0] < 600
 
 
 def test_a_request_s_bytes_are_shared_and_a_small_image_is_left_alone():

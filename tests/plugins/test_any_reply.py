@@ -68,7 +68,9 @@ def test_a_rerun_gives_a_clean_run_s_scores(work, kind, settings, decoding, batc
         api.complete, api.script = healthy, lambda text: asked.append(number_in(text)) or right_answer(text)
         second = work.run(task, *flags)
     failed = {n for n, line in enumerate(first.lines) if line["status"] == "failed"}
-    assert first.status == 1 and len(sent) == SAMPLES and SAMPLES / 5 < len(failed) < SAMPLES * 0.9
+    assert first.status == 1
+    assert len(sent) == SAMPLES
+    assert SAMPLES / 5 < len(failed) < SAMPLES * 0.9
     unforced = {n for n, line in enumerate(second.lines) if "did not force the tool call" in (line["error"] or "")}
     assert sorted(asked) == sorted(failed - unforced)
     assert second.rows[0]["failed"] == len(unforced)
@@ -77,7 +79,8 @@ def test_a_rerun_gives_a_clean_run_s_scores(work, kind, settings, decoding, batc
             1,
             1,
         ]:  # Then the server sent a well-formed answer with that text.
-            assert n not in failed and is_other_answer(line["generation"], sent[n], n), sent[n]
+            assert n not in failed, sent[n]
+            assert is_other_answer(line["generation"], sent[n], n), sent[n]
 
 
 def is_other_answer(text, reply, n):

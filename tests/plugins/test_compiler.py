@@ -51,7 +51,8 @@ def test_a_compiler_that_hangs_or_crashes_costs_one_schema_once(tmp_path):
 )
 def test_a_script_with_no_guard_runs_once_and_ends_and_so_does_a_pool_s_worker(tmp_path, call):
     out, err = program(tmp_path, f"print({call})").communicate(timeout=60)
-    assert out == "began\ncompiled\n" and "Traceback" not in err
+    assert out == "began\ncompiled\n"
+    assert "Traceback" not in err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -121,12 +121,10 @@ def test_the_decoding_json_takes_any_object_or_list_and_nothing_else(engine):
 def test_the_constraint_waits_for_the_end_of_reasoning(engine):
     """Two of the tokenizer's own special tokens stand in for <think> and </think>."""
     schema, start, end = {"type": "boolean"}, "<repo_name>", "<reponame>"
-    assert engine.writes(schema, f"{start}Hm, {{ maybe{end}\n\ntrue") and engine.writes(
-        schema, f"Hm{end}true", f"Q {start}\n"
-    )
-    assert not engine.writes(schema, f"{start}Hm{end}Yes") and not engine.writes(
-        schema, f"{start}Hm{end}true", f"{start}{end}\n"
-    )
+    assert engine.writes(schema, f"{start}Hm, {{ maybe{end}\n\ntrue")
+    assert engine.writes(schema, f"Hm{end}true", f"Q {start}\n")
+    assert not engine.writes(schema, f"{start}Hm{end}Yes")
+    assert not engine.writes(schema, f"{start}Hm{end}true", f"{start}{end}\n")
 
 
 def test_sequences_of_one_grammar_do_not_share_its_state(engine):

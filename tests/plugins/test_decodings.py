@@ -38,10 +38,12 @@ def test_chat_completions(work):
 
     with OpenAI() as api:
         plain, tool = (sent(work, api, decoding).body for decoding in ("json", "tool"))
-    assert plain["response_format"] == {"type": "json_object"} and "response_format" not in tool
+    assert plain["response_format"] == {"type": "json_object"}
+    assert "response_format" not in tool
     assert tool["tools"] == [{"type": "function", "function": FUNCTION | {"parameters": SCHEMA, "strict": True}}]
     assert tool["tool_choice"] == {"type": "function", "function": {"name": "answer"}}
-    assert conforms(plain, Params) and conforms(tool, Params)
+    assert conforms(plain, Params)
+    assert conforms(tool, Params)
 
 
 def test_the_responses_api(work):
@@ -53,7 +55,8 @@ def test_the_responses_api(work):
     free, plain, tool, constrained = (call.body for call in calls)
     assert all(call.path == "/v1/responses" and conforms(call.body, Params) for call in calls)
     assert (free["store"], free["reasoning"], free["max_output_tokens"]) == (False, {"effort": "low"}, 4096)
-    assert plain["text"] == {"format": {"type": "json_object"}} and "text" not in free | tool
+    assert plain["text"] == {"format": {"type": "json_object"}}
+    assert "text" not in free | tool
     assert constrained["text"]["format"] == {"type": "json_schema", "name": "answer", "schema": SCHEMA, "strict": True}
     assert tool["tools"] == [FUNCTION | {"type": "function", "parameters": SCHEMA, "strict": True}]
     assert tool["tool_choice"] == {"type": "function", "name": "answer"}
@@ -72,7 +75,8 @@ def test_a_reasoning_model_s_tool_goes_to_the_responses_api(work, name, paths):
     with OpenAI() as api:
         api.reasons = True
         result = work.run(work.task(1), api.model.replace(":m", f":{name}"), "--decoding", "tool")
-    assert result.value("full_match") == 1 and [call.path for call in api.calls] == paths
+    assert result.value("full_match") == 1
+    assert [call.path for call in api.calls] == paths
 
 
 def test_the_responses_api_s_endings(work, mock):
@@ -87,9 +91,11 @@ def test_anthropic_s_tool(work):
 
     with Anthropic() as api:
         body = sent(work, api, "tool").body
-    assert body["tools"] == [FUNCTION | {"input_schema": SCHEMA, "strict": True}] and "output_config" not in body
+    assert body["tools"] == [FUNCTION | {"input_schema": SCHEMA, "strict": True}]
+    assert "output_config" not in body
     assert body["tool_choice"] == {"type": "tool", "name": "answer", "disable_parallel_tool_use": True}
-    assert conforms(body["tools"][0], ToolParam) and conforms(body["tool_choice"], ToolChoiceToolParam)
+    assert conforms(body["tools"][0], ToolParam)
+    assert conforms(body["tool_choice"], ToolChoiceToolParam)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +169,8 @@ def tokens(model):
             return [await opened.ask(Request((Message("user", ("x",)),))) for _ in range(2)]
 
     fresh, cached = asyncio.run(main())
-    assert fresh.status == "ok" and fresh.tokens == cached.tokens
+    assert fresh.status == "ok"
+    assert fresh.tokens == cached.tokens
     return [token[:2] for token in fresh.tokens]
 
 

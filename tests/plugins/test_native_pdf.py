@@ -83,7 +83,8 @@ def test_answers_are_cached_by_the_file_and_its_pages_and_apart_from_those_to_pi
 def test_the_cap_counts_every_page(work, mock, unrendered):
     model = f"{mock.model},pdf=native,price_input=1,price_output=0"
     result = work.run(task_of(work, *"x" * 40), model, "--max-cost", "0.1")
-    assert "--max-cost 0.1 is reached" in result.err and not mock.calls
+    assert "--max-cost 0.1 is reached" in result.err
+    assert not mock.calls
     assert work.run(task_of(work, "x"), model, "--max-cost", "0.1").status == 0
 
 
@@ -93,7 +94,8 @@ def test_a_file_past_the_limit_is_foretold_and_never_sent(work):
         model = f"{api.model},pdf=native"
         for result in (work.cli("check", "--tasks", task, "--model", model), work.run(task, model)):
             assert "15.0 MB of PDF, and the model takes 14.6" in " ".join(result.err.split())
-    assert result.rows[0]["failed"] == 1 and not api.calls
+    assert result.rows[0]["failed"] == 1
+    assert not api.calls
 
 
 @pytest.mark.parametrize(
@@ -111,4 +113,5 @@ def test_a_dry_run_warns_of_what_cannot_fit(work, unrendered, model, pages, warn
     task = task_of(work, *"x" * pages, max_pages=2000)
     result = work.cli("run", "--tasks", task, "--model", f"{model},base_url=http://127.0.0.1:9", "--dry-run")
     said = " ".join(result.err.split())
-    assert result.status == 0 and (warning in said if warning else "may not fit" not in said)
+    assert result.status == 0
+    assert warning in said if warning else "may not fit" not in said

@@ -27,4 +27,5 @@ def test_stored_batches_give_what_faiss_finds_in_them(tmp_path):
     cosines, positions = index.nearest(queries, [blank, *train], 5)
     unit = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
     expected = faiss.knn(unit[0], unit[1:].reshape(-1, 24), 5, faiss.METRIC_INNER_PRODUCT)
-    assert np.allclose(cosines, expected[0], atol=1e-6) and (positions == expected[1] + 9).all()
+    assert np.allclose(cosines, expected[0], atol=1e-6)
+    assert (positions == expected[1] + 9).all()

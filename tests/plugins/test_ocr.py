@@ -35,7 +35,8 @@ def test_the_real_engine_s_text_replaces_the_image_or_joins_it(work, mock):
     task = work.task([{"id": "r", "image": "r.png", "instruction": "sample 0", "target": {"n": 0}}])
     strategies = ("--strategy=zero_shot", "--strategy=ocr", "--strategy=ocr,image=true")
     result = work.run(task, mock.model, *strategies, "--concurrency", 1)
-    assert result.status == 0 and len({row["strategy"] for row in result.rows}) == 3, result.err
+    assert result.status == 0, result.err
+    assert len({row["strategy"] for row in result.rows}) == 3, result.err
     seen = [(images, "Corner Cafe\nTotal 6.25" in text) for images, text in map(sent, mock.calls)]
     assert seen == [(1, False), (0, True), (1, True)]
 
@@ -51,10 +52,13 @@ def test_the_data_s_own_text_comes_first_and_an_engine_reads_each_image_once(wor
     result = work.run(task, mock.model, "--strategy", "ocr,engine=size", "--concurrency", 1)
     assert [line["status"] for line in result.lines] == ["ok"] * 4 + ["failed"]
     texts = [sent(call)[1] for call in mock.taken()]
-    assert "its own" in texts[0] and "width" not in texts[0] and all("width 32" in text for text in texts[1:])
+    assert "its own" in texts[0]
+    assert "width" not in texts[0]
+    assert all("width 32" in text for text in texts[1:])
     Path("read.log").write_text("")
     work.run(task, mock.model, "--strategy", "ocr,engine=size", "--limit", 4)
-    assert Path("read.log").read_text() == "" and not mock.calls
+    assert Path("read.log").read_text() == ""
+    assert not mock.calls
     work.run(task, mock.model, "--strategy", 'ocr,engine="size,language=de"', "--limit", 4)
     assert Path("read.log").read_text() == "x"
 
@@ -76,7 +80,9 @@ def test_a_prompt_with_no_place_for_text_still_gets_it(work, mock, install):
 )
 def test_a_wrong_setting_is_found_before_a_request(work, mock, strategy, words):
     result = work.run(work.task(), mock.model, "--strategy", strategy)
-    assert result.status == 2 and words in result.err and not mock.calls
+    assert result.status == 2
+    assert words in result.err
+    assert not mock.calls
 
 
 def test_a_sample_of_which_nothing_would_be_sent_fails(work, mock):
@@ -113,4 +119,6 @@ def test_msop_765k_ocr_sends_the_data_set_s_text_and_needs_no_image(work, mock):
     mock.script = lambda text: json.dumps({"price": 2.19})
     result = work.run("msop_765k_ocr", mock.model)
     ((images, text),) = map(sent, mock.calls)
-    assert result.value("price") == 1 and images == 0 and "text of 10000" in text
+    assert result.value("price") == 1
+    assert images == 0
+    assert "text of 10000" in text

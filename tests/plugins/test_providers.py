@@ -37,7 +37,8 @@ def test_free_and_constrained_with_image_system_prompt_and_usage(work, api):
     mode = own(api, b"response_format", b"output_config", b"responseJsonSchema")
     assert sorted(mode in call.content for call in api.calls) == [False, False, True, True]
     for call in api.calls:
-        assert b"Be exact." in call.content and b"temperature" not in call.content
+        assert b"Be exact." in call.content
+        assert b"temperature" not in call.content
         assert base64.b64encode(image) in call.content or base64.urlsafe_b64encode(image) in call.content
 
 
@@ -84,7 +85,8 @@ def test_truncation_and_refusal_are_read(work, api):
 )
 def test_what_is_no_answer_is_tried_exactly_as_often_as_we_say(work, api, reply):
     api.script = lambda text: reply
-    assert work.run(work.task(1), api.model + ",retries=3").rows[0]["failed"] == 1 and len(api.calls) == 4
+    assert work.run(work.task(1), api.model + ",retries=3").rows[0]["failed"] == 1
+    assert len(api.calls) == 4
 
 
 def test_backoff_obeys_the_server(work, api):
@@ -93,7 +95,8 @@ def test_backoff_obeys_the_server(work, api):
         right_answer(text) if next(count) else api.error(429, "check billing", headers={"Retry-After": 2})
     )
     assert work.run(work.task(1), api.model).status == 0
-    assert len(api.calls) == 2 and api.calls[1].time - api.calls[0].time >= 2
+    assert len(api.calls) == 2
+    assert api.calls[1].time - api.calls[0].time >= 2
 
 
 def test_a_bad_key_or_spent_credit_stops_the_model_at_once(work, api):
@@ -113,7 +116,8 @@ def test_a_bad_key_or_spent_credit_stops_the_model_at_once(work, api):
     ):
         api.script = lambda text, error=api.error(status, reason, code): error  # noqa: B008
         result = work.run(work.task(5), api.model, "--concurrency", "1")
-        assert (result.status, len(api.taken())) == (1, 1) and reason in result.err
+        assert (result.status, len(api.taken())) == (1, 1)
+        assert reason in result.err
 
 
 def test_a_schema_that_the_service_refuses_is_a_miss_and_is_never_sent_free(work, api):
@@ -159,7 +163,8 @@ def test_a_key_reaches_no_file_and_no_stream(work, api, setting):
     model = model.replace(",dialect=openai", "") + (setting if setting != "user" else "")
     api.script = lambda text: api.error(401, "Bad key canary-7731") if number_in(text) else right_answer(text)
     result = work.run(work.task(2), model, "--concurrency", "1")
-    assert (result.status, result.rows[0]["failed"]) == (1, 1) and "Bad key ***" in result.err
+    assert (result.status, result.rows[0]["failed"]) == (1, 1)
+    assert "Bad key ***" in result.err
     said = [
         result,
         work.run("t.yaml", model, "--dry-run"),
@@ -182,7 +187,8 @@ def test_the_environment_s_key_is_not_sent_to_another_server(work, api, monkeypa
         monkeypatch.setenv(name, "canary-7731")
     for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
         monkeypatch.setenv(name, "X-Secret: canary-7731")
-    assert work.run(work.task(1), api.model).status == 0 and "canary" not in str(api.taken()[0].headers)
+    assert work.run(work.task(1), api.model).status == 0
+    assert "canary" not in str(api.taken()[0].headers)
     work.run("t.yaml", api.model + ",api_key_env=MINE", "--refresh")
     assert "canary" in str(api.calls[0].headers)
 
@@ -210,7 +216,8 @@ def test_cloud_platforms_use_the_sdk_s_own_client(work, monkeypatch, kind, setti
         model = f"{kind.__name__.lower()}:m,base_url={api.url},api_key=token-1,{settings}"
         result = work.run(work.task(1), model, "--decoding", "constrained")
     assert result.value("full_match") == 1, result.err
-    assert api.calls[0].path.endswith(path) and "token-1" in str(api.calls[0].headers)
+    assert api.calls[0].path.endswith(path)
+    assert "token-1" in str(api.calls[0].headers)
 
 
 def test_batches_are_split_all_submitted_first_and_cost_half(work, api, monkeypatch):
@@ -218,7 +225,8 @@ def test_batches_are_split_all_submitted_first_and_cost_half(work, api, monkeypa
     monkeypatch.setattr(f"msop_{backend}Backend.batch_limits", (1000, 2000))
     api.script = lambda text: right_answer(text) if number_in(text) != 3 else api.error(500, "lost")
     result = work.run(work.task(8), api.model + PRICED + ",batch=true")
-    assert len(api.batches) > 2 and sum(map(len, api.batches)) == 8, result.err
+    assert len(api.batches) > 2, result.err
+    assert sum(map(len, api.batches)) == 8, result.err
     assert [call.method for call in api.calls] == sorted((call.method for call in api.calls), reverse=True)
     assert (result.rows[0]["failed"], result.value("full_match"), result.rows[0]["usage"]["cost"]) == (
         1,
@@ -226,7 +234,8 @@ def test_batches_are_split_all_submitted_first_and_cost_half(work, api, monkeypa
         pytest.approx(0.7),
     )
     api.script = right_answer
-    assert work.run("t.yaml", api.model + PRICED + ",batch=true").status == 0 and len(api.batches[-1]) == 1
+    assert work.run("t.yaml", api.model + PRICED + ",batch=true").status == 0
+    assert len(api.batches[-1]) == 1
 
 
 @pytest.mark.slow

@@ -64,13 +64,15 @@ def test_answers_are_cached_only_under_a_version(work, task):
 def test_an_exception_fails_its_sample_and_shows_the_user_s_line(work, task):
     result = work.run(task, "python:code/mine.py:faulty")
     assert (result.status, [line["status"] for line in result.lines]) == (1, ["failed", "ok"])
-    assert 'mine.py, line 23: return {"n": 1 //' in result.err and "Traceback" not in result.err
+    assert 'mine.py, line 23: return {"n": 1 //' in result.err
+    assert "Traceback" not in result.err
 
 
 @pytest.mark.parametrize(("function", "said"), [("silent", "returned None"), ("leaves", "SystemExit")])
 def test_no_answer_is_no_miss(work, task, function, said):
     result = work.run(task, f"python:code/mine.py:{function}")
-    assert result.rows[0]["failed"] == 2 and said in result.err
+    assert result.rows[0]["failed"] == 2
+    assert said in result.err
 
 
 @pytest.mark.parametrize(
@@ -81,4 +83,5 @@ def test_no_answer_is_no_miss(work, task, function, said):
 def test_a_wrong_name_or_file_is_found_before_any_model_is_paid(work, mock, task, name, said):
     Path("broken.py").write_text("\nimport nothing")
     result = work.run(task, mock.model, "--model", f"python:{name}")
-    assert (result.status, mock.calls) == (2, []) and said in result.err
+    assert (result.status, mock.calls) == (2, [])
+    assert said in result.err

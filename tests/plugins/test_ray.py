@@ -89,12 +89,17 @@ def test_replicas_share_the_inner_model_s_cache_and_a_cached_run_starts_no_ray(w
     flags = ("run", "--tasks", task, "--model", f"ray:{mock.model},replicas=2", "--output", "out")
     result = ended(work.spawn(*flags))
     result.folder = Path("out")
-    assert result.status == 1 and "Traceback" not in result.err, result.err
-    assert [line["cached"] for line in result.lines] == [True] * 2 + [False] * 6 and len(mock.taken()) == 8
-    assert "too odd" in result.lines[5]["error"] and result.value("full_match") == 1
+    assert result.status == 1, result.err
+    assert "Traceback" not in result.err, result.err
+    assert [line["cached"] for line in result.lines] == [True] * 2 + [False] * 6
+    assert len(mock.taken()) == 8
+    assert "too odd" in result.lines[5]["error"]
+    assert result.value("full_match") == 1
     cached = work.run(task, f"ray:{mock.model},replicas=5", "--limit", 5, "--seed", "first")
-    assert cached.status == 0 and "Ray" not in cached.err
-    assert work.run(task, mock.model, "--limit", 5, "--seed", "first").status == 0 and not mock.calls
+    assert cached.status == 0
+    assert "Ray" not in cached.err
+    assert work.run(task, mock.model, "--limit", 5, "--seed", "first").status == 0
+    assert not mock.calls
 
 
 @pytest.mark.usefixtures("own_cluster")
@@ -119,7 +124,8 @@ def test_two_nodes_of_which_one_is_killed_give_the_scores_of_one_process(work, i
     result.folder = Path("out")
     single = work.run(task, "worker:w", "--cache-dir", "other")
     assert result.status == single.status == 0, result.err
-    assert result.rows[0]["metrics"] == single.rows[0]["metrics"] and 0 < single.value("full_match") < 1
+    assert result.rows[0]["metrics"] == single.rows[0]["metrics"]
+    assert 0 < single.value("full_match") < 1
     outcomes = [[(line["id"], line["status"], line["generation"]) for line in each.lines] for each in (result, single)]
     assert outcomes[0] == outcomes[1]
     assert all(line["details"]["node"] != int(second) for line in result.lines[13:])
@@ -136,12 +142,16 @@ def test_two_nodes_of_which_one_is_killed_give_the_scores_of_one_process(work, i
 )
 def test_a_wrong_model_is_refused_before_ray_starts(work, model, words):
     result = work.run(work.task(), model)
-    assert result.status == 2 and words in result.err and "Starting Ray" not in result.err
+    assert result.status == 2
+    assert words in result.err
+    assert "Starting Ray" not in result.err
 
 
 def test_an_address_that_is_no_ray_s_stops_the_model(work, mock):
     result = ended(work.spawn("run", "--tasks", work.task(), "--model", f"ray:{mock.model},address=127.0.0.1:none"))
-    assert result.status == 1 and "Check `ray status`" in result.err and "Traceback" not in result.err
+    assert result.status == 1
+    assert "Check `ray status`" in result.err
+    assert "Traceback" not in result.err
 
 
 @pytest.mark.weights
@@ -163,7 +173,9 @@ asyncio.run(main())
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     traces, *replies = json.loads(result.stdout)
-    assert traces and replies[0][0].lstrip()[0] in "[{" and all(text.startswith('{"n": ') for text, _ in replies[1:])
+    assert traces
+    assert replies[0][0].lstrip()[0] in "[{"
+    assert all(text.startswith('{"n": ') for text, _ in replies[1:])
     assert all("".join(token[0] for token in tokens) == text for text, tokens in replies)
 
 
@@ -197,7 +209,8 @@ def test_replicas_get_the_gpus_that_their_engines_need_and_share_one_s_memory_in
         wide = asyncio.run(given("tensor_parallel_size=2,pipeline_parallel_size=2,data_parallel_size=2"))
     finally:
         ray.shutdown()
-    assert first["gpus"] == second["gpus"] and first["memory"] == second["memory"] == 0.45
+    assert first["gpus"] == second["gpus"]
+    assert first["memory"] == second["memory"] == 0.45
     assert first["start"][1] <= second["start"][0]
     assert [(len(each["gpus"].split(",")), each["memory"]) for each in wide] == [(8, None)] * 2
 

@@ -83,7 +83,8 @@ def test_the_group_gives_each_domain_and_the_whole(work, data, mock):
     assert {row["task"]: row["samples"] for row in result.rows} == {
         "so_bench_ui": 3, "so_bench_natural": 1, "so_bench_documents": 3, "so_bench_charts": 3, "so_bench": 10,
     }  # fmt: skip
-    assert result.value("relaxed_field_match_accuracy", 4) == 1 and result.rows[0]["data"]["prompt"].startswith("own")
+    assert result.value("relaxed_field_match_accuracy", 4) == 1
+    assert result.rows[0]["data"]["prompt"].startswith("own")
     assert '"#"' in mock.calls[0].body["messages"][0]["content"]
 
 
@@ -91,7 +92,8 @@ def test_the_official_wording_is_read_without_running_its_script(work, data, moc
     (DATA / "convert_to_eval_jsonl.py").write_bytes(SCRIPT)
     assert work.run("so_bench_natural", mock.model).rows[0]["data"]["prompt"].startswith("official")
     system, user = (message["content"] for message in mock.calls[0].body["messages"])
-    assert system == "Stand-in system text, with {braces}." and [part["type"] for part in user] == ["text", "image_url"]
+    assert system == "Stand-in system text, with {braces}."
+    assert [part["type"] for part in user] == ["text", "image_url"]
     assert user[0]["text"] == 'Stand-in: {"type": "object", "properties": {"n": {"type": "integer"}}} / sample 3'
 
 
@@ -158,13 +160,16 @@ def test_the_official_demo_s_output_is_scored_whatever_its_ids(work, data):
 
 def test_absent_data_names_the_command_and_the_size(work, mock):
     result = work.run("so_bench_ui", mock.model)
-    assert result.status == 2 and "data prepare so_bench --domain ui" in result.err and "GB" in result.err
+    assert result.status == 2
+    assert "data prepare so_bench --domain ui" in result.err
+    assert "GB" in result.err
 
 
 def test_partial_data_is_counted_and_marked_incomplete(work, data, mock):
     (DATA / SO_BENCH_IMAGES[0]).unlink()
     result = work.run("so_bench_ui", mock.model)
-    assert (result.status, result.rows[0]["incomplete"]) == (1, True) and "1 of 3 samples are missing" in result.err
+    assert (result.status, result.rows[0]["incomplete"]) == (1, True)
+    assert "1 of 3 samples are missing" in result.err
 
 
 def test_a_label_cannot_point_outside_the_folder(work, data, mock):
@@ -220,7 +225,8 @@ def test_prepare_fetches_all_ten_sources_and_only_what_the_labels_name(work):
         assert ended(prepare(work, hosts)).status == 0
         assert hosts.calls == []
     others = {"prepared.json", "convert_to_eval_jsonl.py", *(f"labels/s{n}.json" for n in range(10))}
-    assert contents(DATA).keys() == {*SO_BENCH_IMAGES, *others} and list(Path().rglob("escaped*")) == []
+    assert contents(DATA).keys() == {*SO_BENCH_IMAGES, *others}
+    assert list(Path().rglob("escaped*")) == []
     for name in SO_BENCH_IMAGES:
         assert Image.open(DATA / name).getpixel((25, 25))[0] > 240, name
     assert Image.open(DATA / SO_BENCH_IMAGES[4]).format == "JPEG"
@@ -242,12 +248,10 @@ def test_a_source_that_fails_names_itself_and_the_others_go_on(work):
     with so_bench_hosts() as hosts:
         del hosts.files[RICO]
         result = ended(prepare(work, hosts, "--domain", "ui"))
-    assert (
-        result.status == 1
-        and "rico lacks 1" in result.err
-        and "by hand" in result.err
-        and "2 of 3 images" in result.out
-    )
+    assert result.status == 1
+    assert "rico lacks 1" in result.err
+    assert "by hand" in result.err
+    assert "2 of 3 images" in result.out
 
 
 @pytest.mark.slow

@@ -90,7 +90,8 @@ def test_probabilities_are_the_model_s_own_at_any_temperature_and_tracing_change
     requests = [ask("Name a number."), ask("Name a number.", temperature=2, top_p=0.9, seed=1)]
     plain = answers(model, requests, grammar)
     traced = answers(model, [replace(request, trace=True) for request in requests], grammar)
-    assert [each.text for each in traced] == [each.text for each in plain] and plain[0].text != plain[1].text
+    assert [each.text for each in traced] == [each.text for each in plain]
+    assert plain[0].text != plain[1].text
     prompt = model.encoder.encode(requests[:1])["input_ids"][0].tolist()
     for response in traced:
         ids = [model.tokenizer.encode(token.text)[0] for token in response.tokens if token.text]
@@ -106,8 +107,10 @@ def test_logprobs_cover_characters_of_several_tokens_a_stop_string_and_opened_re
     script, gap = [{word: 0.8, "x": 0.2} for word in words], [""] * (len(words) - 5)
     with scripted(model, script):
         whole, stopped, cut = answers(model, [ask("?"), ask("?", stop=("nd m",)), ask("?", max_tokens=2)])
-    assert gap and [token.text for token in whole.tokens] == ["a", *gap, "🍣", " and", " more", ""]
-    assert [token.text for token in stopped.tokens] == ["a", *gap, "🍣", " a", ""] and stopped.text == "a🍣 a"
+    assert gap
+    assert [token.text for token in whole.tokens] == ["a", *gap, "🍣", " and", " more", ""]
+    assert [token.text for token in stopped.tokens] == ["a", *gap, "🍣", " a", ""]
+    assert stopped.text == "a🍣 a"
     assert [token.text for token in cut.tokens] == ["a", "\ufffd"] == list(cut.text)
     assert {(round(math.exp(token.logprob), 4), *token[2:]) for token in whole.tokens} == {(0.8, None, None)}
     monkeypatch.setattr(model.tokenizer, "chat_template", "Well? <think>")
@@ -119,4 +122,6 @@ def test_logprobs_cover_characters_of_several_tokens_a_stop_string_and_opened_re
 def test_logprobs_is_in_the_identity_only_when_true():
     models = [f"transformers:{TEXT}{setting}" for setting in ("", ",logprobs=false", ",logprobs=true")]
     plain, off, on = (Registry().backend(model).capabilities.identity for model in models)
-    assert "logprobs" not in plain and off == plain and on == plain | {"logprobs": True}
+    assert "logprobs" not in plain
+    assert off == plain
+    assert on == plain | {"logprobs": True}

@@ -29,8 +29,10 @@ def test_a_real_run_and_then_the_same_without_torch_or_network(work):
     flags = ("--decoding", "free,constrained", "--ids", "natural-1,documents-3")
     first = work.run("demo", model, *flags)
     constrained = first.lines[2:]
-    assert first.status == 0 and [line["counts"]["schema_valid"] for line in constrained] == [[1, 1]] * 2
-    assert "Elmbrook" in constrained[0]["generation"] and constrained[0]["details"]["dtype"]
+    assert first.status == 0
+    assert [line["counts"]["schema_valid"] for line in constrained] == [[1, 1]] * 2
+    assert "Elmbrook" in constrained[0]["generation"]
+    assert constrained[0]["details"]["dtype"]
     assert len(first.rows[0]["model_identity"]["revision"]) == 40
     code = (
         "import sys; from msop_harness.cli import main\n"
@@ -55,12 +57,14 @@ def test_a_batch_changes_nothing_but_the_padding():
     for row, request in enumerate(requests):
         alone = model.encoder.encode([request])
         mask, ids = together["attention_mask"][row].tolist(), alone["input_ids"][0].tolist()
-        assert mask == sorted(mask) and together["input_ids"][row, -sum(mask) :].tolist() == ids
+        assert mask == sorted(mask)
+        assert together["input_ids"][row, -sum(mask) :].tolist() == ids
         assert ids.count(model.tokenizer.bos_token_id) == model.tokenizer.decode(ids).count("Assistant:") == 1
         if request.images:
             assert torch.equal(together["pixel_values"][row, : len(request.images)], alone["pixel_values"][0])
     batch = [response.text for response in answers(model, requests)]
-    assert batch[0] == answers(model, requests[:1])[0].text and not any("User:" in text for text in batch)
+    assert batch[0] == answers(model, requests[:1])[0].text
+    assert not any("User:" in text for text in batch)
 
 
 def test_the_loop_writes_what_transformers_own_does(text_model):
@@ -89,8 +93,10 @@ def test_json_is_held_to_no_schema_and_a_tool_call_to_the_task_s(work):
     task = work.task([{"id": "a", "text": "one", "target": {"n": 1}}], prompt={"user": 'Repeat: {"x": 1}'})
     result = work.run(task, f"transformers:{TEXT},max_tokens=12", "--decoding", "free,json,tool,constrained")
     free, as_json, call, constrained = result.lines
-    assert result.status == 0 and not free["generation"].startswith("{")
-    assert list(json.loads(as_json["generation"])) == ["x"] and call["generation"].startswith('{"n": ')
+    assert result.status == 0
+    assert not free["generation"].startswith("{")
+    assert list(json.loads(as_json["generation"])) == ["x"]
+    assert call["generation"].startswith('{"n": ')
     assert [line["details"].get("tool_in") for line in result.lines] == [None, None, "prompt", None]
     assert call["usage"]["input_tokens"] > constrained["usage"]["input_tokens"] == free["usage"]["input_tokens"]
 
@@ -106,7 +112,8 @@ def test_the_chat_template_describes_the_tool_if_it_can_and_else_the_prompt_does
     monkeypatch.setattr(text_model, "encoder", encoder)
     calls = [replace(ask("Read.", max_tokens=1), schema=schema, decoding="tool") for schema in (SCHEMA, {"const": 1})]
     prompt, native = encoder.prompt(calls[0]), template == TOOL_TEMPLATE
-    assert prompt.count(json.dumps(SCHEMA)) == 1 and ("<tools>" in prompt, "calling" in prompt) == (native, not native)
+    assert prompt.count(json.dumps(SCHEMA)) == 1
+    assert ("<tools>" in prompt, "calling" in prompt) == (native, not native)
     responses = answers(text_model, calls)
     assert {each.details["tool_in"] for each in responses} == {"chat template" if native else "prompt"}
     assert responses[0].usage.input_tokens > responses[1].usage.input_tokens  # They share no prefill.
@@ -119,7 +126,9 @@ def test_a_tool_in_words_ends_the_last_user_turn():
     before = (Message("user", ("An example.",)), Message("assistant", ("{}",)))
     for parts, start in (((image, "Read."), "Read.\n\nAnswer"), ((image,), "Answer")):
         *rest, last = in_words(Request((*before, Message("user", parts)), SCHEMA)).messages
-        assert tuple(rest) == before and last.parts[0] is image and last.parts[1].startswith(start)
+        assert tuple(rest) == before
+        assert last.parts[0] is image
+        assert last.parts[1].startswith(start)
 
 
 def test_what_a_model_cannot_take_is_that_sample_s_alone(work):
@@ -158,7 +167,8 @@ def test_hard_schemas_compile_or_say_why_not(work, name):
         "constrained",
     )
     lines = result.lines
-    assert result.status == 0 and [lines[n]["generation"].replace(" ", "")[:6] for n in (0, 5)] == ['{"v":1', '{"v":2']
+    assert result.status == 0
+    assert [lines[n]["generation"].replace(" ", "")[:6] for n in (0, 5)] == ['{"v":1', '{"v":2']
     assert all(line["status"] != "unsupported" or "could not compile" in line["error"] for line in lines)
     assert (lines[4]["status"], result.rows[0]["model_identity"]["engine"]) == ("unsupported", name)
 
@@ -177,7 +187,8 @@ def batches_of(work, monkeypatch, rows, settings, most=99):
 
     monkeypatch.setattr(LoadedModel, "run", watched)
     result = work.run(work.task(rows), f"transformers:{TEXT},max_tokens=3,{settings}", "--decoding", "free,constrained")
-    assert result.status == 0 and result.rows[0]["unsupported"] == result.rows[1]["unsupported"] == 0
+    assert result.status == 0
+    assert result.rows[0]["unsupported"] == result.rows[1]["unsupported"] == 0
     return batches, result
 
 
@@ -185,14 +196,16 @@ def test_batches_hold_prompts_of_like_length_with_all_their_decodings_and_one_co
     rows = [{"id": n, "text": f"{n} " + "word " * (3, 60)[n % 2], "target": {"n": n}} for n in range(4)]
     batches, _ = batches_of(work, monkeypatch, rows, "batch_size=5")
     lengths = [{len(job.request.messages[0].text) for job in batch} for batch in batches]
-    assert [len(batch) for batch in batches] == [4, 4] and [len(each) for each in lengths] == [1, 1]
+    assert [len(batch) for batch in batches] == [4, 4]
+    assert [len(each) for each in lengths] == [1, 1]
     assert len({id(job.grammar.compiled) for batch in batches for job in batch if job.grammar}) == 1
 
 
 def test_running_out_of_memory_halves_the_batch_and_loses_nothing(work, monkeypatch):
     rows = [{"id": n, "text": str(n), "target": {"n": n}} for n in range(6)]
     batches, result = batches_of(work, monkeypatch, rows, "batch_size=8", most=3)
-    assert [len(batch) for batch in batches] == [8, 4, 2, 2, 2, 2, 2, 2] and "the batch size is now 2" in result.err
+    assert [len(batch) for batch in batches] == [8, 4, 2, 2, 2, 2, 2, 2]
+    assert "the batch size is now 2" in result.err
 
 
 def test_other_weights_are_another_model_to_the_cache(work):
@@ -230,7 +243,8 @@ def test_qwen_without_torchvision_names_the_extra_before_torch_is_imported(work,
     code = "import sys; from msop_harness.cli import main; print(main(sys.argv[1:]), 'torch' in sys.modules)"
     flags = ("run", "--tasks", "demo", "--model", f"transformers:{qwen}")
     result = subprocess.run([sys.executable, "-c", code, *flags], capture_output=True, text=True)
-    assert result.stdout == "2 False\n" and "msop-harness[qwen]" in result.stderr
+    assert result.stdout == "2 False\n"
+    assert "msop-harness[qwen]" in result.stderr
 
 
 def test_a_processor_that_misses_torchvision_names_the_extra_in_training_too(qwen):

@@ -58,7 +58,8 @@ def cramped(tmp_path_factory):
 def test_short_the_engine_is_spawned_while_the_event_loop_goes_on(cramped):
     *_, longest_stall = cramped
     engines = [child for child in multiprocessing.active_children() if child.name == "EngineCore"]
-    assert longest_stall < 0.25 and [type(each).__name__ for each in engines] == ["SpawnProcess"]
+    assert longest_stall < 0.25
+    assert [type(each).__name__ for each in engines] == ["SpawnProcess"]
 
 
 def test_short_spawning_does_not_rest_on_the_cpu_build_s_own_choice(monkeypatch):
@@ -81,7 +82,8 @@ def test_short_the_engine_has_the_batch_sizes_of_the_offline_llm_and_requests_to
 def test_short_a_context_that_was_shortened_to_fit_is_recorded_and_not_blamed_on_the_model(cramped):
     backend, loop, _ = cramped
     answer = loop.run(backend.generate(replace(ask("One.", max_tokens=3), schema=SCHEMA)))
-    assert answer.status == "truncated" and answer.text.startswith('{"n"')
+    assert answer.status == "truncated"
+    assert answer.text.startswith('{"n"')
     fitted = int(answer.details["max_model_len"])
     assert 200 < fitted < 300
     room = fitted - answer.usage.input_tokens
@@ -129,7 +131,8 @@ def test_short_each_decoding_gives_the_prompt_and_the_tokens_that_transformers_d
         assert "".join(token.text for token in ours.tokens) == ours.text
         gains = [a.logprob - b.logprob for a, b in zip(ours.tokens, theirs.tokens, strict=True)]
         assert max(map(abs, gains)) < 0.01
-    assert ours.details["tool_in"] == "chat template" and not backend.capabilities.traces
+    assert ours.details["tool_in"] == "chat template"
+    assert not backend.capabilities.traces
 
 
 def test_so_bench_runs_on_vllm_beside_transformers_in_one_environment(work):
@@ -139,10 +142,13 @@ def test_so_bench_runs_on_vllm_beside_transformers_in_one_environment(work):
     ours = f"transformers:{VISION},image_size=512,dtype=float32,max_tokens=48"
     models = ("--model", ours, "--model", f"vllm:{VISION},image_size=512{SMALL}")
     result = run(work, "--tasks", "so_bench_ui", "--decoding", "free,json,tool,constrained", *models)
-    assert result.status == 0 and [row["samples"] for row in result.rows] == [3] * 8, result.err
+    assert result.status == 0, result.err
+    assert [row["samples"] for row in result.rows] == [3] * 8, result.err
     texts = [line["generation"] for line in result.lines]
-    assert texts[:12] == texts[12:] and all(text.startswith("{") for text in texts[6:12])
-    assert result.rows[6]["details"]["max_model_len"] == ["1024"] and result.lines[18]["details"]["tool_in"] == "prompt"
+    assert texts[:12] == texts[12:]
+    assert all(text.startswith("{") for text in texts[6:12])
+    assert result.rows[6]["details"]["max_model_len"] == ["1024"]
+    assert result.lines[18]["details"]["tool_in"] == "prompt"
 
 
 def test_two_engines_in_turn_with_images_and_the_white_space_rule(work):
@@ -160,7 +166,8 @@ def test_two_engines_in_turn_with_images_and_the_white_space_rule(work):
         "--model",
         models[1],
     )
-    assert result.status == 0 and result.out.startswith("demo, "), result.err
+    assert result.status == 0, result.err
+    assert result.out.startswith("demo, "), result.err
     assert [line["counts"]["schema_valid"] for line in result.lines[1::2]] == [[1, 1]] * 2
     assert result.lines[1]["generation"].startswith('{"town": "Elmbrook", ')
 
@@ -198,15 +205,14 @@ def test_a_long_prompt_or_a_bad_schema_is_unsupported_and_an_adapter_changes_the
     )
     assert result.status == 0, result.err
     assert [line["status"] == "unsupported" for line in result.lines[:6]] == [True, False, True, True, False, False]
-    assert (
-        result.lines[1]["generation"].startswith('{"n": ')
-        and result.lines[4]["generation"] != result.lines[10]["generation"]
-    )
+    assert result.lines[1]["generation"].startswith('{"n": ')
+    assert result.lines[4]["generation"] != result.lines[10]["generation"]
 
 
 def test_a_misspelt_engine_setting_is_refused_before_it_starts(work):
     result = run(work, "--tasks", "demo", "--model", f"vllm:{TEXT},max_model_length=9")
-    assert result.status == 2 and "Did you mean 'max_model_len'" in result.err
+    assert result.status == 2
+    assert "Did you mean 'max_model_len'" in result.err
 
 
 def test_openai_against_vllm_s_own_server(work):
@@ -235,11 +241,9 @@ def test_openai_against_vllm_s_own_server(work):
             long = work.run(work.task([{"id": "a", "text": "word " * 2000, "target": {"n": 1}}]), model)
         finally:
             server.terminate()
-    assert (
-        result.status == 0
-        and "Elmbrook" in result.lines[1]["generation"]
-        and result.lines[1]["usage"]["input_tokens"] > 64
-    )
+    assert result.status == 0
+    assert "Elmbrook" in result.lines[1]["generation"]
+    assert result.lines[1]["usage"]["input_tokens"] > 64
     assert (result.value("schema_valid", 1), long.rows[0]["unsupported"]) == (1, 1)
 
 

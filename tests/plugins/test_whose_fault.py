@@ -15,8 +15,10 @@ def statuses(result):
 def test_reasoning_is_the_answer_only_where_a_constraint_wrote_it(work, mock, field):
     mock.script = lambda text: mock.message("", **{field: right_answer(text) if number_in(text) else 'So {"n": 0}'})
     result = work.run(work.task(2), mock.model, "--decoding", "free,constrained")
-    assert [row["failed"] for row in result.rows] == [2, 1] and result.value("full_match", 1) == 1
-    assert len(mock.calls) == 4 and "reasoning parser" in result.lines[0]["error"]
+    assert [row["failed"] for row in result.rows] == [2, 1]
+    assert result.value("full_match", 1) == 1
+    assert len(mock.calls) == 4
+    assert "reasoning parser" in result.lines[0]["error"]
 
 
 @pytest.mark.parametrize("batch", ["false", "true"])
@@ -51,13 +53,16 @@ def test_a_request_without_a_schema_is_not_blamed_for_one(work, mock):
 def test_extra_body_cannot_replace_what_the_results_tell(work, kind, extra):
     with kind() as api:
         result = work.run(work.task(1), f"{api.model},extra_body={json.dumps(extra)}")
-    assert (result.status, api.calls) == (2, []) and f"may not set {next(iter(extra))}" in result.err
+    assert (result.status, api.calls) == (2, [])
+    assert f"may not set {next(iter(extra))}" in result.err
 
 
 def test_extra_body_may_add_a_setting_but_not_contradict_one(work, mock):
     model = mock.model + ',extra_body={"temperature":1,"top_k":5}'
-    assert work.run(work.task(1), model).status == 0 and mock.taken()[0].body["top_k"] == 5
-    assert "would replace temperature" in work.run("t.yaml", model + ",temperature=0").err and mock.calls == []
+    assert work.run(work.task(1), model).status == 0
+    assert mock.taken()[0].body["top_k"] == 5
+    assert "would replace temperature" in work.run("t.yaml", model + ",temperature=0").err
+    assert mock.calls == []
 
 
 def test_a_key_within_extra_body_is_blanked_out_of_errors(work, mock):
@@ -69,9 +74,11 @@ def test_a_key_within_extra_body_is_blanked_out_of_errors(work, mock):
 def test_anthropic_is_not_sent_a_task_s_sampling_and_the_row_says_so(work):
     task = work.task(1, generation={"temperature": 0, "top_p": 0.5, "seed": 1})
     with Anthropic() as api:
-        assert work.run(task, api.model + ",temperature=0").status == 2 and api.calls == []
+        assert work.run(task, api.model + ",temperature=0").status == 2
+        assert api.calls == []
         result = work.run(task, api.model + ",thinking=between_tools")
-    assert result.value("full_match") == 1 and "takes no temperature" in result.err
+    assert result.value("full_match") == 1
+    assert "takes no temperature" in result.err
     assert result.rows[0]["generation"].get("temperature") is None
     assert api.calls[0].body["thinking"] == {"type": "between_tools"}
 
