@@ -12,14 +12,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Iterable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msop_harness.api import (
     JSON,
-    Backend,
     Context,
     Fatal,
     Generation,
@@ -106,7 +105,7 @@ class _BackendCheck:
         # A shorter text could stand in the identity by chance.
         self.keys = {secret for secret in secrets if isinstance(secret, str) and len(secret) >= 8}
 
-    def _build(self, spec: Spec, context: Context) -> Backend:
+    def _build(self, spec: Spec, context: Context) -> Any:
         """Only the second build is timed, as the first may import the plugin's own modules."""
         not_yet_imported = [name for name in _HEAVY_MODULES if name not in sys.modules]
         first = context.backend(spec)
@@ -134,12 +133,11 @@ class _BackendCheck:
             self.faults.append(f"Its preflight raised {described(error)}. Raise InputError there.")
             return
         stack = AsyncExitStack()
-        if isinstance(self._backend, AbstractAsyncContextManager):
-            try:
-                await self._in_time(stack.enter_async_context(self._backend))
-            except Exception as error:
-                self.faults.append(f"It cannot be entered: {described(error)}. Mend __aenter__.")
-                return
+        try:
+            await self._in_time(stack.enter_async_context(self._backend))
+        except Exception as error:
+            self.faults.append(f"It cannot be entered: {described(error)}. Mend __aenter__.")
+            return
         try:
             await self._check_answers(batches)
         finally:

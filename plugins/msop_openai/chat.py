@@ -2,11 +2,21 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 
-from msop_harness.api import JSON, Fatal, Image, Message, Request, Response, Usage, ended_response
+from msop_harness.api import JSON, Fatal, Image, Request, Response, Usage, ended_response
 
 from .settings import Settings
-from .shared_json import TOOL_NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
+from .shared_json import (
+    TOOL_NAME,
+    arguments_of,
+    file_json,
+    function_json,
+    is_vllm,
+    message_json,
+    schema_json,
+    tokens_of,
+)
 
 PATH = "/chat/completions"
 _COUNTS = {
@@ -25,7 +35,7 @@ _ONLY_REASONING = (
 def body(request: Request, settings: Settings, max_tokens_field: str) -> dict[str, JSON]:
     generation = request.generation
     body: dict[str, JSON] = {
-        "messages": [_message(message, settings) for message in request.messages],
+        "messages": [message_json(message, partial(_part, settings=settings)) for message in request.messages],
         max_tokens_field: generation.max_tokens,
         "temperature": generation.temperature,
         "top_p": generation.top_p,
@@ -42,12 +52,6 @@ def body(request: Request, settings: Settings, max_tokens_field: str) -> dict[st
     elif request.schema is not None:
         body["response_format"] = {"type": "json_schema", "json_schema": schema_json(request)}
     return body
-
-
-def _message(message: Message, settings: Settings) -> JSON:
-    if not any(isinstance(part, Image) for part in message.parts):
-        return {"role": message.role, "content": message.text}
-    return {"role": message.role, "content": [_part(part, settings) for part in message.parts]}
 
 
 def _part(part: str | Image, settings: Settings) -> JSON:

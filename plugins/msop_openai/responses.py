@@ -1,9 +1,20 @@
 """The Responses API's requests and answers, as JSON."""
 
-from msop_harness.api import JSON, Image, Message, Request, Response, SampleFailed, Usage, ended_response
+from functools import partial
+
+from msop_harness.api import JSON, Image, Request, Response, SampleFailed, Usage, ended_response
 
 from .settings import Settings
-from .shared_json import TOOL_NAME, arguments_of, file_json, function_json, is_vllm, schema_json, tokens_of
+from .shared_json import (
+    TOOL_NAME,
+    arguments_of,
+    file_json,
+    function_json,
+    is_vllm,
+    message_json,
+    schema_json,
+    tokens_of,
+)
 
 PATH = "/responses"
 _COUNTS = {
@@ -20,7 +31,7 @@ def body(request: Request, settings: Settings) -> dict[str, JSON]:
     if generation.stop:
         raise SampleFailed("it needs the Responses API, which takes no stop. Give stop=null.")
     body: dict[str, JSON] = {
-        "input": [_message(message, settings) for message in request.messages],
+        "input": [message_json(message, partial(_part, settings=settings)) for message in request.messages],
         "max_output_tokens": generation.max_tokens,
         "temperature": generation.temperature,
         "top_p": generation.top_p,
@@ -36,12 +47,6 @@ def body(request: Request, settings: Settings) -> dict[str, JSON]:
     elif request.schema is not None:
         body["text"] = {"format": {"type": "json_schema", **schema_json(request)}}
     return body
-
-
-def _message(message: Message, settings: Settings) -> JSON:
-    if not any(isinstance(part, Image) for part in message.parts):
-        return {"role": message.role, "content": message.text}
-    return {"role": message.role, "content": [_part(part, settings) for part in message.parts]}
 
 
 def _part(part: str | Image, settings: Settings) -> JSON:

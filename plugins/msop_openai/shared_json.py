@@ -2,11 +2,18 @@
 
 import codecs
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from msop_harness.api import JSON, Request, Token
+from msop_harness.api import JSON, Image, Message, Request, Token
 
 TOOL_NAME = "answer"
+
+
+def message_json(message: Message, part_json: Callable[[str | Image], JSON]) -> JSON:
+    """A message with no image is sent as plain text, which every server takes."""
+    if not any(isinstance(part, Image) for part in message.parts):
+        return {"role": message.role, "content": message.text}
+    return {"role": message.role, "content": [part_json(part) for part in message.parts]}
 
 
 def file_json(url: str) -> dict[str, JSON] | None:
