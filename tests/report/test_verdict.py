@@ -163,7 +163,7 @@ def test_a_benchmark_s_older_folder_gets_its_figures_and_tables(work, mock):
     mock.script = lambda text: '{"brand": "Talhof"}'
     result = work.run("msop_765k", mock.model)
     del result.rows[0]["resolved_task"]["report"]
-    (result.folder / "results.json").write_text(json.dumps(result.document))
+    (result.folder / "results.json").write_text(json.dumps(result.document | {"format": 1}))
     assert work.cli("report", result.folder).out == result.out
     assert result.out.index("all_targets") < result.out.index("field_match")
     paper = work.cli("report", result.folder, "--published").words
