@@ -9,6 +9,7 @@ from functools import partial
 from pydantic import ValidationError
 
 from msop_harness.base.errors import HarnessError
+from msop_harness.base.validation import faults
 from msop_harness.images.loading import LIGHT, held_bytes, read_digests
 from msop_harness.models.batches.batches import Batches
 from msop_harness.models.limits.byte_limit import ByteLimit
@@ -132,7 +133,7 @@ class _Evaluation:
                 )
             self._emit(record_of(attempt))
         except ValidationError as error:
-            key = ".".join(map(str, error.errors()[0]["loc"][:2]))
+            key = faults(error)[0].key(depth=2)
             fault = MetricFault(f"A plugin gave a wrong type for {key} on sample {attempt.sample.id!r}")
             self._fault = self._fault or fault
         except HarnessError as error:
