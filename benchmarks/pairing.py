@@ -5,6 +5,7 @@ Each measurement is a process of its own, and is timed after its imports and one
 """
 
 import argparse
+import datetime
 import json
 import random
 import resource
@@ -13,8 +14,11 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 METRICS = {
     "extraction": "extraction",
@@ -22,6 +26,8 @@ METRICS = {
     "structure, unordered": {"structure": {"rules": {"rows": "unordered"}}},
     "anls_star": "anls_star",
 }
+RESPELT = "extraction, with dates and amounts in other spellings"
+METRICS[RESPELT] = "extraction"
 VOTE = "a vote of three"
 LONGEST_ANSWER = 1_990_000
 
@@ -54,15 +60,29 @@ def documents(size: int, flood: bool = False, seed: int = 0) -> tuple[dict, dict
     return {"rows": rows}, {"rows": rng.sample(answer, len(answer))}
 
 
+def respelt(target: dict, answer: dict) -> tuple[dict, dict]:
+    """Two of the five fields become a date and an amount, which the answer spells in its own way."""
+
+    def spelt(row: dict, day: str, amount: str) -> dict:
+        date = datetime.date(2000, 1, 1) + datetime.timedelta(zlib.crc32(row["code"].encode()) % 9000)
+        return row | {"unit": date.strftime(day), "price": amount.format(row["price"])}
+
+    wanted = [spelt(row, "%d/%m/%Y", "RM{:,.2f}") for row in target["rows"]]
+    return {"rows": wanted}, {"rows": [spelt(row, "%B %d, %Y", "{}") for row in answer["rows"]]}
+
+
 def ours(name: str, target: dict, answer: dict) -> Callable[[], object]:
     import msop_harness
 
+    if name == RESPELT:
+        target, answer = respelt(target, answer)
     with tempfile.TemporaryDirectory() as scratch:
         task = {"task": "t", "dataset": {"path": "t.jsonl"}, "schema": {"type": "object"}, "metrics": [METRICS[name]]}
         Path(scratch, "t.jsonl").write_text(json.dumps({"id": "s", "text": "-", "target": target}))
         Path(scratch, "t.yaml").write_text(json.dumps(task))
         loaded = msop_harness.load_task(Path(scratch, "t.yaml"))
         sample, text = next(loaded.samples()), json.dumps(answer)
+    loaded = replace(loaded, source=SimpleNamespace(samples=lambda: [sample]))  # Settling the kinds is timed too.
 
     def score() -> object:
         counts = loaded.score(sample, text)

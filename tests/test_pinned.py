@@ -49,4 +49,5 @@ def test_cache_keys_are_the_release_s(work):
 
 
 def test_scores_and_intervals_are_the_release_s(work):
-    assert scores() == json.loads(PINNED.read_text())["scores"]
+    pinned = json.loads(PINNED.read_text())["scores"]
+    assert [{name: row[name] for name in pinned[0]} for row in scores()] == pinned

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError
 from msop_harness.base.paths import general_path
+from msop_harness.scoring.values.kinds import TEXT
 from msop_harness.store.confidence import Suspect
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
@@ -23,17 +24,17 @@ def suspects(rows: Sequence[Row], records: Callable[[], Iterable[tuple[Record, b
     voters = [names.setdefault(_model_key(row), row.names["model"]) for row in rows]
     if len(names) < 2:
         raise InputError("--suspects needs rows of two different models or more. Add another model's run folder.")
-    votes: defaultdict[tuple[_Place, str], dict[str, JSON]] = defaultdict(dict)
+    votes: defaultdict[tuple[_Place, Hashable], dict[str, JSON]] = defaultdict(dict)
     outcomes: Counter[tuple[str, str, str, bool]] = Counter()
     for record, _ in records():
         if not record.parsed:
             continue
-        for path, (verdict, target, answer, *_) in record.fields.items():
+        for path, (verdict, target, answer, *details) in record.fields.items():
             right = verdict in RIGHT
             outcomes[voters[record.row], record.task, general_path(path), right] += 1
             if not right and not (verdict == "missing" and record.status != "ok"):
                 place = record.task, record.id, path, json.dumps(target)
-                votes[place, _normalised(answer)].setdefault(voters[record.row], answer)
+                votes[place, _meaning(answer, *details)].setdefault(voters[record.row], answer)
     agreed = [(place, models) for (place, _), models in votes.items() if len(models) > 1]
     against: dict[_Place, dict[str, None]] = {place: {} for place, _ in agreed}
     samples = {place[:2] for place in against}
@@ -70,7 +71,8 @@ def _model_key(row: Row) -> str:
     return name if name.startswith("/") else name.rpartition("/")[2].casefold()
 
 
-def _normalised(value: JSON) -> str:
-    if isinstance(value, str):
-        return "".join(value.casefold().split())
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, sort_keys=True)
+def _meaning(answer: JSON, details: Mapping[str, JSON] | None = None) -> Hashable:
+    """Answers that the metric would call the same have equal meanings. It recorded how it read a date or an amount."""
+    if isinstance(answer, dict | list):
+        return json.dumps(answer, sort_keys=True)
+    return TEXT.key((details or {}).get("reads_as", answer))

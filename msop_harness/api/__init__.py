@@ -16,6 +16,7 @@ from msop_harness.base.paths import field_path, walk_leaves
 from msop_harness.base.usage import Usage
 from msop_harness.core.backend import Backend, BatchApi, Capabilities, ImageLimits, RecoverableBatchApi
 from msop_harness.core.hooks import hookimpl, takes_variants
+from msop_harness.core.kind import Kind
 from msop_harness.core.note import Note
 from msop_harness.core.parsing import extract as parse_answer
 from msop_harness.core.parsing import without_reasoning
@@ -44,7 +45,7 @@ from msop_harness.models.http.client import header_names, http_client, sdk_error
 from msop_harness.models.http.endpoint import Endpoint
 from msop_harness.models.http.finish_reasons import ended_response
 from msop_harness.models.http.rejections import http_error
-from msop_harness.scoring.pairing.lists import Pairing, pair_lists
+from msop_harness.scoring.for_strategies import Pairing, kind_of, pair_lists
 
 __all__ = [
     "JSON",
@@ -65,6 +66,7 @@ __all__ = [
     "Image",
     "ImageLimits",
     "InputError",
+    "Kind",
     "Message",
     "Metric",
     "Model",
@@ -97,6 +99,7 @@ __all__ = [
     "hookimpl",
     "http_client",
     "http_error",
+    "kind_of",
     "pair_lists",
     "parse_answer",
     "parse_json",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from msop_harness.base.errors import HarnessError, InputError, SampleFailed, Unsupported
+from msop_harness.base.errors import InputError, SampleFailed, Unsupported
 from msop_harness.core.sample import Sample
 from msop_harness.models.model import Model
 from msop_harness.schemas import compiled
@@ -14,6 +14,7 @@ from msop_harness.task.task import Task
 
 from .misfits import Misfits
 
+_FIELDS_SHOWN = 30
 log = logging.getLogger(__name__)
 
 
@@ -24,12 +25,12 @@ def findings(task: Task) -> tuple[int, list[str]]:
     prompt = task.built_strategy(None).prompt
     for metric in task.metrics:
         try:
-            metric.review(_usable_samples(task))
+            metric.review(task.usable_samples())
         except InputError as error:
             faults.append(str(error))
-    task.require(_usable_samples(task), whole=True)
+    task.require(task.usable_samples(), whole=True)
     places: dict[str, str] = {}
-    for sample in _usable_samples(task):
+    for sample in task.usable_samples():
         faults += sample_warnings(sample)
         for image in sample.images:
             try:
@@ -72,7 +73,7 @@ def model_support(task: Task, model: Model) -> list[str]:
     counts = Counter(unchanged=0, adapted=0, unsupported=0)
     notes: Counter[str] = Counter()
     verdicts: dict[str, tuple[str, list[str]]] = {}
-    for sample in _usable_samples(task):
+    for sample in task.usable_samples():
         key = compiled(sample.schema).digest
         if key not in verdicts:
             verdicts[key] = _verdict(sample, model)
@@ -87,7 +88,7 @@ def model_support(task: Task, model: Model) -> list[str]:
 
 def _warn_of_misfits(task: Task, model: Model) -> None:
     misfits, prompt = Misfits(), task.built_strategy(None).prompt
-    for sample in _usable_samples(task):
+    for sample in task.usable_samples():
         with suppress(InputError):  # It is among the findings.
             misfits.add(model, sample, prompt(sample))
     misfits.warn()
@@ -105,5 +106,21 @@ def _verdict(sample: Sample, model: Model) -> tuple[str, list[str]]:
     return "adapted" if notes else "unchanged", notes
 
 
-def _usable_samples(task: Task) -> Iterator[Sample]:
-    return (item for item in task.items() if not isinstance(item, HarnessError) and item.schema is not None)
+def kinds_of_fields(task: Task) -> list[str]:
+    """A line for each kind, with its fields. Where samples have schemas of their own, a path may be under several."""
+    fields: dict[str, dict[str, None]] = {}
+    seen = set()
+    for sample in task.usable_samples() if any(each.has_kinds and each.is_reviewed for each in task.metrics) else ():
+        if (digest := compiled(sample.schema).digest) not in seen:
+            seen.add(digest)
+            for path, kind in task.kinds(sample.schema).items():
+                fields.setdefault(str(kind), {})[path] = None
+    lines = []
+    for name, paths in sorted(fields.items()):
+        more = f" and {len(paths) - _FIELDS_SHOWN:,} more" if len(paths) > _FIELDS_SHOWN else ""
+        lines.append(f"  {name}: {', '.join(list(paths)[:_FIELDS_SHOWN])}{more}")
+    return (
+        [f"{task.name}: its fields are compared as these kinds of value. A rule overrides one.", *lines]
+        if lines
+        else []
+    )

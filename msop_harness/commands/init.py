@@ -30,10 +30,11 @@ from msop_harness.task.editor_schema import task_file_schema
 _METRICS = ["extraction", "structure"]
 _MOST_FAULTS = 5
 _ADVICE = """
-# To match a field less strictly, give it a rule. Each metric follows only its own.
+# Dates and amounts match in any spelling, and `msop-harness check` lists each field's kind.
+# To match a field in another way, give it a rule. Each metric follows only its own.
 # metrics:
 #   - extraction:
-#       rules: {total: {tolerance: 0.01}, address: fuzzy, date: {date: DMY}}
+#       rules: {address: fuzzy, notes: ignore}
 #   - structure
 """
 

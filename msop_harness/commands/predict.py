@@ -56,12 +56,15 @@ def predict_files(experiment: Experiment, given: PredictKeywords) -> list[Predic
         if output:
             output.check("--output")
         model = models.get(experiment.models[0], context)
-        rows = plan_rows(experiment, [replace(task, source=inputs, metrics=())], [model], has_targets=False)
+        rows = plan_rows(
+            experiment, [replace(task, source=inputs, metrics=(), labelled=task)], [model], has_targets=False
+        )
         if len(rows) > 1:
             raise InputError("`predict` takes one decoding. Choose the winner.")
         row, threshold = rows[0], None
         if not row.survey.positions:
             raise InputError(f"No file was chosen. Ids look like {row.survey.ids[0]!r}.")
+        task.kinds(like.schema)  # This reads the task's samples now, and not while requests are in flight.
         prepare_rows(experiment, rows, models)
         described = describe(rows, experiment)
         experiment.pins.without(["ids"]).require(digests_of(described, [row.survey]))

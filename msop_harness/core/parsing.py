@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import NoReturn
 
@@ -33,19 +34,28 @@ _THOUGHT_END = f"(?ai:{'|'.join(map(re.escape, _THOUGHTS.values()))})" + r"(?:<\
 _END_OF = {start: re.compile(re.escape(end) + r"(?:<\|message\|>)?", re.IGNORECASE) for start, end in _THOUGHTS.items()}
 # A bracket opens a value, sound or broken, only if what follows could be one: "[see below" is prose.
 _OPENING = r"""\{(?=\s*+(?:["'}\u201c/]|[\w$-]++\s*+:))|\[(?=\s*+(?:[-\d"'\[\]{/.]|(?i:true|false|null|none|nan)\b))"""
+_ANSWER = r"(?ai:<answer>|<final_answer>|<\|begin_of_box\|>|<\|begin_of_solution\|>)"
+_ANSWER_END = r"(?ai:</answer>|</final_answer>|<\|end_of_box\|>|<\|end_of_solution\|>)"
 _LANDMARK = re.compile(
-    rf"(?=[`<\[{{\u25c1])(?:(?P<fence>```+)|(?P<thought>{_THOUGHT})|(?P<thought_end>{_THOUGHT_END})|{_OPENING})"
+    rf"(?=[`<\[{{\u25c1])(?:(?P<fence>```+)|(?P<thought>{_THOUGHT})|(?P<thought_end>{_THOUGHT_END})"
+    rf"|(?P<answer>{_ANSWER})|(?P<answer_end>{_ANSWER_END})|{_OPENING})"
 )
+_STARTS_A_VALUE = re.compile(rf"\s*+(?:```++\w*+\s*+)?(?:{_OPENING})")
 _IN_VALUE = re.compile(
-    rf'"(?:[^"\\\n]++|\\.)*+(?:"|(?=\n)|$)|(?=[<\[\u25c1])(?P<thought_end>{_THOUGHT_END})|[\[\]{{}}]|```'
+    rf'"(?:[^"\\\n]++|\\.)*+(?:"|(?=\n)|$)|(?=[<\[\u25c1])(?P<end_mark>{_THOUGHT_END}|{_ANSWER_END}|{_ANSWER})'
+    r"|[\[\]{}]|```"
 )
 _FENCED = re.compile(r"(?:[A-Za-z][\w+-]*+(?=\s*+[^\s`]))?+\s*+")
 _SCALAR = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[-+.\w]++')
+_MARKED_SCALAR = re.compile(rf"\s*+({_SCALAR.pattern})\s*+{_ANSWER_END}")
 _FENCE_END = re.compile(r"\s*+```+")
 
 
 def extract(text: str) -> Answer:
-    """Read the whole text if it is JSON. Else take, after any reasoning, the last fenced or the longest bare value."""
+    """Read the whole text if it is JSON. Else take, after any reasoning, the last fenced or the longest bare value.
+
+    If the model marked its answer, as with `<answer>`, a value within those marks wins over all others.
+    """
     if len(text) > MAX_CHARACTERS:
         return Answer(text)
     if whole := _parse(text):
@@ -65,7 +75,8 @@ def without_reasoning(text: str) -> str:
         elif mark["thought_end"]:
             kept, position, start = [], mark.end(), mark.end()
         else:
-            position = mark.end() if mark["fence"] else _value_end(text, mark.start())
+            is_value = not (mark["fence"] or mark["answer"] or mark["answer_end"])
+            position = _value_end(text, mark.start()) if is_value else mark.end()
     return "".join(kept) + text[start:]
 
 
@@ -74,27 +85,62 @@ def _thought_end(text: str, mark: re.Match[str]) -> int:
     return close.end() if close else len(text)
 
 
+@dataclass
+class _Candidates:
+    """The values in one stretch of text. The last fenced one is chosen, or else the longest bare one."""
+
+    start: int
+    fenced: tuple[object] | None = None
+    longest: tuple[object] | None = None
+    length: int = 0
+
+    @property
+    def chosen(self) -> tuple[object] | None:
+        return self.fenced or self.longest
+
+
 def _search(text: str) -> tuple[object] | None:
-    fenced = longest = None
-    length, position = 0, (start := _after_preamble(text))
-    in_fence = False
+    position = _after_preamble(text)
+    whole = _Candidates(position)
+    marked: list[_Candidates] = []  # One for each stretch that the model marked as its answer.
+    in_fence = in_marks = False
     while mark := _LANDMARK.search(text, position):
         position = mark.end()
+        stretches = [whole, marked[-1]] if in_marks else [whole]
         if mark["thought"] or mark["thought_end"]:
             if mark["thought"]:
                 position = _thought_end(text, mark)
-            if not (mark["thought"] and (fenced or longest)):  # A block that follows an answer does not undo it.
-                fenced = longest = None
-                length, start, in_fence = 0, position, False
+            if not (mark["thought"] and whole.chosen):  # A block that follows an answer does not undo it.
+                whole, marked, in_fence, in_marks = _Candidates(position), [], False, False
+        elif mark["answer"]:
+            marked.append(_Candidates(position))
+            in_marks, in_fence = True, False
+        elif mark["answer_end"]:
+            in_marks = False
         elif mark["fence"]:
             in_fence = not in_fence
             if in_fence and (block := _fenced_value(text, position)):
-                (fenced, position), in_fence = block, False
+                (value, position), in_fence = block, False
+                for each in stretches:
+                    each.fenced = value
         else:
             position = _value_end(text, mark.start())
-            if position - mark.start() > length and (value := _parse(text[mark.start() : position])):
-                longest, length = value, position - mark.start()
-    return (_parse(text[start:]) if start else None) or fenced or longest
+            length = position - mark.start()
+            if length > stretches[-1].length and (bare := _parse(text[mark.start() : position])):
+                for each in stretches:
+                    if length > each.length:
+                        each.longest, each.length = bare, length
+    if whole.start and (found := _parse(text[whole.start :])):
+        return found
+    for each in reversed(marked):
+        if each.chosen or _STARTS_A_VALUE.match(text, each.start):  # A draft does not stand in for a broken answer.
+            return each.chosen
+    return whole.chosen or (_marked_scalar(text, marked[-1].start) if marked else None)
+
+
+def _marked_scalar(text: str, start: int) -> tuple[object] | None:
+    found = _MARKED_SCALAR.match(text, start)
+    return _parse(found[1]) if found else None
 
 
 def _after_preamble(text: str) -> int:
@@ -116,11 +162,11 @@ def _fenced_value(text: str, position: int) -> tuple[tuple[object], int] | None:
 
 
 def _value_end(text: str, start: int) -> int:
-    """Where the value at `start` closes. One that never does runs to the end of its fence, reasoning or text."""
+    """Where the value at `start` closes. One that never does runs to the next fence or mark, or to the end."""
     depth = 0
     for token in _IN_VALUE.finditer(text, start):
         first = text[token.start()]
-        if first == "`" or token["thought_end"]:
+        if first == "`" or token["end_mark"]:
             return token.start()
         if first in "[{":
             depth += 1

@@ -91,7 +91,9 @@ class Metric(Protocol):
     - `revision`: a whole number, 1 by default. Raise it when a verdict changes: old scores then do not pair with new.
     - `any_thread`: true lets a plain `score` run in a worker thread, one call at a time, so that it delays no request.
     - `quick_below`: with `any_thread`, answers of fewer characters are scored in place, even while that thread works.
-    - `review(samples)`: called before any model loads; raise `InputError` if it cannot score this task.
+    - `review(samples)`: called before any model loads; raise `InputError` if it cannot score this task. It gets
+      all of the task's samples, whichever are asked.
+    - `kinds(schema)`: called after `review`; the `Kind` of each field by its path, which strategies are then told.
     """
 
     @property

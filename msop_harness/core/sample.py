@@ -8,6 +8,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.images.image import Image
 from msop_harness.schemas import applicable_subschemas
 
+from .kind import Kind
 from .note import Note
 
 
@@ -42,6 +43,8 @@ class Sample:
     place: str = ""
     """Where the sample is written, for messages: `samples.jsonl, line 3`."""
     notes: tuple[Note, ...] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict, compare=False, repr=False)
+    """The harness tells a strategy the kind of each field, by its path. Look one up with `kind_of`."""
 
     @property
     def answer(self) -> str:

@@ -1,4 +1,4 @@
-"""What a schema says of one field, for readers that must give a type to a cell."""
+"""What a schema says of one field, for those that must give a type to a cell or a kind to a value."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from .drafts import draft_of
 from .merge import Merger, Node
 from .references import definition_name, flatten
 from .validate import Schema
+
+_SPELLING = ("pattern", "format", "enum")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,42 @@ class Field:
     @cached_property
     def format(self) -> str | None:
         return next((each["format"] for each in self._alternatives if "format" in each), None)
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether a value of any type may stand here, as far as can be told."""
+        return not self._alternatives or any("type" not in each for each in self._alternatives)
+
+    @cached_property
+    def choices(self) -> tuple[str | int | float, ...]:
+        """The strings and numbers of its `enum`, if no other string or number may stand here."""
+        scalars = [each for each in self._alternatives if each.get("type") in (None, "string", "number", "integer")]
+        if not all("enum" in each for each in scalars):
+            return ()
+        return tuple(value for each in scalars for value in each["enum"])
+
+    @cached_property
+    def spellings(self) -> list[Node]:
+        """The patterns and date formats of which a string must have one. There are none if any string will do."""
+        strings = [each for each in self._alternatives if each.get("type", "string") == "string"]
+        found = [{key: value for key, value in each.items() if key in _SPELLING} for each in strings]
+        for each in found:
+            if each.get("format") not in ("date", "date-time"):
+                each.pop("format", None)
+        return found if all(found) else []
+
+    def member(self, key: str) -> Field:
+        """The field under a key, whether the schema names that key or takes any."""
+        if key in self.properties:
+            return self.properties[key]
+        return self._other_members
+
+    @cached_property
+    def _other_members(self) -> Field:
+        if any("patternProperties" in each for each in self._alternatives):
+            return self.unknown
+        objects = [each for each in self._alternatives if each.get("type", "object") == "object"]
+        return self._any_of([each.get("additionalProperties") or True for each in objects])
 
     @cached_property
     def properties(self) -> dict[str, Field]:

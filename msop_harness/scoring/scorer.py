@@ -38,12 +38,14 @@ class TaskMetric:
         self.any_thread = not self.is_async and bool(getattr(metric, "any_thread", False))
         """A metric must opt in to other threads, as one that times out by a signal would score 0 there."""
         self.quick_below: int = getattr(metric, "quick_below", 0)
+        self.has_kinds, self.is_reviewed = hasattr(metric, "kinds"), False
         self.shared: list[str] = []
         """It gives these figures too, but an earlier metric owns them."""
 
     def review(self, samples: Iterable[Sample]) -> None:
         if review := getattr(self.metric, "review", None):
             review(samples)
+        self.is_reviewed = True
 
 
 def together(metrics: Sequence[TaskMetric]) -> tuple[TaskMetric, ...]:

@@ -1,9 +1,10 @@
 """A strategy, built for one task. It is kept from each sample's answer here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from msop_harness.base.codec import JSON
+from msop_harness.core.kind import Kind
 from msop_harness.core.protocols import Solver
 from msop_harness.core.request import Generation
 from msop_harness.core.sample import Sample
@@ -16,6 +17,8 @@ from msop_harness.schemas import compiled
 from .prompt import PromptTemplate, prompt_file
 from .variant import KEYS, Variant
 
+Kinds = Callable[[JSON], Mapping[str, Kind]]
+"""From a schema to the kinds of its fields."""
 Samples = Callable[[], Iterable[Sample]]
 
 
@@ -26,6 +29,7 @@ class TaskStrategy:
     prompt: PromptTemplate
     solver: Solver
     variant: Variant
+    kinds: Kinds
     decoding: str | None = None
     """It may name decodings of its own, which replace the run's."""
 
@@ -44,7 +48,8 @@ class TaskStrategy:
 
     def shown(self, sample: Sample) -> Sample:
         """Return all that the strategy may see of a sample."""
-        return self.varied(replace(sample, targets=(), labels=None, category=None, notes=()))
+        kinds = self.kinds(sample.schema)
+        return self.varied(replace(sample, targets=(), labels=None, category=None, notes=(), kinds=kinds))
 
     def varied(self, sample: Sample) -> Sample:
         return self.variant.shown(sample, own_prompt=self.prompt.place is None)
@@ -54,7 +59,7 @@ class TaskStrategy:
             prepare(lambda: map(self.shown, samples()), train and (lambda: map(self.varied, train())))
 
 
-def build_strategy(spec: Spec, prompt: PromptTemplate, registry: Registry) -> TaskStrategy:
+def build_strategy(spec: Spec, prompt: PromptTemplate, registry: Registry, kinds: Kinds) -> TaskStrategy:
     takes_variants = registry.takes_variants(spec)
     taken = ("name", "prompt", *KEYS, "decoding") if takes_variants else ("name", "prompt")
     own, rest = split(spec, taken)
@@ -71,4 +76,4 @@ def build_strategy(spec: Spec, prompt: PromptTemplate, registry: Registry) -> Ta
     if variant.schema is not None:  # A study file has the whole path.
         changes = replace(changes, settings={**changes.settings, "schema": own.path("schema").name})
     name = str(own.settings.get("name") or spec_text(changes))
-    return TaskStrategy(name, settings, prompt, solver, variant, own.settings.get("decoding"))
+    return TaskStrategy(name, settings, prompt, solver, variant, kinds, own.settings.get("decoding"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, SampleFailed
 from msop_harness.base.event_loops import in_background, without_loop
+from msop_harness.core.kind import Kind
 from msop_harness.core.parsing import extract
 from msop_harness.core.protocols import Dataset, Source
 from msop_harness.core.request import Generation, Request
@@ -27,7 +28,7 @@ from .strategy import Samples, TaskStrategy, build_strategy
 class Task:
     """A loaded task.
 
-    `name`, `version`, `description`, `schema`, `samples`, `train`, `requests`, `score`, `corrections`,
+    `name`, `version`, `description`, `schema`, `samples`, `train`, `requests`, `score`, `kinds`, `corrections`,
     `output_file` and `resolved` are public.
     """
 
@@ -53,6 +54,8 @@ class Task:
     """These are its keys after `include` and `--set`, as results.json has them under `resolved_task`."""
     group: tuple[str, tuple[str, ...]] | None = None
     """If it was asked for through a group, this has the group's name and its members."""
+    labelled: "Task | None" = field(default=None, repr=False)
+    """Where its samples are new files, the task whose targets settle the kinds of its fields."""
 
     def samples(self) -> Iterator[Sample]:
         """Yield its samples lazily. A faulty one raises `InputError`."""
@@ -97,6 +100,7 @@ class Task:
         """Return each figure's numerator and denominator. A judge that gives no answer raises `SampleFailed`."""
         if not (isinstance(sample, Sample) and isinstance(text, str)):
             raise InputError("Task.score takes one of the task's samples, and the answer as text. Use json.dumps.")
+        self.kinds(sample.schema)  # They are settled on all the samples, and not on this one alone.
         scoring = score(self.metrics, sample, extract(text))
         if not any(metric.is_async for metric in self.metrics):
             return without_loop(scoring).counts
@@ -105,13 +109,37 @@ class Task:
             return scores.counts
         raise SampleFailed(f"sample {sample.id!r}: {calls.ending and calls.ending.error}")
 
+    def kinds(self, schema: JSON) -> Mapping[str, Kind]:
+        """The kind of each field of a schema by its path, as the metric `extraction` has it. Without that, none."""
+        if self.labelled:
+            return self.labelled.kinds(schema)
+        metric = next((each for each in self.metrics if each.has_kinds), None)
+        if metric is None:
+            return {}
+        if not metric.is_reviewed and self._has_samples:
+            metric.review(self.usable_samples())
+        kinds: Mapping[str, Kind] = metric.metric.kinds(schema)  # type: ignore[attr-defined]
+        return kinds
+
+    @cached_property
+    def _has_samples(self) -> bool:
+        """`predict` also takes a task whose data is not at hand."""
+        try:
+            return any(self.usable_samples())
+        except InputError:
+            return False
+
+    def usable_samples(self) -> Iterator[Sample]:
+        """Its samples without the faulty ones, which are reported elsewhere."""
+        return (item for item in self.items() if isinstance(item, Sample) and item.schema is not None)
+
     def output_file(self, path: Path, schema: JSON) -> Output:
         """Open a file that `predict` wrote with this schema, or a new one of that kind."""
         return Output(path, schema)
 
     def built_strategy(self, strategy: str | None) -> TaskStrategy:
         spec = self.strategy if strategy is None else Spec.parse(strategy, "strategy")
-        return build_strategy(spec, self.prompt, self.registry)
+        return build_strategy(spec, self.prompt, self.registry, self.kinds)
 
     def prepare(self, strategy: TaskStrategy, samples: Samples) -> None:
         strategy.prepare(samples, (lambda: self._whole_train.samples()) if self.train_data else None)

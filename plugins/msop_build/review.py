@@ -3,12 +3,12 @@
 import json
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from functools import lru_cache
 
-from msop_harness.api import JSON, Context, HarnessError, Image, InputError
+from msop_harness.api import JSON, Context, HarnessError, Image, InputError, Kind
 from msop_harness.schemas import compiled
 from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, lock_of, parsed, pretty, stamp
 
@@ -178,6 +178,10 @@ class ReviewableBuild:
 
     def images(self, name: str) -> list[Image]:
         return list(map(copy, self._pages(self._current(name)["image"])))
+
+    def kinds(self, schema: JSON) -> Mapping[str, Kind]:
+        """A build's page shows no runs' answers, so nothing is compared."""
+        return {}
 
     def close(self) -> None:
         if self._timer:

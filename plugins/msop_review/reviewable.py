@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 from filelock import BaseFileLock, FileLock
 
-from msop_harness.api import JSON, Context, Image, InputError, parse_json
+from msop_harness.api import JSON, Context, Image, InputError, Kind, parse_json
 from msop_harness.schemas import compiled
 
 
@@ -92,6 +92,9 @@ class Reviewable(Protocol):
         """Put the sample as it was after that many decisions. With 0, it is unreviewed."""
 
     def images(self, name: str) -> Sequence[Image]: ...
+
+    def kinds(self, schema: JSON) -> Mapping[str, Kind]:
+        """Return the kind of each field, by which the models' answers are compared with the targets."""
 
     def close(self) -> None: ...
 

@@ -206,7 +206,7 @@ class Vote(_Wrapper[VoteSettings]):
                 raise outcome
             replies.append(outcome)
         if parsed := [reply for reply in replies if reply.answer.parsed]:
-            return _merged(parsed, len(replies), sample.schema)
+            return _merged(parsed, len(replies), sample)
         return best(replies, sample.schema)
 
     def _drawing(self, ask: Ask, number: int) -> Ask:
@@ -221,16 +221,17 @@ class Vote(_Wrapper[VoteSettings]):
         return asking
 
 
-def _merged(parsed: list[Reply], draws: int, schema: JSON) -> Reply:
+def _merged(parsed: list[Reply], draws: int, sample: Sample) -> Reply:
     """Finished draws vote, if there are any. An outcome that breaks the schema gives way to the draws that fit it."""
     from .majority import majority
 
+    schema = sample.schema
     voters = [reply for reply in parsed if reply.status == "ok"] or parsed
     fitting = [reply for reply in parsed if reply.status != "refused" and not violations(reply.answer.value, schema)]
-    value, confidence = majority([reply.answer.value for reply in voters], draws)
+    value, confidence = majority([reply.answer.value for reply in voters], draws, sample.kinds)
     if fitting and violations(value, schema):
         voters = fitting
-        value, confidence = majority([reply.answer.value for reply in voters], draws)
+        value, confidence = majority([reply.answer.value for reply in voters], draws, sample.kinds)
         if violations(value, schema):  # Parts of different draws may not go together.
             values = [reply.answer.value for reply in fitting]
             commonest = max(values, key=values.count)

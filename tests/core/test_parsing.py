@@ -115,3 +115,26 @@ def test_a_closing_mark_counts_alone_but_not_within_a_string(start, end):
 
 def test_plain_words_are_marks_only_at_the_start():
     assert extract('analysis: {"n": 1} Here is my response: done').value == {"n": 1}
+
+
+LONGER = '{"name": "a long first draft", "n": 0}'
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (f'At first {LONGER}, but no. <answer>{{"n": 1}}</answer>', {"n": 1}),
+        (f'```json\n{LONGER}\n```\n<|begin_of_box|>{{"n": 1}}<|end_of_box|> Not {LONGER}.', {"n": 1}),
+        (f'{LONGER} <answer>Here: ```json\n{{"n": 1}}\n```</answer>', {"n": 1}),
+        (f'{LONGER} <answer><|begin_of_box|>{{"n": 1}}<|end_of_box|></answer>', {"n": 1}),
+        (f'I will use <answer> tags. {LONGER} <answer>{{"n": 1}}', {"n": 1}),
+        ('A draft that breaks off: {"name": [1, <answer>{"n": 1}</answer>', {"n": 1}),
+        (f'<think><answer>{LONGER}</answer></think> {{"n": 1}}', {"n": 1}),
+        ('{"n": 1} So n is <|begin_of_box|>1<|end_of_box|>.', {"n": 1}),
+        ('Sure: {"n": "<answer>[2]</answer>"}', {"n": "<answer>[2]</answer>"}),
+        ("<answer> 42 </answer>", 42),
+        (f'{LONGER} <answer>{{"n": ', None),
+    ],
+)
+def test_an_answer_that_the_model_marked_wins_over_a_draft(text, value):
+    assert extract(text).value == value

@@ -21,7 +21,7 @@ def test_the_worked_example_of_the_docs():
     result = score(target, {"shop": "", "lines": lines})
     assert result.counts == {
         "value_recall": (3, 5), "value_precision": (3, 6), "value_f1": (6, 11), "row_recall": (1, 2),
-        "row_precision": (1, 3), "document_match": (0, 1), "schema_valid": (1, 1),
+        "row_precision": (1, 3), "document_match": (0, 1), "schema_valid": (1, 1), "document_f1": (6 / 11, 1),
     }  # fmt: skip
     assert verdicts(result) == {
         "shop": ("missing",),
@@ -51,10 +51,23 @@ def test_every_way_to_say_nothing_is_one(nothing):
 def test_an_answer_without_json_has_no_values_and_never_matches():
     assert score({"a": 1}, None, text="sorry").counts["value_f1"] == (0, 1)
     assert score({}, None, text="sorry").counts["document_match"] == (0, 1)
+    assert score({}, None, text="sorry").counts["document_f1"] == (0, 1)
+
+
+def test_two_empty_documents_score_1():
+    assert score({"a": None}, {}).counts["document_f1"] == (1, 1)
+
+
+def test_one_long_document_does_not_outweigh_the_short_ones_in_document_f1(work):
+    rows = [{"id": n, "text": "-", "target": {"v": list(range(97 if n == 0 else 1))}} for n in range(4)]
+    result = work.score(work.task(rows, schema={}, metrics=None), {n: {"v": [0]} if n else {} for n in range(4)})
+    assert result.value("document_f1") == 3 / 4
+    assert result.value("value_f1") == pytest.approx(6 / 103)
+    assert result.rows[0]["scoring"][0]["headline"][0] == "document_f1"
 
 
 def test_a_value_where_the_target_has_none_is_invented():
-    result = score({"a": None, "b": 1, "c": {"d": 2}, "e": 3}, {"a": "x", "b": [1], "c": 2, "e": "3"})
+    result = score({"a": None, "b": 1, "c": {"d": 2}, "e": 3}, {"a": "x", "b": [1], "c": 2, "e": "three"})
     assert {each.path: each.verdict for each in result.fields} == {
         "a": "invented", "b": "missing", "b[0]": "invented", "c.d": "missing", "c": "invented", "e": "wrong_type",
     }  # fmt: skip
@@ -183,7 +196,7 @@ def test_a_task_with_both_metrics_has_each_figure_once_and_the_first_one_s_headl
     result = work.score(task, {"s": json.dumps({"day": "soon", "x": [2, 1]})}, "--fail-under", "field_match=0.5")
     (line,), scoring = result.lines, result.rows[0]["scoring"]
     assert result.status == 0
-    assert [each["headline"] for each in scoring] == [["value_f1", "document_match", "schema_valid"], []]
+    assert [each["headline"] for each in scoring] == [["document_f1", "value_f1", "document_match", "schema_valid"], []]
     assert "schema_valid" not in scoring[1]["figures"]
     assert (result.value("schema_valid"), result.value("field_match"), line["violations"]) == (0, 3 / 5, ["format"])
     assert line["fields"] == line["other_fields"]["structure"] == {

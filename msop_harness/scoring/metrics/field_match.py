@@ -91,7 +91,7 @@ class _Walk:
             verdict = Verdict(path, "match", target, answer)
         elif label and compare.close(target, answer, _comparison(label)):
             verdict = Verdict(path, "close", target, answer)
-        elif compare.same_kind(target, answer):
+        elif compare.same_type(target, answer):
             verdict = Verdict(path, "wrong_value", target, answer)
         elif answer is None or target is None:
             verdict = Verdict(path, "missing" if answer is None else "wrong_value", target, answer)

@@ -11,6 +11,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.base.paths import ROOT, child_path, item_path
 from msop_harness.core.score import Outcome, Verdict
 from msop_harness.scoring.values import compare
+from msop_harness.scoring.values.kinds import Kind, type_name
 from msop_harness.scoring.values.value_tree import Node
 
 
@@ -48,6 +49,7 @@ class Alignment:
         matched = _sum([each.target.weight for each in self.values if each.target and each.matched])
         right = sum(all(each.matched for each in self.values[row]) for row in self.paired_rows)
         return {
+            "document_f1": (2 * matched / (wanted + given) if wanted + given else 1, 1),
             "value_recall": (matched, wanted),
             "value_precision": (matched, given),
             "value_f1": (2 * matched, wanted + given),
@@ -72,28 +74,33 @@ def _walk(
     found: Alignment, target: Node | None, answer: Node | None, path: str, answer_path: str, details: dict[str, JSON]
 ) -> None:
     """`path` is the place in the target. `answer_path` is empty where the answer lacks the enclosing item."""
-    if target and target.kind == "ignored":
+    if target and target.shape == "ignored":
         return
-    if target and answer and target.kind != answer.kind:
+    if target and answer and target.shape != answer.shape:
         _walk(found, target, None, path, answer_path, details)
         _walk(found, None, answer, path, answer_path, details)
         return
     node = target or answer
     if not node:
         return
-    if node.kind == "value":
+    if node.shape == "value":
         if answer_path and answer_path != path:
             details = {**details, "answer_path": answer_path}
         if node.weight != 1:
             details = {**details, "weight": node.weight}
-        found.values.append(Value(path, _verdict(target, answer), target, answer, details))
+        verdict = _verdict(target, answer)
+        if answer and verdict not in ("match", "close"):
+            plain = node.comparison.kind.plainly(answer.value)
+            if plain and plain != str(answer.value):
+                details = {**details, "reads_as": plain}
+        found.values.append(Value(path, verdict, target, answer, details))
         return
     first = len(found.values)
     if node.is_row and not (target and answer) and not details:
         details = {"missing_row" if target else "invented_row": path}
     wanted = target.children if target else {}
     given = answer.children if answer else {}
-    if node.kind == "object":
+    if node.shape == "object":
         for key in {**wanted, **given}:
             key_in_answer = child_path(answer_path, str(key)) if answer_path else ""
             _walk(found, wanted.get(key), given.get(key), child_path(path, str(key)), key_in_answer, details)
@@ -117,7 +124,7 @@ def _item_indices(target: Node | None, answer: Node | None) -> list[tuple[int, i
     """
     wanted = [int(index) for index in target.children] if target else []
     given = [int(index) for index in answer.children] if answer else []
-    if not target or not answer or target.kind == "ordered":
+    if not target or not answer or target.shape == "ordered":
         return [(index, index) for index in sorted({*wanted, *given})]
     partner = _partners(target, answer)
     surplus = sorted(set(given) - set(partner.values()))
@@ -127,7 +134,7 @@ def _item_indices(target: Node | None, answer: Node | None) -> list[tuple[int, i
 def _partners(target: Node, answer: Node) -> dict[int, int]:
     """Both sides are sorted first, so that not even a tie depends on their order."""
     wanted, given = _sorted_items(target), _sorted_items(answer)
-    is_one_pair = len(wanted) == len(given) == 1 and wanted[0].node.kind == given[0].node.kind
+    is_one_pair = len(wanted) == len(given) == 1 and wanted[0].node.shape == given[0].node.shape
     if target.form == answer.form or is_one_pair:
         return {ours.position: theirs.position for ours, theirs in zip(wanted, given, strict=True)}
     from .for_extraction import partners
@@ -152,9 +159,14 @@ def _verdict(target: Node | None, answer: Node | None) -> Outcome:
     if not target or not answer:
         return "missing" if target else "invented"
     a, b, rule = target.value, answer.value, target.comparison
-    is_same = a == b if rule.strict and isinstance(a, str) else compare.exact(a, b)
-    if is_same:
+    if compare.same(a, b, rule.kind):
         return "match"
-    if compare.close(a, b, rule):
+    if rule.forgives and compare.forgiven(a, b, rule):
         return "close"
-    return "wrong_value" if compare.same_kind(a, b) else "wrong_type"
+    return "wrong_value" if _has_fitting_type(a, b, rule.kind) else "wrong_type"
+
+
+def _has_fitting_type(target: JSON, answer: JSON, kind: Kind) -> bool:
+    if kind.types is not None and not kind.is_odd(target):
+        return type_name(answer) in kind.types
+    return type_name(answer) == type_name(target) or kind.plainly(answer) is not None

@@ -13,7 +13,7 @@ from msop_harness.scoring.values.rules import Comparison
 from msop_harness.scoring.values.value_tree import Node
 
 from .assignment import Matrix, add_at, best_pairs, best_totals, by_key, grouped
-from .match_tables import close_table, exact_table
+from .match_tables import extraction_table
 
 _RIVALS = 1000
 """At most this many of the answer's unpaired items may win a place by likeness alone."""
@@ -44,10 +44,10 @@ class _Worth:
         nodes = list(targets)
         for node in nodes:  # The list grows while it is read.
             nodes += node.children.values()
-        excuses = any(node.kind == "ignored" for node in nodes)
+        excuses = any(node.shape == "ignored" for node in nodes)
         self._row = 1 + (sum(answer.size for answer in answers) if excuses else 0)
         # The weights are scaled to the smallest whole numbers that have the same ratios.
-        weights = {each: Fraction(f"{each:.9g}") for each in {node.weight for node in nodes if node.kind == "value"}}
+        weights = {each: Fraction(f"{each:.9g}") for each in {node.weight for node in nodes if node.shape == "value"}}
         common = math.lcm(*(each.denominator for each in weights.values()))
         least = math.gcd(*(int(each * common) for each in weights.values()))
         unit = self._row * (1 + sum(node.is_row for node in nodes))
@@ -56,7 +56,7 @@ class _Worth:
 
     def of_all(self, target: Node) -> float:
         """Return the worth of a pair in which all of the target is right."""
-        if target.kind == "value":
+        if target.shape == "value":
             return self._value[target.weight]
         if target not in self._all:
             own = self._row if target.is_row else 0
@@ -65,13 +65,13 @@ class _Worth:
 
     def table(self, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
         total = np.zeros((len(targets), len(answers)))
-        theirs = grouped(answer.kind for answer in answers)
-        for (kind, comparison), rows in grouped((target.kind, target.comparison) for target in targets).items():
-            if kind == "ignored":
+        theirs = grouped(answer.shape for answer in answers)
+        for (shape, comparison), rows in grouped((target.shape, target.comparison) for target in targets).items():
+            if shape == "ignored":
                 total[rows] = [answer.size for answer in answers]
-            elif columns := theirs.get(kind):
+            elif columns := theirs.get(shape):
                 ours, given = [targets[i] for i in rows], [answers[j] for j in columns]
-                part = self._values(ours, given, comparison) if kind == "value" else self._containers(ours, given)
+                part = self._values(ours, given, comparison) if shape == "value" else self._containers(ours, given)
                 if part.shape == total.shape:
                     return part
                 add_at(total, rows, columns, part)
@@ -79,13 +79,10 @@ class _Worth:
 
     def _values(self, targets: Sequence[Node], answers: Sequence[Node], rule: Comparison) -> Matrix:
         ours, theirs = [target.value for target in targets], [answer.value for answer in answers]
-        matches = exact_table(ours, theirs, strict=rule.strict)
-        if rule.typos or rule.excerpt or rule.dates or rule.tolerance is not None:
-            matches |= close_table(ours, theirs, rule)
-        return np.where(matches, self._value[targets[0].weight], 0.0)
+        return np.where(extraction_table(ours, theirs, rule), self._value[targets[0].weight], 0.0)
 
     def _containers(self, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
-        if targets[0].kind == "unordered":
+        if targets[0].shape == "unordered":
             ours, theirs = ([list(node.children.values()) for node in side] for side in (targets, answers))
             return best_totals(ours, theirs, self.table)
         total = np.zeros((len(targets), len(answers)))
@@ -105,9 +102,9 @@ class _Worth:
 def _with_likeness(worth: _Worth, share: float, targets: Sequence[Node], answers: Sequence[Node]) -> Matrix:
     texts = ([node.text[:_LIKENESS_CHARACTERS].casefold() for node in side] for side in (targets, answers))
     likeness = cdist(*texts, scorer=Indel.normalized_similarity, dtype=np.float64)
-    kinds = grouped(node.kind for node in answers)
-    for kind, rows in grouped(node.kind for node in targets).items():
+    shapes = grouped(node.shape for node in answers)
+    for shape, rows in grouped(node.shape for node in targets).items():
         alike = np.zeros(len(answers))
-        alike[kinds.get(kind, [])] = share / 2
+        alike[shapes.get(shape, [])] = share / 2
         likeness[rows] = (likeness[rows] + 1) * alike
     return np.asarray(worth.table(targets, answers) + likeness)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.scoring.values import compare
 from msop_harness.scoring.values.amounts import NUMBERS, amount, decimal
 from msop_harness.scoring.values.excerpts import letters_of, parts_of
+from msop_harness.scoring.values.kinds import Reading, conflict
 from msop_harness.scoring.values.rules import Comparison
 from msop_harness.scoring.values.text import normal_form, numbers_in
 
@@ -21,10 +23,41 @@ from .assignment import grouped
 Matches: TypeAlias = NDArray[np.bool_]
 
 
-def exact_table(targets: Sequence[JSON], answers: Sequence[JSON], *, strict: bool = False) -> Matches:
+def extraction_table(targets: Sequence[JSON], answers: Sequence[JSON], rule: Comparison) -> Matches:
+    """Each cell says whether `compare.same` or `compare.forgiven` holds."""
+    kind = rule.kind
+    wanted, given = list(map(kind.read_target, targets)), list(map(kind.read_answer, answers))
+    agreeing = _without_conflict(wanted, given)
+    found = _same(wanted, given, attrgetter("key"))
+    found &= agreeing
+    if not rule.forgives:
+        return found
+    if rule.tolerance is not None and kind.name == "amount":
+        ours, theirs = ([compare.bare_number(each) for each in side] for side in (wanted, given))
+        are_numbers = np.logical_and.outer(*([each is not None for each in side] for side in (ours, theirs)))
+        forgiven = close_table(ours, theirs, Comparison(tolerance=rule.tolerance)) & agreeing
+        if not are_numbers.all():
+            forgiven |= close_table(targets, answers, rule) & ~are_numbers
+    else:
+        forgiven = close_table(targets, answers, rule)
+    may_be_forgiven = np.logical_or.outer(list(map(kind.is_odd, targets)), list(map(kind.admits, answers)))
+    return found | (forgiven & may_be_forgiven)
+
+
+def _without_conflict(wanted: Sequence[Reading], given: Sequence[Reading]) -> Matches | np.bool_:
+    if not (any(each.details for each in wanted) and any(each.details for each in given)):
+        return np.True_
+    ours, theirs = ({each.details: None for each in side} for side in (wanted, given))
+    index_in_ours, index_in_theirs = ({details: n for n, details in enumerate(side)} for side in (ours, theirs))
+    agree = np.array([[not conflict(a, b) for b in theirs] for a in ours])
+    rows, columns = [index_in_ours[each.details] for each in wanted], [index_in_theirs[each.details] for each in given]
+    return np.asarray(agree[rows][:, columns])
+
+
+def exact_table(targets: Sequence[JSON], answers: Sequence[JSON]) -> Matches:
     def key(value: JSON) -> Hashable:
         if isinstance(value, str):
-            return value if strict else normal_form(value)
+            return normal_form(value)
         if type(value) in NUMBERS:
             return _number_key(value)
         if isinstance(value, dict | list) and value:

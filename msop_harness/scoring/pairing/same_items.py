@@ -1,11 +1,14 @@
 """Find the items that two answers' lists have in common. `pair_lists` describes how."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from rapidfuzz.distance import Indel
 
 from msop_harness.base.codec import JSON
+from msop_harness.base.paths import ROOT
 from msop_harness.scoring.values.checks import oversized_list
+from msop_harness.scoring.values.kinds import Kind
 from msop_harness.scoring.values.value_tree import Node, Scope, tree
 
 from .alignment import align
@@ -18,9 +21,10 @@ _EMPTY = Node("value", {}, size=1, value="")
 """It stands for every item that holds no value, such as null or `{}`, so that these pair with each other."""
 
 
-def same_items(first: Sequence[JSON], second: Sequence[JSON]) -> dict[int, int]:
+def same_items(first: Sequence[JSON], second: Sequence[JSON], kinds: Mapping[str, object], path: str) -> dict[int, int]:
     """The result maps indices in the first list to indices in the second."""
-    first_nodes, second_nodes = _nodes(first), _nodes(second)
+    scope = Scope({}, (), _for_any_spelling(kinds, path), path).beneath(None)
+    first_nodes, second_nodes = _nodes(first, scope), _nodes(second, scope)
     pairs = _equal_in_order(first_nodes, second_nodes)
     rows = sorted(set(range(len(first))) - pairs.keys())
     columns = sorted(set(range(len(second))) - set(pairs.values()))
@@ -31,9 +35,17 @@ def same_items(first: Sequence[JSON], second: Sequence[JSON]) -> dict[int, int]:
     return pairs
 
 
-def _nodes(items: Sequence[JSON]) -> list[Node]:
-    no_rules = Scope({}, ())
-    return [tree(item, no_rules, item=True) or _EMPTY for item in items]
+def _for_any_spelling(kinds: Mapping[str, object], path: str) -> dict[str, Kind]:
+    """Both lists are answers, so neither is held to the schema's type or spelling. Choices pair as text."""
+    return {
+        each: replace(kind, types=None, spelling=None)
+        for each, kind in kinds.items()
+        if isinstance(kind, Kind) and kind.name != "choice" and (path == ROOT or each.startswith(path))
+    }
+
+
+def _nodes(items: Sequence[JSON], scope: Scope) -> list[Node]:
+    return [tree(item, scope, item=True) or _EMPTY for item in items]
 
 
 def _equal_in_order(first: list[Node], second: list[Node]) -> dict[int, int]:

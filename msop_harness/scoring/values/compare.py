@@ -10,20 +10,49 @@ from msop_harness.base.codec import JSON
 from .amounts import NUMBERS, amount, decimal
 from .dates import parse_date
 from .excerpts import letters_of, parts_of
+from .kinds import Kind, Reading, conflict
 from .rules import Comparison
 from .text import normal_form, numbers_in, visible
 
-_KINDS = dict.fromkeys(NUMBERS, "number")
+_TYPES = dict.fromkeys(NUMBERS, "number")
 
 
-def same_kind(a: JSON, b: JSON) -> bool:
-    return _KINDS.get(type(a), type(a)) == _KINDS.get(type(b), type(b))
+def same_type(a: JSON, b: JSON) -> bool:
+    return _TYPES.get(type(a), type(a)) == _TYPES.get(type(b), type(b))
+
+
+def same(target: JSON, answer: JSON, kind: Kind) -> bool:
+    """Tell whether `extraction` takes the answer for the target, with no rule to forgive a difference."""
+    if type(target) is type(answer) and target == answer and (kind.name == "text" or kind.admits(answer)):
+        return True
+    wanted, given = kind.read_target(target), kind.read_answer(answer)
+    return wanted.key == given.key and not conflict(wanted.details, given.details)
+
+
+def forgiven(target: JSON, answer: JSON, rule: Comparison) -> bool:
+    """Tell whether a rule of `extraction` forgives the difference. None forgives a type or spelling that is fixed."""
+    kind = rule.kind
+    if not (kind.admits(answer) or kind.is_odd(target)):
+        return False
+    if rule.tolerance is not None and kind.name == "amount":
+        wanted, given = kind.read_target(target), kind.read_answer(answer)
+        a, b = bare_number(wanted), bare_number(given)
+        if a is not None and b is not None:
+            return within(a, b, rule.tolerance) and not conflict(wanted.details, given.details)
+    return close(target, answer, rule)
+
+
+def bare_number(reading: Reading) -> Decimal | None:
+    """The number of an amount that has no unit but a currency."""
+    key = reading.key
+    return key[0] if isinstance(key, tuple) and isinstance(key[0], Decimal) and not key[1] else None
 
 
 def exact(target: JSON, answer: JSON) -> bool:
+    """Tell whether `structure` takes the answer for the target. It knows no kinds."""
     if type(target) is type(answer):
         return bool(target == answer or (isinstance(target, str) and normal_form(target) == normal_form(answer)))
-    return same_kind(target, answer) and decimal(target) == decimal(answer)
+    return same_type(target, answer) and decimal(target) == decimal(answer)
 
 
 def close(target: JSON, answer: JSON, rule: Comparison) -> bool:

@@ -16,8 +16,8 @@ LABELS = ("exact", "fuzzy", "ignore", "strict", "judge")
 RULES_KEY = "$rules"
 """Under this key, at the root of its labels, a sample has its own rules by path."""
 RULES = (
-    "exact, strict, fuzzy, excerpt, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, {date: MDY} "
-    "or {weight: 2} (from 0.001 to 1000)"
+    "exact, strict, amount, fuzzy, excerpt, judge, ignore, ordered, unordered, {tolerance: 0.01}, {date: DMY}, "
+    "{date: MDY} or {weight: 2} (from 0.001 to 1000)"
 )
 WrittenRules = dict[str, ExtractionRule | list[ExtractionRule]]
 
@@ -45,11 +45,20 @@ class Rules:
             self._last = written, rules
         return rules
 
+    def comparison_at(self, path: str, labels: JSON = None) -> Comparison:
+        """The comparison of the nearest rule at or above a path."""
+        rules = self.of_sample(labels) if labels else self.of_task
+        above = [each for each, rule in rules.items() if rule.comparison and _is_within(path, each)]
+        nearest = max(above, key=lambda each: 0 if each == ROOT else len(each), default=None)
+        return (nearest and rules[nearest].comparison) or Comparison()
+
     def of_label(self, label: JSON) -> Comparison:
-        word = label if isinstance(label, str) and label in LABELS else "exact"
-        if word not in self._labelled:
-            self._labelled[word] = self._usable(field_rule(word).comparison or Comparison(), "a field")  # type: ignore[arg-type]
-        return self._labelled[word]
+        """The label `exact` is what a field without a label has, so it leaves the field its kind."""
+        if not isinstance(label, str) or label == "exact" or label not in LABELS:
+            return Comparison()
+        if label not in self._labelled:
+            self._labelled[label] = self._usable(field_rule(label).comparison or Comparison(), "a field")  # type: ignore[arg-type]
+        return self._labelled[label]
 
     def check(self, labels: JSON) -> None:
         self.of_sample(labels)
@@ -75,6 +84,10 @@ class Rules:
                 "`judge: BACKEND:NAME`, or `without_judge: fuzzy`."
             )
         return rule._replace(fuzzy=False, typos=rule.fuzzy or unjudged, judge=rule.judge and not unjudged)
+
+
+def _is_within(path: str, outer: str) -> bool:
+    return outer in (ROOT, path) or path.startswith((f"{outer}.", f"{outer}["))
 
 
 def label_faults(labels: JSON) -> Iterator[str]:

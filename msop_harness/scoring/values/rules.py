@@ -1,13 +1,16 @@
 """A task's match rules for its fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field
 
 from msop_harness.base.errors import InputError
 from msop_harness.core.spec import Spec
+
+from .kinds import TEXT, Kind
 
 T = TypeVar("T")
 
@@ -35,7 +38,7 @@ class Weight:
 
 
 Rule = Literal["exact", "fuzzy", "ignore", "unordered"] | Tolerance | Date
-ExtractionRule = Rule | Literal["ordered", "strict", "excerpt", "judge"] | Weight
+ExtractionRule = Rule | Literal["ordered", "strict", "amount", "excerpt", "judge"] | Weight
 
 
 class Comparison(NamedTuple):
@@ -51,6 +54,29 @@ class Comparison(NamedTuple):
     dates: tuple[str, ...] = ()
     excerpt: bool = False
     judge: bool = False
+    as_kind: Literal["text", "amount"] | None = None
+    """The kind that the rule `exact` or `amount` gives the field, in place of its own."""
+    kind: Kind = TEXT
+    """In `extraction`, the field's kind once these rules have had their say."""
+
+    @property
+    def forgives(self) -> bool:
+        """Whether, in `extraction`, a rule may accept a value that is not the same as its target."""
+        return self.typos or self.excerpt or bool(self.dates) or self.tolerance is not None
+
+    def of_kind(self, inferred: Kind) -> "Comparison":
+        return _with_kind(self, inferred)
+
+
+@lru_cache(maxsize=1024)
+def _with_kind(rule: Comparison, kind: Kind) -> Comparison:
+    if rule.strict:
+        kind = Kind(strict=True)
+    elif rule.dates and rule.as_kind != "amount" and kind.name in ("text", "date"):
+        kind = replace(kind, name="date", order=rule.dates[0] if len(set(rule.dates)) == 1 else None)
+    elif rule.as_kind:
+        kind = replace(kind, name=rule.as_kind)
+    return rule._replace(kind=kind)
 
 
 class FieldRule(NamedTuple):
@@ -75,15 +101,15 @@ def field_rule(written: ExtractionRule | Sequence[ExtractionRule]) -> FieldRule:
         dates=tuple(rule.date for rule in rules if isinstance(rule, Date)),
         excerpt="excerpt" in rules,
         judge="judge" in rules,
+        as_kind="amount" if "amount" in rules else "text" if "exact" in rules else None,
     )
     weights = [rule.weight for rule in rules if isinstance(rule, Weight)]
     if len(weights) > 1:
         raise ValueError("two weights")
     if "ordered" in rules and "unordered" in rules:
         raise ValueError("both ordered and unordered")
-    compares = "exact" in rules or comparison != Comparison()
     return FieldRule(
-        comparison=comparison if compares else None,
+        comparison=comparison if comparison != Comparison() else None,
         unordered="unordered" in rules,
         ordered="ordered" in rules,
         weight=weights[0] if weights else None,

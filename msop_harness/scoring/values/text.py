@@ -1,5 +1,6 @@
 """Bring strings to the form in which they are compared, so that only what a reader would call different differs."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -83,6 +84,9 @@ _KEPT = regex.compile(
     + ")"
 )
 _ADDRESS = regex.compile(r"((?<![\w.+-])\w[\w.+-]{0,63}+@[\w-]{1,63}+\.[\w.-]*\w|(?<=://|\bwww\.)(?!www\.)[^ ]*\w)")
+# A quotation mark that is followed by a space or the end opens no quotation, so it belongs to the number before it.
+_SPACE_BEFORE_MARK = regex.compile(r"""(?<=\d) {1,3}(?=[°º˚′″]|['’"”]{1,2}(?:[ ,;)]|[NSEW]\b|$))""")
+_HAS_SUCH_A_MARK = re.compile(""" [°º˚′″'’"”]""")
 _DROPPED = regex.compile(r"[\p{P} ]+")
 _MAY_BE_RESPELT = regex.compile(r"[,(]|\d ?[mkKMGT]")
 _GROUP_MARK = regex.compile(r"(?<=\d)(?:[-,'/) ]{1,3}|(?<=\.\d{1,3})\.)(?=\d{3})")
@@ -114,6 +118,11 @@ def normal_form(text: str) -> str:
     parts[::2] = map(_without_meaningless_marks, parts[::2])  # The odd parts are addresses, which stay whole.
     form = "".join(parts)
     return form if form and not _DROPPED.fullmatch(form) else text.replace(" ", "")
+
+
+def text_form(text: str) -> str:
+    """The form in which `extraction` compares text. It forgives a space before a mark of degrees, minutes or inches."""
+    return normal_form(_SPACE_BEFORE_MARK.sub("", text) if _HAS_SUCH_A_MARK.search(text) else text)
 
 
 def numbers_in(form: str) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import msop_harness
 from msop_harness.api import JSON, Image, InputError, SampleFailed, parse_answer, to_json
 
+from .spelling import Spellings
+
 
 class ModelAnswer(NamedTuple):
     label: str
@@ -49,7 +51,7 @@ class Answers:
         disputed = any(each.disagrees and each.target in targets for each in self._given.get(name, ()))
         return disputed, disputed and name in self.suspects
 
-    def shown(self, name: str, images: Sequence[Image]) -> list[JSON]:
+    def shown(self, name: str, images: Sequence[Image], spellings: Spellings) -> list[JSON]:
         """Answers about another picture are left out. Pages are not compared, as their digests change with `dpi`."""
         found, digests = [], None
         with suppress(SampleFailed):
@@ -58,7 +60,7 @@ class Answers:
             if digests and any(each.images) and not set(each.images) & set(digests) and not images[0].page:
                 continue
             answer = parse_answer(each.text)
-            value = to_json(answer.value).decode() if answer.parsed else None
+            value = to_json(spellings.respelt(answer.value)).decode() if answer.parsed else None
             found.append({"label": each.label, "model": each.model, "text": each.text[:100_000], "value": value})
         return found
 

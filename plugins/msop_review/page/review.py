@@ -9,6 +9,7 @@ from msop_review.reviewable import Case, Edit, Reviewable
 
 from .answers import Answers
 from .faults import faults_in
+from .spelling import Spellings
 
 
 class Stale(Exception):
@@ -37,13 +38,15 @@ class Review:
         except HarnessError as error:
             images, fault = (), str(error)
         suspect = self.answers.doubts(name, list(map(json.loads, case.originals)))[1]
+        kinds = self.reviewable.kinds(case.schema) if name in self.answers else {}
+        spellings = Spellings(kinds, map(json.loads, case.targets) if name in self.answers else ())
         return asdict(case) | {
             "id": name,
             "version": _version(case),
             "faults": [faults_in(text, case.schema) for text in case.targets],
             "pages": [image.page for image in images],
             "image_fault": fault,
-            "answers": self.answers.shown(name, images),
+            "answers": self.answers.shown(name, images, spellings),
             "suspects": [each["path"] for each in self.answers.suspects[name]] if suspect else [],
         }
 

@@ -1,13 +1,13 @@
 """Review a task. Decisions go into its corrections file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 from typing import Any
 
 import msop_harness
-from msop_harness.api import JSON, Context, Image, InputError, Sample
+from msop_harness.api import JSON, Context, Image, InputError, Kind, Sample
 from msop_review.reviewable import Case, Edit, Entry, Fact, checked_targets, lock_of, pretty, stamp
 
 _OUTDATED = "it has changed since its review, which is not applied"
@@ -28,7 +28,7 @@ def load(file: Path, context: Context) -> Any:
 class ReviewableTask:
     def __init__(self, task: Any, context: Context) -> None:
         self.name: str = task.name
-        self.corrections = task.corrections
+        self.corrections, self._task = task.corrections, task
         self.path: Path = self.corrections.path
         self.samples: dict[str, Sample] = {}
         for item in self.corrections.originals():
@@ -97,6 +97,12 @@ class ReviewableTask:
             taken=line.get("taken", ()),
             decisions=len(self.history.get(name, ())),
         )
+
+    def kinds(self, schema: JSON) -> Mapping[str, Kind]:
+        try:
+            return dict(self._task.kinds(schema))
+        except InputError:  # A task that cannot be scored yet can still be reviewed.
+            return {}
 
     def excused(self, sample: Sample) -> Sequence[JSON]:
         return sample.targets
