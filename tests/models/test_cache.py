@@ -23,6 +23,7 @@ def msop_metrics():
 """
 
 
+@pytest.mark.slow
 def test_the_key_holds_all_that_can_change_an_answer_and_nothing_else(work, mock):
     def requests(model=mock.model, *flags, **keys):
         assert work.run(work.task(**keys), model, *flags).status == 0

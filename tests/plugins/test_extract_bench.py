@@ -55,6 +55,7 @@ def prepare(work, hosts):
     return work.cli("data", "prepare", "extract_bench", "--mirror", hosts.url)
 
 
+@pytest.mark.slow
 def test_prepare_lays_the_data_out_once_and_the_group_runs_on_it(work, mock):
     with Hosts({ARCHIVE: archive(miniature())}) as hosts:
         assert "5 documents" in prepare(work, hosts).out and len(hosts.taken()) == 1
@@ -147,6 +148,7 @@ def shuffled(value, draw):
     return {key: shuffled(item, draw) for key, item in value.items()} if isinstance(value, dict) else value
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("domain", "count"), [("10kq", 2), ("credit_agreement", 1), ("research", 1), ("swimming", 3)])
 def test_each_real_target_scores_100_against_itself_in_any_order(work, domain, count):
@@ -219,6 +221,7 @@ def test_what_the_schema_does_not_let_an_answer_say_is_not_held_against_it(work)
     assert paper_scores(target, answer | {"date": "2025-06-04"})["value_f1"] == (2, 4)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_real_paper_can_be_answered_within_its_schema(work):
     name = "shah24--flashattention-3"

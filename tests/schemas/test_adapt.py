@@ -140,6 +140,7 @@ def test_what_cannot_be_expressed_is_unsupported_with_the_reason(name, schema, r
         adapt(schema, DIALECTS[name])
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "least"), [("openai", 180), ("gemini", 180), ("anthropic", 170), ("anthropic-5.5", 100)]

@@ -145,6 +145,7 @@ def test_any_model_string_is_parsed_or_refused_clearly(text):
         assert "model" in str(error)
 
 
+@pytest.mark.slow
 def test_files_saved_on_windows_give_the_same_prompt_under_any_locale(work, mock):
     task = work.task([ROW | {"text": "東京 sample 1"}], task="bills|v2", description="東京")
     plain = work.run(task, mock.model + ",name=東京")
