@@ -37,8 +37,8 @@ def run(**flags: Any) -> int:
 @click.command()
 @options.tasks
 @option(
-    "--predictions", multiple=True, type=click.Path(), metavar="[NAME=]FILE.jsonl|RUN_DIR",
-    help='Lines of {"id", "generation"}, which are one row; or a run folder, with all its rows.',
+    "--predictions", multiple=True, type=click.Path(), metavar="[NAME=]FILE.jsonl|DIR",
+    help='Lines of {"id", "generation"} or a folder of ID.json files, which are one row; or a run folder, with all.',
 )  # fmt: skip
 @options.experiment
 @options.outcome

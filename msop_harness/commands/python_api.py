@@ -92,7 +92,7 @@ def score(
     plugins: Iterable[object] | None = None,
     progress: bool | None = None,
 ) -> Results:
-    """Score JSONL files of `{"id", "generation"}`, each as a row, or run folders with all their rows.
+    """Score JSONL files of `{"id", "generation"}` or folders of ID.json, each as a row, or whole run folders.
 
     The keywords are those of `run`. The cache and the cap are for the judges that metrics ask.
     """

@@ -1,31 +1,29 @@
-"""Answers that were made elsewhere: a file of predictions, or the rows of a run folder."""
+"""Answers that were made elsewhere: a file or a folder of predictions, or the rows of a run folder."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from msop_harness.base.codec import JSON, digest, to_json
+from msop_harness.base.codec import JSON, digest
 from msop_harness.base.errors import InputError, SampleFailed
-from msop_harness.base.validation import faults
 from msop_harness.core.reply import Reply
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import first_few
 from msop_harness.data.rows.json_rows import json_rows
+from msop_harness.data.saved_answers.folder import Document, saved_replies
+from msop_harness.data.saved_answers.replies import saved_reply
 from msop_harness.schemas import compiled
-from msop_harness.store.folder import RunFolder
+from msop_harness.store.folder import RESULTS, SAMPLES, RunFolder, is_run_folder
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 from msop_harness.task.survey import Survey, content_digest, image_digest, inputs_digest
 
-_STATUSES: dict[str, Any] = {name: name for name in ("ok", "truncated", "refused", "unsupported")}
-_STATUSES |= dict.fromkeys(("success", "succeeded", "completed", "complete", "done", "stop", "200", "true"), "ok")
 _CARRIED = "generation restored calls notes prompt usage seconds cost cached details trace fits_constraint".split()
-_Amount = Annotated[float, Field(ge=0)]
-_Share = Annotated[float, Field(ge=0, le=1)]
 log = logging.getLogger(__name__)
 
 
@@ -95,31 +93,18 @@ class StoredAnswers:
         return digest(replies)[:16] if replies else None
 
 
-class _Line(BaseModel):
-    """A line's optional keys."""
-
-    model_config = ConfigDict(defer_build=True)
-    seconds: _Amount | None = None
-    cost: _Amount | None = None
-    confidence: _Share | dict[str, _Share] | None = None
-
-
 def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
-    """Read a file of predictions or a run folder, and return the rows of each task."""
+    """Read a JSONL file, a folder of JSON files or a run folder, and return the rows of each task."""
+    if (path / RESULTS).is_file() and ((path / SAMPLES).is_file() or is_run_folder(path)):
+        return _from_run_folder(name, RunFolder(path), surveys)
+    name = name or (path.resolve().name if path.is_dir() else path.stem)
+    rows = {survey.task.name: StoredAnswers(name) for survey in surveys}
     if path.is_dir():
-        return _from_folder(name, RunFolder(path), surveys)
-    rows = {survey.task.name: StoredAnswers(name or path.stem) for survey in surveys}
-    repeated = []
-    for task, sample, line, reply in _lines(path, surveys):
-        if "content" in line:
-            with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
-                rows[task].records[sample, 0] = Record.model_validate(line)
-        if (sample, 0) in rows[task].replies:
-            repeated.append(sample)
-        rows[task].replies[sample, 0] = reply
-    if repeated:
-        cure = "Keep one line for each. For a run's samples.jsonl, name its folder."
-        raise InputError(f"{path}: these ids stand more than once: {_some(repeated)}. {cure}")
+        documents = [Document.of(each.task.name, sample) for each in surveys for sample in each.task.samples()]
+        for document, reply in saved_replies(path, documents):
+            rows[document.task].replies[document.id, 0] = reply
+    else:
+        _add_lines(path, surveys, rows)
     for survey in surveys:
         task, ids = survey.task.name, (survey.ids[position] for position in sorted(survey.positions))
         if missing := [sample for sample in ids if (sample, 0) not in rows[task].replies]:
@@ -128,7 +113,22 @@ def read_predictions(name: str | None, path: Path, surveys: Sequence[Survey]) ->
     return {task: [replace(row, file_digest=whole)] for task, row in rows.items()}
 
 
-def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, dict[str, JSON], Reply]]:
+def _add_lines(path: Path, surveys: Sequence[Survey], rows: dict[str, StoredAnswers]) -> None:
+    repeated = []
+    for task, sample, place, line in _lines(path, surveys):
+        if "content" in line:
+            with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
+                rows[task].records[sample, 0] = Record.model_validate(line)
+        if (sample, 0) in rows[task].replies:
+            repeated.append(sample)
+        rows[task].replies[sample, 0] = saved_reply(line.get("restored") or line.get("generation"), line, place)
+    if repeated:
+        cure = "Keep one line for each. For a run's samples.jsonl, name its folder."
+        raise InputError(f"{path}: these ids stand more than once: {_some(repeated)}. {cure}")
+
+
+def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, str, dict[str, JSON]]]:
+    """Each line that answers a sample, after its task, its id and its place."""
     known = {survey.task.name: set(survey.ids) for survey in surveys}
     unknown, found = [], False
     for item in json_rows(path):
@@ -145,7 +145,7 @@ def _lines(path: Path, surveys: Sequence[Survey]) -> Iterator[tuple[str, str, di
             tasks = [line["task"]]
         if tasks:
             found = True
-            yield tasks[0], claims[tasks[0]], line, _reply(line, place)
+            yield tasks[0], claims[tasks[0]], place, line
         else:
             unknown.append(str(line["id"]))
     if not found:
@@ -159,23 +159,7 @@ def _identify(survey: Survey, line: dict[str, JSON]) -> str:
     return str((identify(line) or "") if identify else line["id"])
 
 
-def _reply(line: dict[str, JSON], place: str) -> Reply:
-    try:
-        measured = dict(_Line.model_validate(line))
-    except ValidationError as error:
-        key = faults(error)[0].key(depth=1)
-        form = "a number from 0 to 1, or an object of paths and such" if key == "confidence" else "a number, 0 or more"
-        raise InputError(f"{place}: `{key}` must be {form}. Correct it, or leave it out.") from None
-    answer, written = line.get("restored") or line.get("generation"), line.get("status")
-    status = _STATUSES.get(str(written).lower()) if written not in (None, "") else None
-    if status or (written in (None, "") and answer is not None and not line.get("error")):
-        text = answer if isinstance(answer, str | None) else to_json(answer).decode()
-        return Reply(status=status or "ok", text=text, **measured)
-    why = line.get("error") or (f"its status is {written!r}" if written not in (None, "") else "it is null")
-    return Reply(status="failed", error=f"the prediction is no answer: {why}"[:1000], lasting=True, **measured)
-
-
-def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
+def _from_run_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
     """Rows go to the task of their name, or the only task's to the only one given."""
     held, tasks = list(dict.fromkeys(row.task for row in folder.rows)), [survey.task.name for survey in surveys]
     names = {held[0]: tasks[0]} if len(held) == len(tasks) == 1 else {task: task for task in held if task in tasks}
@@ -208,5 +192,4 @@ def _from_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey])
 
 
 def _some(names: Iterable[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    return first_few(list(dict.fromkeys(names)), 10)

@@ -3,8 +3,8 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cached_property, partial
-from importlib.metadata import entry_points
+from functools import cache, cached_property, partial
+from importlib.metadata import Distribution, entry_points
 from pathlib import Path
 from typing import Any, cast
 
@@ -52,10 +52,9 @@ class Registry:
     def _manager(self) -> pluggy.PluginManager:
         manager = pluggy.PluginManager(GROUP)
         manager.add_hookspecs(hooks)
+        package_of = cache(_package)  # Each reading parses the package's whole METADATA, and ours has many plugins.
         for entry in entry_points(group=GROUP):
-            self._packages[entry.name] = (
-                (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "unknown")
-            )
+            self._packages[entry.name] = package_of(entry.dist) if entry.dist else (entry.name, "unknown")
             try:
                 manager.register(entry.load(), entry.name)
             except Exception as error:  # One plugin's fault must not take the others down.
@@ -66,7 +65,10 @@ class Registry:
             if isinstance(plugin, type) or not any(manager.parse_hookimpl_opts(plugin, each) for each in dir(plugin)):
                 raise InputError("plugins: give modules, or instances of classes, that have a function with @hookimpl.")
             name = getattr(plugin, "__name__", type(plugin).__name__)
-            self._packages[str(manager.register(plugin))] = name, str(getattr(plugin, "__version__", "unknown"))
+            # The user's module may have the name of an installed plugin, such as `strategies`.
+            unique = name if manager.get_plugin(name) is None else f"{name} ({len(self._packages)})"
+            manager.register(plugin, unique)
+            self._packages[unique] = name, str(getattr(plugin, "__version__", "unknown"))
         for caller in vars(manager.hook).values():
             for each in caller.get_hookimpls():
                 if not (caller.has_spec() or each.optionalhook):
@@ -175,6 +177,11 @@ class Registry:
         return OcrReader(
             lambda: cast(OcrEngine, self._build("ocr_engines", engine, engine)), engine.kind, self.cache_dir / "ocr"
         )
+
+
+def _package(distribution: Distribution) -> tuple[str, str]:
+    metadata = distribution.metadata
+    return metadata["Name"], metadata["Version"]
 
 
 def _folder(given: PathLike | None, variable: str, default: str) -> Path:

@@ -1,6 +1,7 @@
 import importlib
 import re
 import sys
+import types
 from pathlib import Path
 
 import msop_harness
@@ -175,3 +176,9 @@ def test_a_stranger_s_note_reaches_the_line_the_row_and_the_page(work, mock, ins
     assert [line["notes"][0]["right"] for line in result.lines] == [True, False]
     assert result.rows[0]["notes"]["kind"]["values"] == {"bill": 2} and "right category for 50.0%" in result.words
     assert "its layout" in (result.folder / "report.html").read_text()
+
+
+def test_a_given_module_may_have_the_name_of_an_installed_plugin(work):
+    module = types.ModuleType("strategies")
+    exec("from msop_harness.api import *\n" + OWN.format(member="", response="Response('{}')"), vars(module))
+    assert msop_harness.run(work.task(1), "own:m", strategies="retry", plugins=[module]).complete

@@ -1,0 +1,1 @@
+"""Answers that another program saved, as `score` reads them."""
