@@ -128,6 +128,8 @@ def test_a_field_s_kind_comes_from_its_schema_and_its_targets(targets, field, ex
         ("Tea", "tea", [], {"enum": ["Tea", "Coffee"]}, "wrong_value"),
         ("2", 2, [], {"enum": [1, 2]}, "match"),
         ("40 ° 49' 10.0 \"N", "40° 49 ' 10.0\" N", [], STRING, "match"),
+        ("横浜 － 品川", "横浜ｰ品川", [], STRING, "match"),
+        ("ビル", "ビール", [], STRING, "wrong_value"),
         ("64 ºF", "64°F", [], STRING, "match"),
         ('Top 10 "hits"', "Top 10 hits", [], STRING, "match"),
     ],

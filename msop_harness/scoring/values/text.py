@@ -86,7 +86,9 @@ _KEPT = regex.compile(
 _ADDRESS = regex.compile(r"((?<![\w.+-])\w[\w.+-]{0,63}+@[\w-]{1,63}+\.[\w.-]*\w|(?<=://|\bwww\.)(?!www\.)[^ ]*\w)")
 # A quotation mark that is followed by a space or the end opens no quotation, so it belongs to the number before it.
 _SPACE_BEFORE_MARK = regex.compile(r"""(?<=\d) {1,3}(?=[°º˚′″]|['’"”]{1,2}(?:[ ,;)]|[NSEW]\b|$))""")
-_HAS_SUCH_A_MARK = re.compile(""" [°º˚′″'’"”]""")
+# Japanese lengthens a vowel with this mark. After anything but kana, it has been typed for the dash that it looks like.
+_LONG_VOWEL_AS_DASH = regex.compile(r"(?<![\p{Hiragana}\p{Katakana}ーｰﾞﾟ\u3099\u309a])[ーｰ]")
+_HAS_SUCH_A_MARK = re.compile(""" [°º˚′″'’"”]|[ーｰ]""")
 _DROPPED = regex.compile(r"[\p{P} ]+")
 _MAY_BE_RESPELT = regex.compile(r"[,(]|\d ?[mkKMGT]")
 _GROUP_MARK = regex.compile(r"(?<=\d)(?:[-,'/) ]{1,3}|(?<=\.\d{1,3})\.)(?=\d{3})")
@@ -121,8 +123,10 @@ def normal_form(text: str) -> str:
 
 
 def text_form(text: str) -> str:
-    """The form in which `extraction` compares text. It forgives a space before a mark of degrees, minutes or inches."""
-    return normal_form(_SPACE_BEFORE_MARK.sub("", text) if _HAS_SUCH_A_MARK.search(text) else text)
+    """The form in which `extraction` compares text. It forgives two things more than `normal_form` does."""
+    if _HAS_SUCH_A_MARK.search(text):
+        text = _LONG_VOWEL_AS_DASH.sub("-", _SPACE_BEFORE_MARK.sub("", text))
+    return normal_form(text)
 
 
 def numbers_in(form: str) -> tuple[str, ...]:
