@@ -29,10 +29,10 @@ from msop_harness.store.results import (
 
 from .compare import compare
 from .correlate import correlate
-from .groups import RowScores, with_groups
+from .groups import with_groups
 from .options import ReportOptions, tasks_of
 from .ranking import rank
-from .row_scores import AMOUNTS, ANSWERED, Answer, Indices
+from .row_scores import AMOUNTS, ANSWERED, Answer, Indices, RowScores
 from .statistics import bootstrap, sequences
 from .statistics.ratios import Floats, estimate
 

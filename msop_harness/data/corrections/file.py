@@ -4,39 +4,15 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from msop_harness.base.codec import JSON, parse_json, to_json
 from msop_harness.base.errors import InputError
 from msop_harness.base.files import atomic_path
-from msop_harness.base.validation import faults
 
 from .edits import same
 
 FORMAT = 1
 Line = dict[str, JSON]
-
-
-class _Taken(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-    path: str
-    value: JSON = None
-    models: list[str]
-
-
-class _Line(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-    format: int
-    id: str
-    action: Literal["accepted", "corrected", "rejected", "unreviewed"]
-    time: str = ""
-    original: list[JSON]
-    inputs: str = ""
-    targets: list[JSON] = []
-    taken: list[_Taken] = []
-    sample: dict[str, JSON] = {}
 
 
 def file_beside(task_file: Path) -> Path:
@@ -119,6 +95,8 @@ def _encoded(line: Line) -> bytes:
 
 
 def _parsed(text: bytes, place: str) -> Line:
+    from .line_format import require_valid  # Every command imports this module, and `--help` needs no pydantic.
+
     try:
         line: Line = parse_json(text.decode(), place)
     except UnicodeError:
@@ -127,13 +105,5 @@ def _parsed(text: bytes, place: str) -> Line:
         raise InputError(f"{place}: expected a JSON object. Correct or delete the line.")
     if (version := line.get("format", FORMAT)) != FORMAT:
         raise InputError(f"{place}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
-    try:
-        _Line.model_validate(line)
-    except ValidationError as error:
-        fault = faults(error)[0]
-        raise InputError(
-            f"{place}, key {fault.key()!r}: {fault.message}. Correct it as docs/guides/review.md describes."
-        ) from None
-    if bool(targets := line.get("targets", [])) != (line["action"] == "corrected") or None in targets:
-        raise InputError(f"{place}: a `corrected` line, and no other, has `targets`, none of them null. Correct it.")
+    require_valid(line, place)
     return line
