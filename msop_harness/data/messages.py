@@ -14,7 +14,7 @@ def quoted_names(names: Sequence[str]) -> str:
     return first_few([repr(name) for name in names], 12)
 
 
-def few_paths(paths: Sequence[Path], folder: Path) -> str:
+def few_paths(paths: Sequence[Path], folder: Path, most: int = 4) -> str:
     """The paths within `folder` are named relative to it."""
     names = [(path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix() for path in paths]
-    return first_few(names, 4)
+    return first_few(names, most)

@@ -22,7 +22,7 @@ def test_the_other_frames_of_an_animation(work, suffix):
 def test_a_folder_s_files_of_another_kind_and_its_orphans(work):
     lay_out(Path("d"), {"a.png": picture("red"), "a.json": b'{"n": 1}', "b.avif": b"x", "lab_results.json": b"{}"})
     result = work.cli("check", "--tasks", work.task(dataset={"source": "folder", "path": "d"}))
-    assert result.err.count("no image or PDF that is read: b.avif.") == 1
+    assert result.err.count("no image, PDF or text that is read: b.avif.") == 1
     assert "lab_results.json: an orphan" in result.out
 
 

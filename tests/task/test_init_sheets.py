@@ -239,11 +239,11 @@ def test_a_mixed_column_s_type_is_explained(work, cells, last, words):
 def test_init_replaces_no_file_that_a_person_may_have_edited(work):
     init(work, {"t.csv": TABLE, ".task.schema.json": "mine", "scan.avif": b"x"})
     assert [path.read_text() for path in FOLDER.glob(".task.schema.previous-*.json")] == ["mine"]
-    edited = (FOLDER / "schema.json").read_text().replace('"string"', '"string", "description": "The shop."')
+    edited = (FOLDER / "schema.json").read_text().replace('"type"', '"description": "The shop.", "type"')
     (FOLDER / "schema.json").write_text(edited)
     assert work.cli("init", FOLDER).status == 2
     (FOLDER / "task.yaml").unlink()
-    assert "no image, PDF or table that is read: scan.avif" in work.cli("init", FOLDER).out
+    assert "no image, PDF, text or table that is read: scan.avif" in work.cli("init", FOLDER).out
     assert (FOLDER / "schema.json").read_text() == edited
 
 

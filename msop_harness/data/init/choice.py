@@ -24,6 +24,14 @@ class Choice:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Given:
+    """These are the user's answers to what `init` cannot tell from the files."""
+
+    filtered_rows: str | None = None
+    target_key: str | None = None
+
+
 def relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder)).as_posix()
 

@@ -4,12 +4,14 @@ import filecmp
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from msop_harness.data.rows.named_files import is_foreign, plain, tails
+from msop_harness.data.rows.document_names import TEXT_SUFFIXES, as_page, is_image, is_text, own_folders
+from msop_harness.data.rows.named_files import as_uploaded, is_foreign, plain, tails, upload_name
 from msop_harness.data.sources.sheet_rows import names_in
 from msop_harness.images.pages import SUFFIXES
 
@@ -21,17 +23,45 @@ Found = dict[Path, Path]
 
 
 class Images:
-    def __init__(self, root: Path, files: Iterable[Path]) -> None:
+    """This finds a folder's documents by name. A text file is one unless an image has its name, or it holds JSON."""
+
+    def __init__(self, root: Path, files: Sequence[Path]) -> None:
         self.root = root
-        self.paths = {Path(os.path.normpath(path)): path for path in files if path.suffix.lower() in SUFFIXES}
+        self.paths = {Path(os.path.normpath(path)): path for path in files if is_image(path)}
         self._by_tail: dict[str, list[Path]] = {}
         self._by_place: dict[tuple[Path, str], list[Path]] = {}
+        self._by_upload: dict[str, list[Path]] = {}
+        self._of_pages: dict[str, dict[Path, None]] = {}
         for path in self.paths.values():
-            folders = path.relative_to(root).parts[:-1]
-            for name in (path.name, path.stem):
-                self._by_place.setdefault((path.parent, plain(name)), []).append(path)
-                for start in range(len(folders) + 1):
-                    self._by_tail.setdefault(plain("/".join((*folders[start:], name))), []).append(path)
+            self._add(path)
+            if page := as_page(path):
+                self._add_whole(page.document.with_suffix("") if is_image(page.document) else page.document)
+        self.texts = [
+            path
+            for path in files
+            if is_text(path) and not (self.called(path.stem) or self.of_pages(path.stem) or _holds_json(path))
+        ]
+        for path in self.texts:
+            self._add(path)
+        for path in (*self.paths.values(), *self.texts):
+            for folder in own_folders(path):
+                if root in folder.parents:
+                    self._add_whole(folder)
+
+    def _add(self, path: Path) -> None:
+        folders = path.relative_to(self.root).parts[:-1]
+        self._by_upload.setdefault(as_uploaded(path.name), []).append(path)
+        for name in (path.name, path.stem):
+            self._by_place.setdefault((path.parent, plain(name)), []).append(path)
+            for start in range(len(folders) + 1):
+                self._by_tail.setdefault(plain("/".join((*folders[start:], name))), []).append(path)
+
+    def _add_whole(self, document: Path) -> None:
+        self._of_pages.setdefault(plain(document.name), {})[document] = None
+
+    def of_pages(self, name: str) -> list[Path]:
+        """Find the documents of this name that may consist of several files, such as `memo` for `memo_p1.png`."""
+        return list(self._of_pages.get(plain(name), ()))
 
     def called(self, name: str, within: Path | None = None) -> list[Path]:
         """Find the images whose path ends in `name`, with or without its suffix. `within` limits it to one folder."""
@@ -47,11 +77,18 @@ class Images:
             return {}
         if name.startswith(("/", "../")) and (path := self.paths.get(Path(os.path.normpath(beside / name)))):
             return {beside: path}
-        return next(filter(None, map(self._ending_in, tails(name) if is_foreign(name) else [name])), {})
+        found = next(filter(None, map(self._ending_in, tails(name) if is_foreign(name) else [name])), {})
+        return found or {path.parent: path for path in self._by_upload.get(upload_name(name) or "", ())}
 
     def _ending_in(self, name: str) -> Found:
         steps = [step for step in name.split("/") if step not in ("", ".")]
         return {path.parents[len(steps) - 1]: path for path in self.called("/".join(steps))}
+
+
+def _holds_json(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.match(rb'[\xef\xbb\xbf\s]*(\[\s*)?{\s*"', file.read(200)))
+    return False
 
 
 @dataclass(frozen=True)
@@ -72,7 +109,7 @@ class Naming:
 
     @property
     def has_suffixes(self) -> bool:
-        return any(name.lower().endswith(SUFFIXES) for name in self.found)
+        return any(name.lower().endswith((*SUFFIXES, *TEXT_SUFFIXES)) for name in self.found)
 
     @property
     def weight(self) -> int:
@@ -93,8 +130,11 @@ def namings(columns: Mapping[str, Sequence[str]], images: Images, beside: Path) 
     every = []
     for column, texts in columns.items():
         names = [name for text in texts for name in images.names_in(text)]
-        if found := {name: files for name in dict.fromkeys(names) if (files := images.found(name, beside))}:
-            every.append(Naming(column, names, found, beside, columns))
+        found = {name: files for name in dict.fromkeys(names) if (files := images.found(name, beside))}
+        naming = Naming(column, names, found, beside, columns)
+        # A word in a cell may be the name of some note in the folder by chance.
+        if any(map(is_image, naming.files)) or (2 * len(found) > len(set(names)) and "text" not in columns):
+            every.append(naming)
     return sorted(every, key=lambda naming: naming.rank, reverse=True)
 
 
@@ -102,7 +142,11 @@ def image_columns(every: Sequence[Naming]) -> list[Naming]:
     """Choose the likeliest column, and any other that gives whole names of other files, as for a front and a back."""
     chosen = list(every[:1])
     for naming in every[1:]:
-        if naming.has_suffixes and not any(naming.files & each.files for each in chosen):
+        if (
+            naming.has_suffixes
+            and any(map(is_image, naming.files))
+            and not any(naming.files & each.files for each in chosen)
+        ):
             chosen.append(naming)
     return chosen
 

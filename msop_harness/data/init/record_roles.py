@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from msop_harness.base.codec import JSON, parse_json
@@ -9,9 +10,13 @@ from msop_harness.base.errors import InputError
 from msop_harness.data.messages import quoted_names
 from msop_harness.data.predict_files.columns import LATER_COLUMNS, OWN_COLUMNS, is_exact
 from msop_harness.data.rows.columns import ROLES, SHOWN, listed
+from msop_harness.data.rows.saved_records import decoded
+from msop_harness.schemas import load_schema
 
+from .candidates import Table
 from .choice import Choice, is_named_as_answers, one_or_all
 from .given_schemas import Schemas
+from .label_keys import Label, inner_names, label_keys
 from .relations import Related
 
 _LABEL_STUDIO = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time")
@@ -42,7 +47,7 @@ def refuse_unanswered(related: Related) -> None:
         )
 
 
-def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
+def from_records(related: Related, root: Path, schemas: Schemas, target_key: str | None) -> Choice:
     main = related.parts[0]
     names = list(dict.fromkeys(name for part in related.parts for name in part.values))
     images = main.pictures or [naming.column for naming in main.image_columns]
@@ -53,6 +58,11 @@ def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
     if main.is_ours and not main.layout:
         return choice
     rest = [name for name in names if name not in images and any(related.texts(name))]
+    if main.layout == "by_image" and (key := _label_key(related.values("target"), main, schemas, target_key)):
+        columns["target"] = f"target.{key}"
+    if not main.is_ours and (own := next((name for name in rest if _holds_schemas(related, name)), None)):
+        columns["schema"] = own
+        rest.remove(own)
     if not main.is_ours:
         if "id" in rest and related.is_key("id") and all(type(each) in (str, int) for each in related.values("id")):
             rest.remove("id")
@@ -60,11 +70,15 @@ def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
             columns["id"] = images[0]
         elif "id" in names:
             columns["id"] = None
-        if whole := whole_target({name: related.values(name) for name in rest}):
+        values = {name: related.values(name) for name in rest}
+        rows = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+        if not target_key and (whole := whole_target(values)):
             columns |= whole
+        elif key := _label_key(rows, main, schemas, target_key):
+            columns["target"] = key
         else:
             fields = [name for name in rest if name not in bookkeeping(names)]
-            given = schemas.fitting(fields)
+            given = schemas.fitting(fields) if len(schemas.of_documents) < 2 else None
             columns["target"] = [name for name in fields if not given or name in given.properties] or fields
             choice.notes.append(f"The target is made of the columns {quoted_names(columns['target'])}.")
     taken = {name.partition(".")[0] for role in ("target", "targets") for name in listed(columns.get(role))}
@@ -80,6 +94,22 @@ def from_records(related: Related, root: Path, schemas: Schemas) -> Choice:
     if main.layout == "label_studio":
         choice.notes.append("It is a Label Studio export. Each annotation is a right answer; predictions are not read.")
     return choice
+
+
+def _holds_schemas(related: Related, column: str) -> bool:
+    values = (decoded(each) for each in related.values(column))
+    return "schema" in column.lower() and all(isinstance(each, dict) and "properties" in each for each in values)
+
+
+def _label_key(values: list[JSON], table: Table, schemas: Schemas, given: str | None) -> str | None:
+    labels = [Label(str(table), value) for value in values]
+    if not given and len(schemas.of_documents) < 2 and schemas.fitting(inner_names(labels)) and schemas.chosen:
+        schema = load_schema(schemas.chosen)
+        labels = [replace(label, schema=schema) for label in labels]
+    keys = label_keys(labels, given)
+    if len(keys) > 1:
+        raise InputError(f"{table}: its labels are under {quoted_names(keys)}. Put them all under one key.")
+    return keys[0] if keys else None
 
 
 def _are_texts(related: Related, column: str) -> bool:

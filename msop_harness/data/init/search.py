@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msop_harness.base.errors import InputError
+from msop_harness.data.messages import few_paths
+from msop_harness.data.rows.named_files import plain
 from msop_harness.data.sheets.spreadsheet import fold
 
 from .candidates import Table, tables_in
-from .choice import Choice, relative, rival_answers
+from .choice import Choice, Given, relative, rival_answers
 from .given_schemas import Schemas
 from .image_names import Images
 from .record_roles import from_records, refuse_unanswered
@@ -19,6 +21,7 @@ from .sidecars import Sidecars, find_sidecars, from_sidecars, namesakes
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
 UNREAD_TABLES = (".xls", ".xlsb", ".ods", ".numbers")
+OFFICE = (".docx", ".doc", ".odt", ".rtf", ".pptx", ".ppt", ".eml", ".msg", ".xlsx", ".xlsm", *UNREAD_TABLES)
 _SPLITS = {"test": "test", "testing": "test", "train": "train", "training": "train"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
 
@@ -50,9 +53,9 @@ def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
     return {name: [path for path in files if found[path] in (name, None)] for name in names} if len(names) > 1 else {}
 
 
-def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, filtered_rows: str | None) -> Choice:
+def choose(root: Path, files: Sequence[Path], schemas: Schemas, given: Given, *, whole: bool) -> Choice:
     """Decide where the answers are. `whole` is true if no file of the folder has been ruled out."""
-    images = Images(root, files)
+    images, filtered_rows = Images(root, files), given.filtered_rows
     others = [path for path in files if path not in schemas.within and path != schemas.own]
     sidecars = find_sidecars(root, others, images)
     tables: list[Table] = []
@@ -62,10 +65,20 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, 
             tables += tables_in(path, images, filtered_rows)
         except InputError as error:
             faults[path] = error
+    if sidecars and len(sidecars.files) > 1:  # A CSV file that has a label is a document, whatever numbers it holds.
+        labelled = {plain(path.stem) for path in sidecars.files.values()}
+        tables = [each for each in tables if plain(each.path.stem) not in labelled or _names_files(each)]
+        inside = set(sidecars.files.values()) if sidecars.suffix.startswith("/") else set()
+        tables = [each for each in tables if each.path not in inside]
+    documents = {path for each in tables if _names_files(each) for path in each.namings[0].files}
+    tables = [each for each in tables if each.path not in documents]
+    faults = {path: fault for path, fault in faults.items() if path not in documents}
     related = relate(tables)
     if sidecars and not (related and _outweighs(related, sidecars)):
         choice = from_sidecars(sidecars, whole=whole)
     else:
+        if not related:
+            _refuse_unread_documents(root, others)
         # A table that cannot be read may be a part of the answers.
         for path, fault in faults.items():
             if not related or (path.suffix.lower() not in (".txt", ".json") and not related.parts[0].is_ours):
@@ -73,7 +86,15 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, 
         if not related:
             raise _nothing_found(root, others, images, tables)
         refuse_unanswered(related)
-        choice = (from_sheets if related.parts[0].sheet else from_records)(related, root, schemas)
+        if not related.parts[0].sheet:
+            choice = from_records(related, root, schemas, given.target_key)
+        elif len(schemas.of_documents) > 1:
+            raise InputError(
+                f"{related.parts[0]}: a spreadsheet's columns need one schema, and {schemas.of_documents[0]} is one "
+                "document's. Give each document its answer in a JSON file, or move those schemas away."
+            )
+        else:
+            choice = from_sheets(related, root, schemas)
         if filtered_rows and related.parts[0].sheet:
             choice.dataset["filtered_rows"] = filtered_rows
         places = [part.place.replace(str(part.path), relative(part.path, root)) for part in related.parts]
@@ -83,6 +104,18 @@ def choose(root: Path, files: Sequence[Path], schemas: Schemas, *, whole: bool, 
         unused = [each for each in tables if each.place not in used and each.path in choice.read]
         choice.notes += [f"Left out: {each}." for each in unused]
     return choice
+
+
+def _names_files(table: Table) -> bool:
+    return bool(table.namings) and table.namings[0].has_suffixes
+
+
+def _refuse_unread_documents(root: Path, files: Sequence[Path]) -> None:
+    labelled = {path.stem for path in files if path.suffix.lower() == ".json"}
+    if unread := [path for path in files if path.stem in labelled and path.suffix.lower() in OFFICE]:
+        raise InputError(
+            f"{root}: these kinds of document are not read: {few_paths(unread, root, most=30)}. Save each as a PDF."
+        )
 
 
 def possible_tables(files: Sequence[Path], images: Images) -> list[Path]:
@@ -123,6 +156,6 @@ def _nothing_found(root: Path, files: Sequence[Path], images: Images, tables: Se
             return InputError(f"{found[0]}: all that could name an image is hidden or struck out. Show it again.")
         return InputError(f"{found[0]}: none of its rows names an image, such as {example}. Add a column that does.")
     return InputError(
-        f"{root}: found {len(images.paths)} images and no answers for them. It needs images or PDFs, with their right "
-        "answers in a CSV, TSV, XLSX, JSON, JSONL or Parquet file, or in a JSON file for each."
+        f"{root}: found {len(images.paths)} images and no answers for them. It needs images, PDFs or texts, with "
+        "their right answers in a CSV, TSV, XLSX, JSON, JSONL or Parquet file, or in a JSON file for each."
     )

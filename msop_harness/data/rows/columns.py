@@ -11,6 +11,7 @@ from msop_harness.images.image import Image
 from msop_harness.schemas import compiled
 from msop_harness.schemas.fields import root_field
 
+from .document_names import is_text
 from .json_rows import DataRow
 from .named_files import NamedFiles
 
@@ -70,11 +71,13 @@ class Columns:
         if type(identifier) not in (str, int) or identifier == "":
             raise ValueError("the id must be text or a whole number, and not blank. If this is no sample, remove it.")
         ocr_text, category, schema = self._text(row, "ocr_text"), self._cell(row, "category"), self._cell(row, "schema")
+        parts = list(self._documents(row))
+        texts = [self._text(row, "text"), *(part for part in parts if isinstance(part, str))]
         return Sample(
             id=str(identifier),
             targets=self._targets(row),
-            images=tuple(self._images(row)),
-            text=self._text(row, "text"),
+            images=tuple(part for part in parts if isinstance(part, Image)),
+            text="\n\n".join(filter(None, texts)) or None,
             instruction=self._text(row, "instruction"),
             schema=None if schema is None else self.files.schema(schema),
             labels=self._cell(row, "labels"),
@@ -130,15 +133,18 @@ class Columns:
             )
         return found
 
-    def _images(self, row: Mapping[str, JSON]) -> Iterator[Image]:
+    def _documents(self, row: Mapping[str, JSON]) -> Iterator[Image | str]:
+        """Yield the images that the row names, and the text of each text document."""
         for cell in filter(None, (row.get(name) for name in listed(self.names.get("image", ())))):
             for image in cell if isinstance(cell, list) else [cell]:
                 if isinstance(image, Image):
                     yield image
                 elif not isinstance(image, str):
                     raise ValueError("an image must be a path, or a list of paths.")
+                elif is_text(path := self.files.find(image)):
+                    yield self.files.text(path)
                 else:
-                    yield from self.files.pages(self.files.find(image))
+                    yield from self.files.pages(path)
 
 
 def listed(names: str | Sequence[str] | None) -> Sequence[str]:

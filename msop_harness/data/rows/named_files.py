@@ -8,12 +8,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from msop_harness.base.codec import JSON
+from msop_harness.base.codec import JSON, parse_json
+from msop_harness.base.files import read_text
 from msop_harness.images.image import Image
 from msop_harness.images.pages import SUFFIXES, PageSettings, images_of
 from msop_harness.schemas import load_schema
 from msop_harness.schemas.loading import read_within
 
+from .document_names import TEXT_SUFFIXES, WITH_PAGES
 from .omissions import Omissions
 
 _ELSEWHERE = re.compile(r"[A-Za-z]:/|/|[a-z][a-z0-9-]+://")
@@ -35,6 +37,7 @@ class NamedFiles:
         self._moved: dict[Path, str] = {}
         self._schema_file = lru_cache(maxsize=64)(self._read_schema)
         self._listing = cache(_listing)
+        self._uploads = cache(_uploads)
 
     @property
     def provenance(self) -> dict[str, JSON]:
@@ -43,6 +46,8 @@ class NamedFiles:
 
     def schema(self, cell: JSON) -> JSON:
         """A schema whose references do not resolve is returned as it is, and its sample gets a warning later."""
+        if isinstance(cell, str) and cell.lstrip().startswith("{"):
+            cell = parse_json(cell, "its schema")
         return self._schema_file(cell) if isinstance(cell, str) else load_schema(cell, self.folder, within=self._within)
 
     def _read_schema(self, name: str) -> JSON:
@@ -52,6 +57,18 @@ class NamedFiles:
     def pages(self, path: Path) -> list[Image]:
         self._has_pdf = self._has_pdf or path.suffix.lower() == ".pdf"
         return images_of(path, self.settings)
+
+    def text(self, path: Path) -> str:
+        """A text goes into prompts as it is, so a data file cannot name one that lies elsewhere on the computer."""
+        if not any(path.resolve().is_relative_to(folder.resolve()) for folder in (*self._within, *self.image_folders)):
+            raise ValueError(f"{path} lies outside the task's folders. Name its folder in dataset.images.")
+        return read_text(path)
+
+    def pages_of_all(self, paths: Sequence[Path]) -> list[Image]:
+        """Where a document has an image for each page, the setting `pages` chooses among those."""
+        if len(paths) > 1 and not any(path.suffix.lower() in WITH_PAGES for path in paths):
+            paths = [paths[number - 1] for number in self.settings.chosen(len(paths))]
+        return [image for path in paths for image in self.pages(path)]
 
     def holds(self, name: str) -> bool:
         return any(_is_file(folder / name) for folder in self.image_folders)
@@ -66,6 +83,7 @@ class NamedFiles:
             if is_foreign(name)
             else None
         )
+        found = found or self._uploaded(name)
         if not found and name.startswith(("http://", "https://", "data:")):
             raise ValueError("an image is a URL, and none is fetched. Save it as a file, and give its path.")
         if not found:
@@ -77,6 +95,17 @@ class NamedFiles:
                 f"{name!r} and {other!r} would both be read from {found}. Write each path as it is on this computer."
             )
         return found
+
+    def _uploaded(self, name: str) -> Path | None:
+        if not (stored := upload_name(name)):
+            return None
+        found = [path for folder in self.image_folders for path in self._uploads(folder).get(stored, ())]
+        if len(found) > 1:
+            raise ValueError(
+                f"the upload {name!r} could be {found[0]} or {found[1]}, as Label Studio stores both under one name. "
+                f"Name the right one {name.rpartition('/')[2]}."
+            )
+        return found[0] if found else None
 
     def _only_match(self, name: str, written: str) -> Path | None:
         found = [path for folder in self.image_folders for path in self._matches_in(folder, name)]
@@ -94,8 +123,10 @@ class NamedFiles:
         for step in steps:
             alike = self._listing(folder).get(plain(step), [])
             folder = alike[0] if len(alike) == 1 else folder / step
-        names = [last] if last.lower().endswith(SUFFIXES) else [last + suffix for suffix in SUFFIXES]
-        found = [path for each in names for path in self._listing(folder).get(plain(each), ()) if _is_file(path)]
+        listing, found = self._listing(folder), list[Path]()
+        for suffixes in (SUFFIXES, TEXT_SUFFIXES):
+            names = [last] if last.lower().endswith((*SUFFIXES, *TEXT_SUFFIXES)) else [last + each for each in suffixes]
+            found = found or [path for each in names for path in listing.get(plain(each), ()) if _is_file(path)]
         return [path for path in found if path.stem == last] or found
 
 
@@ -110,13 +141,31 @@ def is_foreign(name: str) -> bool:
 
 
 def tails(name: str) -> Iterator[str]:
-    """Yield the ends of a foreign path, longest first. Label Studio puts a random mark before an upload's name."""
+    """Yield the ends of a foreign path, longest first."""
     if "://" in name or "?d=" in name:
         name = unquote(name.partition("?d=")[2] or name.partition("?")[0].partition("://")[2])
     steps = [step for step in name.split("/") if step and not step.endswith(":")]
     yield from ("/".join(steps[start:]) for start in range(len(steps)))
-    if "upload" in steps[:-1] and (original := _UPLOAD_MARK.sub("", steps[-1])) != steps[-1]:
-        yield from (original, original.replace("_", " "))
+
+
+def upload_name(name: str) -> str | None:
+    """If the path is one of Label Studio's uploads, return its name without the random mark that stands before it."""
+    *folders, last = unquote(name.partition("?")[0]).split("/")
+    if is_foreign(name) and "upload" in folders and _UPLOAD_MARK.match(last):
+        return as_uploaded(_UPLOAD_MARK.sub("", last))
+    return None
+
+
+def as_uploaded(name: str) -> str:
+    """Label Studio stores a file with `_` for each space, and without brackets, commas and other signs."""
+    return re.sub(r"[^-\w.]", "", plain(name).strip().replace(" ", "_"))
+
+
+def _uploads(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for name, paths in _listing(folder).items():
+        found.setdefault(as_uploaded(name), []).extend(paths)
+    return found
 
 
 def _listing(folder: Path) -> dict[str, list[Path]]:

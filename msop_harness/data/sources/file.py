@@ -21,6 +21,7 @@ from msop_harness.data.rows.exports import exported_rows
 from msop_harness.data.rows.json_rows import DataRow, json_rows
 from msop_harness.data.rows.named_files import NamedFiles
 from msop_harness.data.rows.omissions import Omissions
+from msop_harness.data.rows.own_schemas import OwnSchemas
 from msop_harness.data.sheets import spreadsheet, workbook
 from msop_harness.data.sheets.cell_types import CellFormats
 from msop_harness.data.sheets.cells import Sheet
@@ -53,6 +54,7 @@ class Settings(CellFormats, PageSettings):
     path: OneOrMore
     images: OneOrMore | None = None
     layout: Literal["label_studio", "by_image"] | None = None
+    schemas: str | None = None
     encoding: str | None = None
     sheet: OneOrMore | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None
@@ -83,6 +85,7 @@ class FileSource:
             folder: NamedFiles(folder, dataset.folder, settings, images=images, omissions=self.omissions)
             for folder in {path.parent for path in self.paths}
         }
+        self.schemas = OwnSchemas(dataset, settings.schemas)
         self._sheets = cache(workbook.read_sheets)
         self._items: dict[tuple[str, Path], Items] = {}
         self._exported = cache(lambda path: list(exported_rows(path, str(settings.layout), settings.encoding)))
@@ -99,9 +102,15 @@ class FileSource:
         numbers = itertools.count(1)
         for path in self.paths:
             for columns, rows in self._parts(path):
-                yield from columns.samples(rows, numbers)
+                yield from map(self._with_schema, columns.samples(rows, numbers))
         for items in self._items.values():
             yield from items.faults(self.omissions)
+
+    def _with_schema(self, item: Sample | InputError) -> Sample | InputError:
+        try:
+            return self.schemas.given_to(item) if isinstance(item, Sample) else item
+        except InputError as error:
+            return error
 
     def _parts(self, path: Path) -> list[tuple[Columns, Rows]]:
         if path.suffix.lower() in spreadsheet.SUFFIXES:

@@ -1,22 +1,25 @@
-"""The source `folder`: images or PDFs, each with its target in a JSON file of the same name."""
+"""The source `folder`: documents, each with its target in a JSON file of the same name."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from msop_harness.base.codec import JSON
 from msop_harness.base.config_files import read_document
 from msop_harness.base.errors import InputError
+from msop_harness.base.files import read_text
 from msop_harness.core.protocols import Dataset
 from msop_harness.core.sample import Sample
-from msop_harness.data.messages import few_paths
-from msop_harness.data.rows.listing import files_beneath
-from msop_harness.data.rows.named_files import NamedFiles, plain
+from msop_harness.data.messages import few_paths, quoted_names
+from msop_harness.data.rows.columns import listed
+from msop_harness.data.rows.document_names import TEXT_SUFFIXES, is_text
+from msop_harness.data.rows.named_files import NamedFiles
+from msop_harness.data.rows.own_schemas import OwnSchemas
+from msop_harness.data.rows.saved_records import label_within
 from msop_harness.images.pages import SUFFIXES, PageSettings
 
-_NO_DOCUMENTS = (".json", ".jsonl", ".yaml", ".yml", ".txt", ".md", ".j2", ".csv", ".xlsx", ".py", ".db", ".ini", "")
-"""Files with these suffixes usually lie beside a task's images, and are no documents."""
+from .folder_documents import Document, Pairing, paired
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,87 +27,92 @@ class Settings(PageSettings):
     path: str
     targets: str | None = None
     suffix: str = ".json"
+    target_key: str | list[str] | None = None
+    schemas: str | None = None
+    prefer: str | None = None
     unpaired: Literal["fault", "skip"] = "fault"
-
-
-@dataclass(frozen=True)
-class Pairing:
-    targets: dict[Path, list[Path]]
-    """Each image has a list of the files that are named after it."""
-    orphans: list[Path]
-    unreadable: list[Path]
-    """These files may be documents, but are of a kind that is not read."""
-
-    @property
-    def unpaired(self) -> list[Path]:
-        return [*(image for image, found in self.targets.items() if not found), *self.orphans]
 
 
 class FolderSource:
     def __init__(self, dataset: Dataset) -> None:
         spec = dataset.spec
-        self.settings = spec.read(Settings)
+        self.settings = settings = spec.read(Settings)
         self.folder = spec.path("path")
-        self.target_folder = spec.path("targets") if self.settings.targets else self.folder
+        self.target_folder = spec.path("targets") if settings.targets else self.folder
         for key, folder in (("path", self.folder), ("targets", self.target_folder)):
             if not folder.is_dir():
                 raise spec.error(f"there is no folder {folder}. `{key}` is relative to the file that names it.")
-        self.files = NamedFiles(Path(), dataset.folder, self.settings)
+        if settings.prefer and f".{settings.prefer.lower().lstrip('.')}" not in (*SUFFIXES, *TEXT_SUFFIXES):
+            raise spec.error(f"`prefer` cannot be {settings.prefer!r}. Give the suffix of a format, such as png.")
+        self.files = NamedFiles(Path(), dataset.folder, settings)
+        self.schemas = OwnSchemas(dataset, settings.schemas)
+        self._task_schema = dataset.schema
 
     @property
     def provenance(self) -> dict[str, JSON]:
         return self.files.provenance
 
+    def pairing(self) -> Pairing:
+        return paired(self.folder, self.target_folder, self.settings.suffix, self.settings.prefer, self.schemas.files)
+
     def samples(self) -> Iterator[Sample | InputError]:
-        pairing = paired(self.folder, self.target_folder, self.settings.suffix)
+        pairing = self.pairing()
         skip = self.settings.unpaired == "skip"
-        tell, folder = self.files.omissions.tell, self.folder
-        if skip and pairing.unpaired:
-            tell(f"{folder}: left out, for want of a partner: {few_paths(pairing.unpaired, folder)}.")
-        if pairing.unreadable:
-            names = few_paths(pairing.unreadable, folder)
-            tell(f"{folder}: left out, as they are no image or PDF that is read: {names}.")
-        for image, targets in pairing.targets.items():
+        for message in self._omissions(pairing):
+            self.files.omissions.tell(f"{self.folder}: {message}")
+        for document in pairing.documents:
             try:
-                if targets or not skip:
-                    yield self._sample(image, targets)
+                if document.targets or not skip:
+                    yield self._sample(document)
             except InputError as error:
                 yield error
         if skip:
             return
         for path in pairing.orphans:
-            yield InputError(f"{path}: an orphan, with no image of that name. Add the image, or move the file away.")
+            if file := pairing.untaken.get(path):
+                yield InputError(
+                    f"{file}: this kind of document is not read. Save it as a PDF, or set dataset.unpaired to skip."
+                )
+            else:
+                yield InputError(
+                    f"{path}: an orphan, with no image of that name. Add the image, or move the file away."
+                )
 
-    def _sample(self, image: Path, targets: list[Path]) -> Sample:
+    def _omissions(self, pairing: Pairing) -> Iterator[str]:
+        unpaired = [path for path in pairing.unpaired if path not in pairing.untaken]
+        if unpaired and self.settings.unpaired == "skip":
+            yield f"left out, for want of a partner: {few_paths(unpaired, self.folder)}."
+        if pairing.unreadable:
+            names = few_paths(pairing.unreadable, self.folder, most=30)
+            yield f"left out, as they are no image, PDF or text that is read: {names}. Save a document as a PDF."
+        if pairing.copies and not self.settings.prefer:
+            yield (
+                f"left out, as their documents are read in another format: {few_paths(pairing.copies, self.folder)}. "
+                f"To read these, set dataset.prefer to {pairing.copies[0].suffix.lower()[1:]}."
+            )
+        if pairing.gaps:
+            yield f"a page may be missing, as the page numbers have a gap: {quoted_names(pairing.gaps)}."
+
+    def _sample(self, document: Document) -> Sample:
+        first, targets = document.files[0], document.targets
         if not targets:
             where = f"in {self.target_folder}" if self.settings.targets else "beside it"
             raise InputError(
-                f"{image}: there is no {image.stem}{self.settings.suffix} {where}. "
+                f"{first}: there is no {first.stem}{self.settings.suffix} {where}. "
                 "Add one, move the image away, or set dataset.unpaired to skip."
             )
         if len(targets) > 1:
-            raise InputError(f"{image}: its target could be {targets[0].name} or {targets[1].name}. Keep one.")
-        name = image.relative_to(self.folder).with_suffix("").as_posix()
-        images = tuple(self.files.pages(image))
-        return Sample(id=name, targets=(read_document(targets[0]),), images=images, place=str(image))
-
-
-def paired(folder: Path, target_folder: Path, suffix: str) -> Pairing:
-    """`a.png` pairs with `a.json` or `a.png.json`, at the same place beneath `target_folder`."""
-    paths = list(files_beneath(folder))
-    named: dict[str, list[Path]] = {}
-    for path in paths if target_folder == folder else files_beneath(target_folder):
-        if plain(path.name).endswith(plain(suffix)):
-            named.setdefault(plain(path.relative_to(target_folder).as_posix()), []).append(path)
-    targets = {}
-    for image in (path for path in paths if path.suffix.lower() in SUFFIXES):
-        name = image.relative_to(folder)
-        found = [
-            path for stem in (name.with_suffix(""), name) for path in named.get(plain(stem.as_posix() + suffix), ())
-        ]
-        targets[image] = [path for path in found if path.name.startswith(image.stem)] or found
-    taken = {path for found in targets.values() for path in found}
-    left = (path for found in named.values() for path in found if path not in taken)
-    orphans = sorted(path for path in left if not path.name.endswith("schema.json") and path.name != "results.json")
-    known = (*SUFFIXES, *_NO_DOCUMENTS, Path(f"a{suffix}").suffix.lower())
-    return Pairing(targets, orphans, [path for path in paths if path.suffix.lower() not in known])
+            raise InputError(f"{first}: its target could be {targets[0].name} or {targets[1].name}. Keep one.")
+        if document.fault:
+            raise InputError(f"{targets[0]}: {document.fault}")
+        sample = Sample(id=document.name, targets=(), place=str(first))
+        if is_text(first):
+            sample = replace(sample, text=read_text(first))
+        else:
+            sample = replace(sample, images=tuple(self.files.pages_of_all(document.files)))
+        sample = self.schemas.given_to(sample)
+        target = read_document(targets[0])
+        if keys := listed(self.settings.target_key):
+            schema = self._task_schema if sample.schema is None else sample.schema
+            target = label_within(target, keys, schema, str(targets[0]))
+        return replace(sample, targets=(target,))
