@@ -111,7 +111,7 @@ def compare(
 
 def values_figure(row: Row) -> str | None:
     """Name the figure that tells how right a valid answer is, if the row has that and `schema_valid`."""
-    figure = next((each for each in row.figures if each in ("value_f1", "field_match")), None)
+    figure = next((each for each in row.figures if each in ("document_f1", "value_f1", "field_match")), None)
     return figure if "schema_valid" in row.figures else None
 
 

@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from msop_harness.base.codec import JSON
 from msop_harness.core.reply import Status
 from msop_harness.store import explanations
+from msop_harness.store.mistakes import Mistakes
 from msop_harness.store.records import Record
 from msop_harness.store.results import Interval, Row
 
+from .mistakes.grouping import MistakeTally
 from .statistics.bootstrap import Reduce
 from .statistics.ratios import Floats
 from .thresholds import Confidences
@@ -86,6 +88,9 @@ class RowScores:
         self.facts: dict[str, set[str]] = {}
         """A few of the values that each detail of the replies had, such as `served_model`."""
         self.paths = PathTally()
+        self.mistakes = MistakeTally()
+        self.stored_mistakes: Mistakes | None = None
+        """These spare the tally, if the row's folder has grouped the same records already."""
         self.totals: Counter[str] = Counter()
         self.lasting = 0
         self.traces = Traces()
@@ -130,6 +135,8 @@ class RowScores:
         starts_sample = not self.answers or self.answers[-1].sample != answer.sample
         self.answers.append(answer)
         self.paths.add(tuple(record.fields), verdicts, starts_sample=starts_sample)
+        if answer.wrong and not self.stored_mistakes:
+            self.mistakes.add(record)
         self._counts.fromlist(list(chain.from_iterable(map(record.counts.get, self.figures, repeat((0, 0))))))
         self._values.append(record.values or None)
         amounts = *map(record.usage.get, _TOKENS), record.seconds, record.cost, len(record.calls) or None

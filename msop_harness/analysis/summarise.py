@@ -148,6 +148,7 @@ def _result(scores: RowScores, analyses: Analyses, columns: Sequence[str], bins:
         errors=dict(Counter(kind for answer in scores.answers for kind in answer.errors).most_common()),
         totals=+scores.totals,
         paths={} if scores.took_nothing else _paths(scores, analyses.paths),
+        mistakes=scores.stored_mistakes or scores.mistakes.result(),
         confidence=scores.confidences.summary(analyses.max_error),
         by_depth=_split(scores, columns, lambda answer: str(answer.depth)),
         depth_bins=_split(scores, columns, lambda answer: bins[answer.depth]) if bins else [],

@@ -24,6 +24,7 @@ from msop_harness.report.row_names import labels_of, method_name, names_of
 from msop_harness.report.tables import breakdowns, confidence
 from msop_harness.report.tables.differences import correlations, differences
 from msop_harness.report.tables.figures import all_figures, prices, traces
+from msop_harness.report.tables.mistakes import mistake_tables
 from msop_harness.report.tables.overview import LATENCY, figure_column, is_uneven, price_columns, samples_of, size_of
 from msop_harness.report.tables.paper import paper_tables
 from msop_harness.report.words import notes
@@ -117,6 +118,7 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
     )
     tables = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
+        *mistake_tables(task, rows),
         prices(task, rows),
         traces(task, rows),
         confidence.acceptance(task, rows),

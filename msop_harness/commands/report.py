@@ -89,6 +89,7 @@ def _empty_rows(joined: Joined, analyses: Analyses, registry: Registry) -> list[
     for each, stored in zip(rows, joined.stored, strict=True):
         lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
         each.stored = {name: stored.metrics[name] for name in lost} if stored else {}
+        each.stored_mistakes = stored.mistakes if stored else None
     return rows
 
 

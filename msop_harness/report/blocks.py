@@ -25,6 +25,8 @@ class Table:
     """For each column, a heading that it shares with its neighbours, or an empty text."""
     legend: str = ""
     """What its numbers and marks mean. In a paper this ends the caption."""
+    has_spare_intervals: bool = False
+    """Whether a narrow terminal may leave intervals out, as `--details` has them too."""
     key: str = ""
     """A short name for its LaTeX label, where the title is long."""
 

@@ -8,11 +8,14 @@ from msop_harness.store.results import Breakdown, Summary
 from .blocks import Paragraph, Table
 from .tables import breakdowns, confidence, figures
 from .tables.differences import correlations, differences
+from .tables.mistakes import mistake_tables
 from .tables.overview import overviews
 from .tables.paper import paper_tables
 from .words.constraint import constraint_details
 from .words.notes import notes
 from .words.verdict import verdict
+
+_FIELDS_IN_DETAILS = 5
 
 
 def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) -> Iterator[Table | Paragraph]:
@@ -40,6 +43,12 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
             yield figures.all_figures(task, rows)
         if summary.breakdown:
             yield _breakdown(task, rows, summary.breakdown, options)
+        if captioned:  # Values may be in any script, which a paper's LaTeX could not set.
+            continue
+        if summary.breakdown and summary.breakdown.by == "path":
+            yield from mistake_tables(task, rows)
+        elif options.details:
+            yield from mistake_tables(task, rows, _FIELDS_IN_DETAILS)
     if summary.suspects is not None:
         table = confidence.suspect_labels(summary.suspects)
         yield table if table.rows else Paragraph(table.notes)

@@ -9,6 +9,7 @@ from msop_harness.core.reply import Status
 
 from .comparisons import Ablation, Comparison, Ranking, Unpaired
 from .confidence import Confidence, Suspect
+from .mistakes import Mistakes
 from .records import Number, Stored, UnlessEmpty, UnlessNull
 
 
@@ -233,6 +234,8 @@ class Result(Tally, Row):
     totals: UnlessEmpty[dict[str, int]] = {}
     """Over all answers: `invented_values`, `invented_rows` and `missing_rows`."""
     paths: dict[str, Interval]
+    mistakes: UnlessNull[Mistakes] = None
+    """No other key of a row holds targets or answers. A group's row has none, nor has one without mistakes."""
     by_depth: list[Part]
     depth_bins: UnlessEmpty[list[Part]] = []
     """`by_depth` with neighbouring depths joined, where some depth has too few samples to stand alone."""

@@ -66,3 +66,15 @@ def test_rich_is_not_imported_where_no_table_is_printed(folder):
     }
     assert "rich.table" in imports["table"]
     assert "rich." not in imports["csv"]
+
+
+@pytest.mark.parametrize(("columns", "intervals"), [(80, 1), (120, 4)])
+def test_the_default_table_is_one_part_and_keeps_the_intervals_that_fit(work, monkeypatch, columns, intervals):
+    files = {}
+    for wrong, name in enumerate(("openai:gpt-5.5", "anthropic:claude")):
+        lines = ({"id": f"s{n}", "generation": {"n": -1 if n < 5 * wrong else n}, "cost": 0.01} for n in range(20))
+        files[name] = write_lines(f"{wrong}.jsonl", lines)
+    text = printed(msop_harness.score(work.task(20, metrics=["extraction"]), files, output="run"), monkeypatch, columns)
+    assert sum("─" in line for line in text.splitlines()) == 1
+    assert next(line for line in text.splitlines() if line.startswith("*")).count("[") == intervals
+    assert ("--details has the intervals" in text) == (intervals < 4)

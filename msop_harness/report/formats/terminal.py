@@ -5,7 +5,9 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
+from typing import TypeGuard
 
 import rich.table
 from rich.cells import cell_len
@@ -15,10 +17,14 @@ from rich.text import Text
 
 from msop_harness.base.escape import one_line
 from msop_harness.report.blocks import Cell, Paragraph, Table
+from msop_harness.report.number_format import Formatted
 
 _GAP = 2
 _NARROWEST_LABEL = 20
+_NARROWEST_PIECE = 10
+"""To keep a table in one part, a label may shrink to its longest piece, but not below this."""
 _WIDEST_HEADING = 30
+_BREAK = re.compile(r"(?<=[:/,])(?=\S)|(?<=\]\.)")
 
 
 def paragraph(block: Paragraph) -> Iterator[str]:
@@ -32,9 +38,10 @@ def table(block: Table) -> Iterator[str]:
     """A table that is too wide for the terminal is drawn in parts, each with the labels again."""
     if block.title:
         yield _wrapped(block.title)
-    headings = list(map(one_line, block.full_header))
-    columns = list(map(_texts, zip(*block.rows, strict=True)))
-    widths = _column_widths(headings, columns, block.labels)
+    if block.has_spare_intervals and not _fits(block):
+        compact = _with_intervals(block, 1)
+        block = next(filter(_fits, (compact, _with_intervals(block, 0))), compact)
+    headings, columns, widths = _measured(block)
     rows = list(zip(*columns, strict=True))
     for number, part in enumerate(_parts(widths, block.labels)):
         if number > 0:
@@ -48,6 +55,33 @@ def table(block: Table) -> Iterator[str]:
             yield from _drawn(rows[start:end], part, block.labels)
     for note in filter(None, [block.legend, *block.notes]):
         yield _wrapped(note)
+
+
+def _measured(block: Table) -> tuple[list[str], list[list[str]], list[int]]:
+    """Give the headings, the columns' texts and the columns' widths."""
+    headings = list(map(one_line, block.full_header))
+    columns = list(map(_texts, zip(*block.rows, strict=True)))
+    return headings, columns, _column_widths(headings, columns, block.labels)
+
+
+def _fits(block: Table) -> bool:
+    return _total(_measured(block)[2]) <= _room()
+
+
+def _with_intervals(block: Table, kept: int) -> Table:
+    """Only the first `kept` figures keep their intervals, and a figure's name may wrap between its words."""
+    places = sorted({place for row in block.rows for place, cell in enumerate(row) if _has_interval(cell)})
+    spare = places[kept:]
+    rows = [
+        [replace(cell, interval="") if at in spare and _has_interval(cell) else cell for at, cell in enumerate(row)]
+        for row in block.rows
+    ]
+    notes = [*block.notes, "--details has the intervals that do not fit here."] if spare else block.notes
+    return replace(block, header=[name.replace("_", " ") for name in block.header], rows=rows, notes=notes)
+
+
+def _has_interval(cell: Cell) -> TypeGuard[Formatted]:
+    return isinstance(cell, Formatted) and bool(cell.interval)
 
 
 def _room() -> int:
@@ -86,12 +120,18 @@ def _column_widths(headings: Sequence[str], columns: Sequence[Sequence[str]], la
     words = [max(map(cell_len, heading.split()), default=0) for heading in headings]
     widths = [max(body, min(word, _WIDEST_HEADING)) for body, word in zip(bodies, words, strict=True)]
     left, right = widths[:labels], widths[labels:]
-    beside = right
-    if _total([min(width, _NARROWEST_LABEL) for width in left] + right) > room:
-        beside = [max(right)] if right else []  # It is drawn in parts in any case.
-    while _total(left + beside) > room and max(left) > _NARROWEST_LABEL:
-        left[left.index(max(left))] -= 1
+    beside, floors = right, [min(width, _narrowest(column)) for width, column in zip(left, columns, strict=False)]
+    if _total(floors + right) > room:  # It is drawn in parts in any case.
+        beside, floors = [max(right)] if right else [], [min(width, _NARROWEST_LABEL) for width in left]
+    while _total(left + beside) > room and left != floors:
+        widest = max((place for place in range(labels) if left[place] > floors[place]), key=left.__getitem__)
+        left[widest] -= 1
     return left + right
+
+
+def _narrowest(labels: Sequence[str]) -> int:
+    pieces = (piece for label in labels for piece in _BREAK.sub(" ", label).split())
+    return min(_NARROWEST_LABEL, max([_NARROWEST_PIECE, *map(cell_len, pieces)]))
 
 
 def _total(widths: Iterable[int]) -> int:
@@ -139,5 +179,5 @@ def _renderable(text: str, width: int) -> Text | Padding:
     if text.endswith(" "):  # rich would drop the space that stands for a dagger.
         return Padding(Text(text.rstrip()), (0, 1, 0, 0))
     if any(cell_len(word) > width for word in text.split()):  # A name reads best if it is broken between its parts.
-        text = re.sub(r"(?<=[:/,])(?=\S)", "\n", text)
+        text = _BREAK.sub("\n", text)
     return Text(text)

@@ -28,6 +28,7 @@ def overviews(summary: Summary, options: ReportOptions) -> list[Table]:
     for rows in tasks_of(summary).values():
         alike.setdefault(tuple(options.columns(rows.values())), []).append(rows)
     tables = [_overview(figures, tasks, summary) for figures, tasks in alike.items()]
+    tables = [replace(table, has_spare_intervals=not options.details) for table in tables]
     used = {row[0] for table in tables for row in table.rows}
     legend = ["Percent, with 95% intervals."]
     if marks := [f"{mark} {_MEANINGS[mark]}" for mark in _MEANINGS if mark in used]:

@@ -1,4 +1,4 @@
-"""A task's verdict in words: which row is best, how sure that is, at what price, and what the constraint did."""
+"""A task's verdict in words: which row is best, how sure that is, at what price, and what is going wrong."""
 
 from collections.abc import Iterator
 
@@ -18,6 +18,7 @@ from msop_harness.store.comparisons import Ranking
 from msop_harness.store.results import Result, Summary
 
 from .constraint import constraint_verdict
+from .mistakes import mistake_verdict
 
 _MOST_CHARACTERS = 70
 """A list of names has at most so many. Past that, the rows are counted, and the table marks them."""
@@ -34,6 +35,7 @@ def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
     yield from _until(rows)
     if ablations := [each for each in summary.ablations if each.free in rows]:
         yield " ".join(constraint_verdict(ablations, ranking.figure if ranking else "", rows, summary))
+    yield from mistake_verdict(rows, ranking.best if ranking else None)
 
 
 def _some(indices: list[int], rows: Rows) -> str:

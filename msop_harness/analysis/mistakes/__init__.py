@@ -1,0 +1,1 @@
+"""Group the wrong values of answers by field, and by what they have in common."""
