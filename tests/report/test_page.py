@@ -62,13 +62,14 @@ def test_the_overview_tells_the_best_and_its_price_sorts_and_downloads(study):
     lines = [line for line in study.lines if line["task"] == "bills"]
     own = {row: [line for line in lines if name(line) == row] for row in map(name, lines)}
     scores = {
-        row: sum(line["counts"]["value_f1"][0] for line in each) / sum(line["counts"]["value_f1"][1] for line in each)
+        row: sum(line["counts"]["document_f1"][0] for line in each)
+        / sum(line["counts"]["document_f1"][1] for line in each)
         for row, each in own.items()
     }
     best = max(scores, key=scores.get)
     with opened(study.folder) as page:
         assert page.locator("#verdicts h2").all_inner_texts() == ["bills", "menus", "orders", "slips"]
-        assert f"Best on value_f1 is {best}, at {100 * scores[best]:.1f}." in page.inner_text("#verdicts .card")
+        assert f"Best on document_f1 is {best}, at {100 * scores[best]:.1f}." in page.inner_text("#verdicts .card")
         assert page.locator("#notes").bounding_box()["height"] < 40
         assert not re.search(r"#\d", page.inner_text("main"))
         board = grid(page, "bills")
@@ -79,7 +80,9 @@ def test_the_overview_tells_the_best_and_its_price_sorts_and_downloads(study):
         )
         for row, each in own.items():
             assert (
-                board[row]["value_f1"] == grid(page, "all tasks")[row]["bills\nvalue_f1"] == f"{100 * scores[row]:.1f}"
+                board[row]["document_f1"]
+                == grid(page, "all tasks")[row]["bills\ndocument_f1"]
+                == f"{100 * scores[row]:.1f}"
             )
             assert board[row]["$/1,000"] == f"${1000 * sum(line['cost'] for line in each) / 18:.2f}"
         card = page.locator('[data-task="bills"]')
@@ -89,7 +92,7 @@ def test_the_overview_tells_the_best_and_its_price_sorts_and_downloads(study):
         with page.expect_download() as saved:
             card.locator(".save").click()
         rows = csv.DictReader(Path(saved.value.path()).read_text("utf-8-sig").splitlines())
-        assert {row["row"]: float(row["value_f1"]) for row in rows} == pytest.approx(scores)
+        assert {row["row"]: float(row["document_f1"]) for row in rows} == pytest.approx(scores)
         act(page, card.locator(".onward").click)
         with page.expect_download() as saved:
             page.locator("figure .save").first.click()

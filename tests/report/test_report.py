@@ -201,6 +201,6 @@ def test_extraction_gives_precision_by_path_counts_what_is_invented_and_words_th
         "rows[].a": (1, 2 / 4), "rows[].b": (1, 1 / 4),
     }  # fmt: skip
     assert result.rows[0]["totals"] == {"invented_values": 5, "invented_rows": 2}
-    assert "value_f1 changed by" in work.cli("report", result.folder, "--details").words
+    assert "document_f1 changed by" in work.cli("report", result.folder, "--details").words
     assert "rows[].b, precision 25.0" in work.cli("report", result.folder, "--by", "path").words
     assert "invented rows, in all 2" in work.cli("report", result.folder, "--by", "error").words
