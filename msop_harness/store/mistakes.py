@@ -51,4 +51,4 @@ class Mistakes(Stored):
     patterns: dict[Pattern, int]
     """The wrong values that fit each pattern, over all fields."""
     fields: list[FieldMistakes]
-    """The fields with the most wrong values, the worst first."""
+    """The fields with the most wrong values, the worst first, and the one with the largest group."""

@@ -41,7 +41,7 @@ PAIRS = [
     ("MOSQUITO NETS 60 @ 30 CMS", "Mosquito nets", "missing_words"),
     ("東京都港区", "東京都", "missing_words"),
     ("Art", "Cartography", "other"),
-    ("横浜 － 品川", "横浜ｰ品川", "punctuation"),
+    ("1240", "1240'", "punctuation"),
     ("UNIVARSITA", "UNIVERSITA", "typo"),
     ("sil", "sic", "other"),
     ("Lodi", "Alameda", "other"),
@@ -140,6 +140,12 @@ def test_the_verdict_names_the_largest_group_that_has_a_pattern(years):
     sentence = "The largest group of mistakes is in day: a missing year, 4 times in 4 documents, such as"
     assert f'{sentence} "7/13" for "2015-07-13". That makes 4 of 10 wrong values.' in str(years)
     assert sentence in (years.folder / "report.html").read_text("utf-8")
+
+
+def test_the_largest_group_is_named_even_if_its_field_is_not_among_the_worst(work, monkeypatch):
+    monkeypatch.setattr(grouping, "MAX_FIELDS", 1)
+    answers = [{"shop": "x", "total": 125}, {"shop": "y", "total": 125}, {"shop": "z", "total": 1.25}]
+    assert "is in total: another unit or scale" in str(scored([{"shop": "Lodi", "total": 1.25}] * 3, answers))
 
 
 def test_the_verdict_names_no_single_mistake(work):

@@ -12,7 +12,7 @@ from msop_harness.store.records import Record
 from .examples import shown_pair
 from .misses import Miss, misses_of
 
-MAX_KEPT = 10_000
+MAX_KEPT = 3000
 """A row keeps so many wrong pairs. Past that, it counts a random part of its documents."""
 MAX_FIELDS = 50
 _PAIRS_KEPT = 10
@@ -43,7 +43,7 @@ def group_mistakes(records: Iterable[Record]) -> Mistakes | None:
 
 def largest_group(fields: Sequence[FieldMistakes]) -> tuple[FieldMistakes, MistakeGroup] | None:
     """Find the group with the most wrong values, of those that have a pattern and happened more than once."""
-    real = [(field, each) for field in fields for each in field.groups if each.pattern != "other" and each.count > 1]
+    real = [(field, each) for field in fields for each in field.groups if _is_real(each.pattern, each.count)]
     return max(real, key=lambda found: (found[1].values, found[1].documents), default=None)
 
 
@@ -86,16 +86,30 @@ class MistakeTally:
         for document in self._documents.values():
             for (path, pattern), found in document.items():
                 by_path.setdefault(path, {}).setdefault(pattern, []).append(found)
-        fields = [_field(path, _with_constants(groups)) for path, groups in by_path.items()]
-        fields.sort(key=lambda field: (-sum(group.values for group in field.groups), field.path))
+        by_path = {path: _with_constants(groups) for path, groups in sorted(by_path.items())}
         patterns: Counter[Pattern] = Counter()
-        for field in fields:
-            for group in field.groups:
-                patterns[group.pattern] += group.values
-        worst = fields[:MAX_FIELDS]
-        if (largest := largest_group(fields)) and largest[0] not in worst:
-            worst[-1] = largest[0]
-        return Mistakes(share=self._first_dropped / _LOTS, patterns=dict(patterns.most_common()), fields=worst)
+        wrong: Counter[str] = Counter()
+        largest: Counter[str] = Counter()
+        for path, groups in by_path.items():
+            for pattern, parts in groups.items():
+                values = sum(found.values for found in parts)
+                patterns[pattern] += values
+                wrong[path] += values
+                if _is_real(pattern, sum(found.times for found in parts)):
+                    largest[path] = max(largest[path], values)
+        paths = [path for path, _ in wrong.most_common(MAX_FIELDS)]
+        for path, _ in largest.most_common(1):
+            if path not in paths:
+                paths[-1] = path
+        return Mistakes(
+            share=self._first_dropped / _LOTS,
+            patterns=dict(sorted(patterns.items(), key=lambda each: (-each[1], each[0]))),
+            fields=[_field(path, by_path[path]) for path in paths],
+        )
+
+
+def _is_real(pattern: Pattern, times: int) -> bool:
+    return pattern != "other" and times > 1
 
 
 def _size(groups: Iterable[_Found]) -> int:
@@ -118,6 +132,8 @@ def _pair_counts(parts: Iterable[_Found]) -> Counter[_Pair]:
 def _with_constants(groups: dict[Pattern, list[_Found]]) -> dict[Pattern, list[_Found]]:
     """Take out of `other` each target that nearly always gets the same wrong answer, as "Gramm" gets "g"."""
     pairs = _pair_counts(groups.get("other", ()))
+    if pairs.total() < _FEWEST_CONSTANT:
+        return groups
     targets = Counter(target for target, _ in pairs.elements())
     constant = {
         pair

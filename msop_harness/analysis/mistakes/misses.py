@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,12 +14,15 @@ from msop_harness.scoring.values.kinds import amount_in
 from msop_harness.store.mistakes import Pattern
 from msop_harness.store.records import Record, Verdicts
 
-from .patterns import difference, distinctive_key, is_placeholder
+from .patterns import difference, is_placeholder
 
 _QUOTED_KEY = r'\["(?:[^"\\]|\\.)*"\]'
 _LAST_KEY = re.compile(rf"(?:{_QUOTED_KEY}|(?:^|\.)[\w -]+)$")
 _LAST_INDEX = re.compile(rf"(.*)\[(\d+)\]((?:{_QUOTED_KEY}|\.[\w -]+)*)")
 _ITEM = re.compile(r"\[\d+\]$")
+_MARKS = re.compile(r"\W+")
+_LONGEST_AMOUNT = 18
+_COMMON_NUMBERS = frozenset([*range(-1, 11), 100])
 _EMPTY: tuple[JSON, ...] = (None, "", [], {})
 _SURE: tuple[Pattern, ...] = ("spelling", "missing_year", "day_and_month", "scale", "sign")
 """These explain a value even if a neighbour happens to have it, as a debit has its credit's amount."""
@@ -60,8 +64,20 @@ def _parent(path: str) -> str:
     return _LAST_KEY.sub("", path) if path.endswith("]") else path.rpartition(".")[0]
 
 
-def _key(value: JSON) -> object:
-    return None if isinstance(value, dict | list) else distinctive_key(value)
+def _key(value: JSON) -> str | Decimal | None:
+    """Give what a value shares with a copy of it. This is asked of every neighbour, so it is quick and rough."""
+    if isinstance(value, str) and len(value) > _LONGEST_AMOUNT:
+        return _MARKS.sub("", value).casefold()
+    if (found := amount_in(value)) and not found.has_leading_zero:
+        return found.number
+    return _MARKS.sub("", value).casefold() if isinstance(value, str) else None
+
+
+def _is_distinctive(key: str | Decimal) -> bool:
+    """Tell whether two fields are unlikely to share this value by chance, as they may 0, 1 or "yes"."""
+    if isinstance(key, Decimal):
+        return key not in _COMMON_NUMBERS
+    return len(key) >= 3 and key not in ("yes", "true", "false")
 
 
 class _Document:
@@ -70,7 +86,7 @@ class _Document:
     def __init__(self, fields: Verdicts, kinds_were_read: bool) -> None:
         self._kinds_were_read = kinds_were_read
         self._fields = fields
-        self._keys_in_object: dict[str, Counter[object]] = {}
+        self._keys_in_object: dict[str, set[object]] = {}
         self._keys_in_column: dict[str, Counter[object]] = {}
 
     @cached_property
@@ -129,10 +145,10 @@ class _Document:
 
     def _neighbour(self, path: str, target: JSON, answer: JSON) -> Pattern | None:
         key = _key(answer)
-        if key is None or key == _key(target):
+        if key is None or not _is_distinctive(key) or key == _key(target):
             return None
         if (parent := _parent(path)) not in self._keys_in_object:
-            self._keys_in_object[parent] = Counter(_key(field[1]) for field in self._objects[parent])
+            self._keys_in_object[parent] = {_key(field[1]) for field in self._objects[parent]}
         if key in self._keys_in_object[parent]:
             return "other_field"
         if item := _LAST_INDEX.fullmatch(path):

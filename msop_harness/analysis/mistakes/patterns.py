@@ -12,7 +12,7 @@ from msop_harness.base.codec import JSON
 from msop_harness.scoring.values.amounts import Amount, currencies
 from msop_harness.scoring.values.dates import WrittenDate
 from msop_harness.scoring.values.excerpts import letters_of
-from msop_harness.scoring.values.kinds import TEXT, amount_in, conflict, date_in
+from msop_harness.scoring.values.kinds import amount_in, conflict, date_in
 from msop_harness.scoring.values.text import text_form, visible
 from msop_harness.store.mistakes import Pattern
 
@@ -22,7 +22,7 @@ _FEWEST_DIGITS = 3
 _MOST_DIGITS = 25
 _LONGEST_TEXT = 2000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_WORD = regex.compile(rf"[{_UNSPACED}\p{{Sc}}\p{{So}}%]|\d+(?:[.,]\d+)+|[\w--[{_UNSPACED}\p{{Lm}}]]+", regex.V1)
+_WORD = regex.compile(rf"[{_UNSPACED}\p{{Sc}}\p{{So}}%]|\d+(?:[.,]\d+)+|[\w--[{_UNSPACED}]]+", regex.V1)
 """In a script without spaces, each character stands for a word."""
 
 
@@ -162,15 +162,3 @@ def _of_words(target: list[str], answer: list[str]) -> Pattern | None:
     if not shorter or len(shorter) == len(longer) or not all(word in rest for word in shorter):
         return None
     return "extra_words" if longer is answer else "missing_words"
-
-
-@lru_cache(maxsize=1024, typed=True)
-def distinctive_key(value: JSON) -> object:
-    """Give what equal values share, or `None` for a value that two fields may well have by chance, such as 0 or 1."""
-    if value is None or isinstance(value, bool) or is_placeholder(value):
-        return None
-    if (found := amount_in(value)) and not found.has_leading_zero and abs(found.number.adjusted()) < _MOST_DIGITS:
-        is_round = len(found.number.normalize().as_tuple().digits) == 1
-        return None if is_round and abs(found.number) <= 10 else found.number
-    key = TEXT.key(value)
-    return key if len(str(key)) >= 3 and key not in ("yes", "true", "false") else None
