@@ -7,8 +7,10 @@ from contextlib import suppress
 
 from msop_harness.base.errors import InputError, SampleFailed, Unsupported
 from msop_harness.core.sample import Sample
+from msop_harness.data.messages import quoted_names
 from msop_harness.models.model import Model
 from msop_harness.schemas import compiled
+from msop_harness.task.cautions import fails_only_by_nulls
 from msop_harness.task.survey import Selection, sample_warnings, survey
 from msop_harness.task.task import Task
 
@@ -30,8 +32,12 @@ def findings(task: Task) -> tuple[int, list[str]]:
             faults.append(str(error))
     task.require(task.usable_samples(), whole=True)
     places: dict[str, str] = {}
+    with_nulls: list[str] = []
     for sample in task.usable_samples():
-        faults += sample_warnings(sample)
+        if sample.schema != task.schema and fails_only_by_nulls(sample):
+            with_nulls.append(sample.id)
+        else:
+            faults += sample_warnings(sample)
         for image in sample.images:
             try:
                 image.open()
@@ -42,6 +48,12 @@ def findings(task: Task) -> tuple[int, list[str]]:
             prompt(sample)
         except InputError as error:
             faults.append(str(error))
+    if with_nulls:
+        log.warning(
+            "%s: these samples' targets have null where their own schemas allow none: %s. A model can match that only "
+            'by leaving the field out. Add "null" to the type of each such field, above all of a required one.',
+            task.name, quoted_names(with_nulls),
+        )  # fmt: skip
     return len(found.ids), [*faults, *_train_faults(task, places)]
 
 

@@ -187,7 +187,7 @@ def _settle(choice: Choice, folder: Path, schemas: Schemas, given: Given) -> Non
     if texts := [each for each in documents.values() if is_text(each.files[0])]:
         choice.notes.append(f"Documents that the model is given as text: {len(texts):,}.")
     choice.read |= {path for each in documents.values() for path in (*each.files, *each.targets)}
-    choice.read |= {*pairing.copies, *pairing.untaken}
+    choice.read |= {*pairing.copies, *pairing.untaken, *pairing.unreadable}  # The source names these itself.
 
 
 def _samples_and_schema(choice: Choice, folder: Path, schemas: Schemas) -> tuple[list[Sample], JSON]:

@@ -49,9 +49,9 @@ def predict_files(experiment: Experiment, given: PredictKeywords) -> list[Predic
     """The answers, in the order of the files. A dry run prints its forecast, and gives none."""
     with running(experiment) as (context, models):
         task = _only_task(experiment, named_tasks(experiment, context, needs_data=False))
-        like = _template(task, needs_data=given.accept_from is not None)
+        like, labelled = _template(task, needs_data=given.accept_from is not None)
         pages = Spec("dataset", settings=page_settings(task.resolved)).read(PageSettings)
-        inputs = Inputs(given.inputs, like, pages)
+        inputs = Inputs(given.inputs, like, pages, labelled, given.output)
         output = given.output and Output(given.output, like.schema)
         if output:
             output.check("--output")
@@ -97,8 +97,8 @@ def _only_task(experiment: Experiment, tasks: list[Task]) -> Task:
     return tasks[0]
 
 
-def _template(task: Task, *, needs_data: bool) -> Sample:
-    """An empty sample with the schema and the instruction that the task's samples share, which new files get too."""
+def _template(task: Task, *, needs_data: bool) -> tuple[Sample, list[Sample]]:
+    """Return an empty sample with the schema and the instruction that the task's samples share, and those samples."""
     try:
         items = list(task.items())
     except InputError as error:
@@ -115,9 +115,8 @@ def _template(task: Task, *, needs_data: bool) -> Sample:
         log.warning(
             "%s: its samples have wordings of their own, which new files lack. Give the task a `prompt`.", task.file
         )
-    return Sample(
-        id="", targets=(None,), schema=schema, instruction=instructions.pop() if len(instructions) == 1 else None
-    )
+    instruction = instructions.pop() if len(instructions) == 1 else None
+    return Sample(id="", targets=(None,), schema=schema, instruction=instruction), seen
 
 
 def _prediction(record: Record, schema: JSON, file: Path, model: Model, threshold: Threshold | None) -> Prediction:

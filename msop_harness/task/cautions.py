@@ -99,6 +99,20 @@ class Cautions:
             yield f"The schema also lacks {', '.join(rest[:30])}{more}."
 
 
+def fails_only_by_nulls(sample: Sample) -> bool:
+    """Tell whether its targets would fit its schema but for fields that are null, which means "not found"."""
+    schema = compiled(sample.schema)
+    broken = [each.keyword for target in sample.targets for each in schema.violations(target)]
+    left = (each.keyword for target in sample.targets for each in schema.violations(_without_nulls(target)))
+    return bool(broken) and "required" not in broken and set(left) <= {"required"}
+
+
+def _without_nulls(value: JSON) -> JSON:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
+
+
 def ignored_by(rules: JSON) -> list[str]:
     """List the paths that have the rule `ignore`, among a metric's or a sample's rules."""
     if not isinstance(rules, dict):

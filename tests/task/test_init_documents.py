@@ -2,16 +2,19 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import msop_harness
 from msop_harness.base.config_files import read_document
+from msop_harness.models.context import PluginContext
 from msop_harness.schemas import compiled
+from msop_review.predictions.reviewable import ReviewablePredictions
 from support import SHARED, needs_shared
 from support.folders import FOLDER, answers, init, prompts, samples
-from support.hosts import lay_out
+from support.hosts import lay_out, picture
 from support.pdfs import pdf_of
 
 TARGETS = {"memo1": {"shop": "canary", "total": 1.5}, "memo10": {"shop": "parrot", "total": 2.5}}
@@ -118,7 +121,7 @@ def test_text_documents_are_samples_and_office_files_are_named(work, documents, 
     files |= {f"{labels}{name}.json": ONE for name in "12abcdefg"} | {"README.md": "Notes"}
     result = init(work, files, [f"{documents}1.png", f"{documents}2.png"])
     assert {each.id: each.text for each in samples()} == {"1": None, "2": None} | {n[0]: t for n, t in TEXTS.items()}
-    assert f"are not read: {documents}f.docx, {documents}g.xlsx" in result.out
+    assert "text that is read: f.docx, g.xlsx. Save a document as a PDF" in result.err
     assert work.cli("check", "--tasks", TASK).status == 0
 
 
@@ -156,6 +159,14 @@ def test_a_schema_for_each_document(work, schema, label, image):
     assert found == each(image)
     assert [sample.schema for sample in samples()] == [schema_for(ONE), schema_for(TWO)]
     assert "eft out" not in said
+
+
+@pytest.mark.parametrize(("total", "status", "words"), [(None, 0, "allow none: 'memo1'"), ("x", 2, "fails its schema")])
+def test_a_null_that_a_document_s_own_schema_lacks_is_only_a_warning(work, total, status, words):
+    init(work, each("gt/@.json") | each("schemas/@.json", schema_for) | {"gt/memo1.json": {"total": total}}, IMAGES)
+    result = work.cli("check", "--tasks", TASK)
+    assert result.status == status
+    assert words in result.out + result.err
 
 
 def test_a_document_without_a_schema_of_its_own_gets_a_draft(work):
@@ -290,6 +301,50 @@ def test_the_layout_of_docubench(work):
     files = {f"documents/{name}{Path(kind).suffix}": TEXTS[kind] for name, kind in zip(names, TEXTS, strict=False)}
     result = init(work, files, [f"documents/{name}.png" for name in names[len(TEXTS) :]])
     assert result.status == 0, result.err
+    assert work.cli("check", "--tasks", TASK).status == 0
     assert {each.id: (each.targets[0], each.schema) for each in samples()} == {
         name: tuple(read_document(FOLDER / kind / f"{name}.json") for kind in ("labels", "schemas")) for name in names
     }
+
+
+@pytest.mark.parametrize("page", ["img/@_p{}.png", "img/@/{}.png"])
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_a_table_may_name_documents_that_have_a_file_for_each_page(work, page, kind):
+    pages = {name: [page.replace("@", name).format(n) for n in range(1, 11)] for name in TARGETS}
+    table = "doc,shop,total\nmemo1,canary,1.5\nmemo10,parrot,2.5\n" if kind == "csv" else TARGETS
+    found, _ = answers(work, {f"answers.{kind}": table}, [*pages["memo1"], *pages["memo10"]])
+    assert found == {"+".join(pages[name]): target for name, target in TARGETS.items()}
+
+
+@pytest.mark.parametrize("page", ["{}_p{}.png", "{}_{}.png", "{}/page{}.png"])
+def test_predict_and_review_join_pages_as_the_task_does(work, mock, page):
+    answers(work, each("@.json"), [page.format(name, n) for name in TARGETS for n in (1, 2)])
+    new = [page.format("late", n) for n in (1, 2, 10)]
+    lay_out(Path("new"), {name: picture((n, 0, 0)) for n, name in enumerate([*new, "single.png"])})
+    mock.script = lambda text: json.dumps({"shop": "x", "total": text.count("data:image")})
+    result = work.cli("predict", "--tasks", TASK, "--model", mock.model, "--inputs", "new", "--output", "out.jsonl")
+    assert result.status == 0, result.err
+    lines = map(json.loads, Path("out.jsonl").read_text().splitlines())
+    assert {line["id"]: line["answer"]["total"] for line in lines} == {"late": 3, "single": 1}
+    with closing(ReviewablePredictions(TASK, Path("out.jsonl"), None, PluginContext())) as reviewed:
+        assert [image.file.name for image in reviewed.samples["late"].images] == [Path(name).name for name in new]
+        assert reviewed.fault("late") == ""
+    assert "only the first page of 'late'" in work.cli("init", ".", "--answers", "out.jsonl").err
+
+
+def test_predict_keeps_pages_apart_where_the_task_labels_each(work, mock):
+    answers(work, each("@_p1.json"), each("@_p1.png"))
+    lay_out(Path("new"), {"late_p1.png": picture("red"), "late_p2.png": picture("blue"), "notes.csv": b"a,b"})
+    mock.script = lambda text: json.dumps(ONE)
+    assert [each["id"] for each in msop_harness.predict(TASK, mock.model, inputs="new")] == ["late_p1", "late_p2"]
+
+
+def test_predict_reads_text_documents_and_not_its_own_output(work, mock):
+    init(work, each("@.json") | each("@.html", str), ())
+    lay_out(Path("new"), {name: text.encode() for name, text in TEXTS.items()} | {"f.png": picture("red")})
+    mock.script = lambda text: json.dumps(ONE)
+    for _ in range(2):
+        found = msop_harness.predict(TASK, mock.model, inputs="new", output="new/out.csv")
+        assert [each["id"] for each in found] == list("abcdef")
+    with closing(ReviewablePredictions(TASK, Path("new/out.csv"), None, PluginContext())) as reviewed:
+        assert reviewed.samples["c"].text == "<a/>"

@@ -78,7 +78,8 @@ class Images:
         if name.startswith(("/", "../")) and (path := self.paths.get(Path(os.path.normpath(beside / name)))):
             return {beside: path}
         found = next(filter(None, map(self._ending_in, tails(name) if is_foreign(name) else [name])), {})
-        return found or {path.parent: path for path in self._by_upload.get(upload_name(name) or "", ())}
+        paths = self._by_upload.get(upload_name(name) or "") or self.of_pages(name)
+        return found or {path.parent: path for path in paths}
 
     def _ending_in(self, name: str) -> Found:
         steps = [step for step in name.split("/") if step not in ("", ".")]
@@ -132,8 +133,9 @@ def namings(columns: Mapping[str, Sequence[str]], images: Images, beside: Path) 
         names = [name for text in texts for name in images.names_in(text)]
         found = {name: files for name in dict.fromkeys(names) if (files := images.found(name, beside))}
         naming = Naming(column, names, found, beside, columns)
-        # A word in a cell may be the name of some note in the folder by chance.
-        if any(map(is_image, naming.files)) or (2 * len(found) > len(set(names)) and "text" not in columns):
+        # A word in a cell may be the name of some note or of a subfolder by chance.
+        is_meant = 2 * len(found) > len(set(names) if naming.has_suffixes else names) and "text" not in columns
+        if any(map(is_image, naming.files)) or is_meant:
             every.append(naming)
     return sorted(every, key=lambda naming: naming.rank, reverse=True)
 
@@ -165,7 +167,7 @@ def image_folders(chosen: Sequence[Naming], root: Path) -> list[Path]:
         elsewhere = (plain(each.name) in naming.mentioned for each in found if each not in (naming.beside, root))
         if others and (name in repeated or any(elsewhere) or not (as_written or from_root)):
             for other in others:
-                if not filecmp.cmp(first, other, shallow=False):
+                if not (first.is_file() and other.is_file()) or not filecmp.cmp(first, other, shallow=False):
                     raise rival_images(f"The name {name!r}", first, other)
     if as_written or from_root:
         return [] if as_written else [root]

@@ -9,6 +9,7 @@ from msop_harness.base.codec import JSON, parse_json
 from msop_harness.base.errors import InputError
 from msop_harness.data.messages import quoted_names
 from msop_harness.data.predict_files.columns import LATER_COLUMNS, OWN_COLUMNS, is_exact
+from msop_harness.data.predict_files.page_files import files_of
 from msop_harness.data.rows.columns import ROLES, SHOWN, listed
 from msop_harness.data.rows.saved_records import decoded
 from msop_harness.schemas import load_schema
@@ -39,6 +40,12 @@ def refuse_unanswered(related: Related) -> None:
         raise InputError(
             f"{related.parts[0]}: `predict` had no valid answer for {quoted_names(ids)}. "
             "Correct each of those rows and set its `valid` to true, or delete it."
+        )
+    rows = zip(related.texts("id"), related.texts("file"), strict=True)
+    if ids := [name for name, file in rows if len(files_of(related.parts[0].path.parent / file, name)) > 1]:
+        raise InputError(
+            f"{related.parts[0]}: it names only the first page of {quoted_names(ids)}. "
+            "Make the task with `review TASK --from` this file, which keeps every page."
         )
     rows = zip(related.texts("id"), related.texts("review_status"), strict=True)
     if ids := [name for name, status in rows if status == "rejected"]:

@@ -14,12 +14,14 @@ from msop_harness.base.errors import InputError
 from msop_harness.base.files import atomic_path, read_text, set_aside
 from msop_harness.data.corrections.edits import origins, same, value_digest
 from msop_harness.data.messages import first_few
+from msop_harness.data.rows.document_names import is_text
 
 from . import sheet_files
 from .answer_cells import CUT
 from .columns import FIRST, OWN_COLUMNS, Line, added_keys
 from .from_sheets import Reading, from_sheets
 from .inputs import inputs_digest
+from .page_files import files_of
 from .to_sheets import to_sheets
 
 SUFFIXES = (".csv", ".xlsx", ".jsonl")
@@ -48,7 +50,8 @@ class Prediction:
             del line["needs_review"]
         answer = _without_decimals(self.answer, self.id)
         file = Path(os.path.relpath(self.file, folder)).as_posix()
-        return line | {"file": file, "answer": answer, "row_digest": _row_digest(inputs_digest(self.file), answer)}
+        inputs = inputs_digest(self.file, self.id)
+        return line | {"file": file, "answer": answer, "row_digest": _row_digest(inputs, answer)}
 
 
 def _row_digest(inputs: str | None, answer: JSON) -> str:
@@ -87,7 +90,16 @@ class Row:
 
     def inputs_now(self) -> str | None:
         """Return the digest of the file that lies there now, if it can be read."""
-        return inputs_digest(self.file)
+        return inputs_digest(self.file, str(self.line["id"]))
+
+    @property
+    def files(self) -> list[Path]:
+        """It is the row's file, with the later pages of a document that has a file for each."""
+        return files_of(self.file, str(self.line["id"]))
+
+    @property
+    def is_text(self) -> bool:
+        return is_text(self.file)
 
     @property
     def is_edited(self) -> bool:

@@ -141,10 +141,10 @@ class Columns:
                     yield image
                 elif not isinstance(image, str):
                     raise ValueError("an image must be a path, or a list of paths.")
-                elif is_text(path := self.files.find(image)):
-                    yield self.files.text(path)
+                elif is_text((paths := self.files.find_all(image))[0]):
+                    yield self.files.text(paths[0])
                 else:
-                    yield from self.files.pages(path)
+                    yield from self.files.pages_of_all(paths)
 
 
 def listed(names: str | Sequence[str] | None) -> Sequence[str]:

@@ -1,6 +1,7 @@
 """Tell from a file's name whether it is a text document, or a page of a longer document."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,3 +48,49 @@ def as_page(path: Path) -> Page | None:
 def own_folders(path: Path) -> list[Path]:
     """Return the folders that could be named for this file's document, as `memo` is for `memo/pages/1.png`."""
     return list(path.parents[:2]) if path.parent.name.lower() in _FOLDERS_OF_PAGES else [path.parent]
+
+
+def page_numbers(paths: Iterable[Path]) -> dict[Path, int]:
+    return {path: page.number for path in paths if (page := as_page(path))}
+
+
+def are_pages(paths: Sequence[Path]) -> bool:
+    """Bare numbers are pages only if they start at 0 or 1, which `tax_2023` and `tax_2024` do not."""
+    pages = [page for path in paths if (page := as_page(path))]
+    return all(page.is_certain for page in pages) or min(page.number for page in pages) <= 1
+
+
+def numbers_in_folder(paths: Sequence[Path]) -> dict[Path, int]:
+    """Number files whose names differ in one number alone, or that are named as sides. Any others get none."""
+    if all(path.stem.lower() in SIDES for path in paths):
+        return {path: SIDES[path.stem.lower()] for path in paths}
+    parts = [re.split(r"(\d+)", path.stem) for path in paths]
+    if len({tuple(each[::2]) for each in parts}) > 1 or len(parts[0]) == 1:
+        return page_numbers(paths) if all(map(as_page, paths)) and _share_a_document(paths) else {}
+    differing = [n for n in range(1, len(parts[0]), 2) if len({each[n] for each in parts}) > 1] or [-2]
+    if len(differing) > 1:
+        return {}
+    return {path: int(each[differing[0]]) for path, each in zip(paths, parts, strict=True)}
+
+
+def _share_a_document(paths: Sequence[Path]) -> bool:
+    return len({page.document for path in paths if (page := as_page(path))}) == 1
+
+
+def pages_in_order(files: Sequence[Path], name: str) -> list[Path]:
+    """Among the files of one folder, find the pages of the document `name`. If their order is in doubt, find none."""
+    named = [file for file in files if (page := as_page(file)) and is_called(page.document, name)]
+    numbers = {}
+    if named and are_pages(named):
+        numbers = page_numbers(named)
+    elif files and any(folder.name == name for folder in own_folders(files[0])):
+        numbers = numbers_in_folder(files) if len(files) > 1 else {files[0]: 1}
+    return sorted(numbers, key=numbers.__getitem__) if len(set(numbers.values())) == len(numbers) else []
+
+
+def is_called(document: Path, name: str) -> bool:
+    return name == document.name or (is_image(document) and name == document.stem)
+
+
+def may_be_a_page(file: Path) -> bool:
+    return is_image(file) and file.suffix.lower() not in WITH_PAGES and not file.name.startswith(".")

@@ -15,7 +15,7 @@ from msop_harness.images.pages import SUFFIXES, PageSettings, images_of
 from msop_harness.schemas import load_schema
 from msop_harness.schemas.loading import read_within
 
-from .document_names import TEXT_SUFFIXES, WITH_PAGES
+from .document_names import TEXT_SUFFIXES, WITH_PAGES, as_page, may_be_a_page, pages_in_order
 from .omissions import Omissions
 
 _ELSEWHERE = re.compile(r"[A-Za-z]:/|/|[a-z][a-z0-9-]+://")
@@ -38,6 +38,7 @@ class NamedFiles:
         self._schema_file = lru_cache(maxsize=64)(self._read_schema)
         self._listing = cache(_listing)
         self._uploads = cache(_uploads)
+        self._pages = cache(_pages_by_document)
 
     @property
     def provenance(self) -> dict[str, JSON]:
@@ -95,6 +96,17 @@ class NamedFiles:
                 f"{name!r} and {other!r} would both be read from {found}. Write each path as it is on this computer."
             )
         return found
+
+    def find_all(self, name: str) -> list[Path]:
+        """Return the file that `name` means or, if there is none, the pages that are named after it or lie in it."""
+        if _is_file(path := self.find(name)):
+            return [path]
+        for whole in (folder / name.replace("\\", "/") for folder in self.image_folders):
+            beside = self._pages(whole.parent).get(whole.name, [])
+            within = [each for paths in self._listing(whole).values() for each in paths if may_be_a_page(each)]
+            if pages := pages_in_order(beside or within, whole.name):
+                return pages
+        return [path]
 
     def _uploaded(self, name: str) -> Path | None:
         if not (stored := upload_name(name)):
@@ -159,6 +171,14 @@ def upload_name(name: str) -> str | None:
 def as_uploaded(name: str) -> str:
     """Label Studio stores a file with `_` for each space, and without brackets, commas and other signs."""
     return re.sub(r"[^-\w.]", "", plain(name).strip().replace(" ", "_"))
+
+
+def _pages_by_document(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for path in (path for paths in _listing(folder).values() for path in paths):
+        if may_be_a_page(path) and (page := as_page(path)):
+            found.setdefault(page.document.name, []).append(path)
+    return found
 
 
 def _uploads(folder: Path) -> dict[str, list[Path]]:

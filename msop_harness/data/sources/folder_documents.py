@@ -1,20 +1,21 @@
 """Pair the documents of a folder with the files that hold their targets."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msop_harness.data.messages import few_paths
 from msop_harness.data.rows.document_names import (
-    SIDES,
     TEXT_SUFFIXES,
     WITH_PAGES,
+    are_pages,
     as_page,
     is_image,
     is_text,
+    numbers_in_folder,
     own_folders,
+    page_numbers,
 )
 from msop_harness.data.rows.listing import files_beneath
 from msop_harness.data.rows.named_files import plain
@@ -146,7 +147,7 @@ class _Pairer:
         pages = [each for each in self.pages.get(key, ()) if (page := as_page(each)) and page.is_certain]
         if not pages or not self.labelled.isdisjoint(pages) or not is_image(path):
             return [path]
-        numbers = _page_numbers(pages)
+        numbers = page_numbers(pages)
         if path.suffix.lower() not in WITH_PAGES and min(numbers.values()) == 2:
             return [path, *self._in_order(numbers)]
         if path.suffix.lower() in WITH_PAGES:
@@ -171,8 +172,8 @@ class _Pairer:
         pages, within = self.pages.get(key, []), self.within.get(key, [])
         images = list(filter(is_image, within))
         texts = [path for path in self.whole.get(key, ()) if path.suffix.lower() in text_suffixes]
-        if pages and self.used.isdisjoint(pages) and _are_pages(pages):
-            self._add_pages(document, _page_numbers(pages))
+        if pages and self.used.isdisjoint(pages) and are_pages(pages):
+            self._add_pages(document, page_numbers(pages))
         elif texts:
             document.files = [self._best(texts)]
             self._add(document, texts)
@@ -188,9 +189,9 @@ class _Pairer:
         others = [path for path in files if path not in long]
         if len({path.stem for path in files}) == 1:
             document.files = [self._best(files)]
-        elif len(long) == 1 and (numbers := _numbers_in_folder(others)):
+        elif len(long) == 1 and (numbers := numbers_in_folder(others)):
             document.files = long if self._best(files) in long else self._in_order(numbers)
-        elif is_image(files[0]) and (numbers := _numbers_in_folder(files)):
+        elif is_image(files[0]) and (numbers := numbers_in_folder(files)):
             self._add_pages(document, numbers)
             return
         else:
@@ -245,30 +246,3 @@ class _Pairer:
 
 def _is_unknown(path: Path) -> bool:
     return path.suffix.lower() not in (*SUFFIXES, *_NO_DOCUMENTS)
-
-
-def _page_numbers(paths: Iterable[Path]) -> dict[Path, int]:
-    return {path: page.number for path in paths if (page := as_page(path))}
-
-
-def _are_pages(paths: Sequence[Path]) -> bool:
-    """Bare numbers are pages only if they start at 0 or 1, which `tax_2023` and `tax_2024` do not."""
-    pages = [page for path in paths if (page := as_page(path))]
-    return all(page.is_certain for page in pages) or min(page.number for page in pages) <= 1
-
-
-def _numbers_in_folder(paths: Sequence[Path]) -> dict[Path, int]:
-    """Number files whose names differ in one number alone, or that are named as sides. Any others get none."""
-    if all(path.stem.lower() in SIDES for path in paths):
-        return {path: SIDES[path.stem.lower()] for path in paths}
-    parts = [re.split(r"(\d+)", path.stem) for path in paths]
-    if len({tuple(each[::2]) for each in parts}) > 1 or len(parts[0]) == 1:
-        return _page_numbers(paths) if all(map(as_page, paths)) and _share_a_document(paths) else {}
-    differing = [n for n in range(1, len(parts[0]), 2) if len({each[n] for each in parts}) > 1] or [-2]
-    if len(differing) > 1:
-        return {}
-    return {path: int(each[differing[0]]) for path, each in zip(paths, parts, strict=True)}
-
-
-def _share_a_document(paths: Sequence[Path]) -> bool:
-    return len({page.document for path in paths if (page := as_page(path))}) == 1

@@ -155,8 +155,9 @@ def _asked_with(task: Any) -> tuple[JSON, str | None]:
 
 def _sample_row(row: Any, folder: Path, instruction: str | None, model: str | None, earlier: JSON) -> dict[str, JSON]:
     """Return a line of unchecked.jsonl. `earlier` is the line that it replaces."""
-    answer, shown = row.line["answer"], {"image": relative(row.file, folder)}
-    if row.file.suffix.lower() in (".txt", ".md"):
+    answer, files = row.line["answer"], [relative(file, folder) for file in row.files]
+    shown: dict[str, JSON] = {"image": files if len(files) > 1 else files[0]}
+    if row.is_text:
         if row.file.is_file():
             shown = {"text": read_text(row.file)}
         elif "text" in earlier:
