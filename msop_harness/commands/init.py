@@ -17,7 +17,7 @@ from msop_harness.core.spec import Spec
 from msop_harness.data.init.choice import Choice, Given, one_or_all, relative
 from msop_harness.data.init.draft_schema import schema_of_values
 from msop_harness.data.init.given_schemas import Schemas
-from msop_harness.data.init.label_keys import Label, inner_names, label_keys
+from msop_harness.data.init.label_keys import Label, doubtful_key, inner_names, label_keys
 from msop_harness.data.init.nullable import with_nulls
 from msop_harness.data.init.search import OFFICE, TABLES, UNREAD_TABLES, choose, splits_of
 from msop_harness.data.init.task_name import task_name
@@ -179,6 +179,8 @@ def _settle(choice: Choice, folder: Path, schemas: Schemas, given: Given) -> Non
     if labels and (keys := label_keys(labels, given.target_key)):
         choice.dataset["target_key"] = one_or_all(keys)
         choice.notes.append(f"The files are saved records, and the label is what they hold under {quoted_names(keys)}.")
+    elif labels and not given.target_key and (key := doubtful_key(labels)):
+        choice.notes.append(f"Each file is a label. If only its {key!r} is, start afresh with --target-key {key}.")
     if pairing.unpaired:
         choice.dataset["unpaired"] = "skip"
     if long := [each for each in documents.values() if len(each.files) > 1]:
@@ -204,6 +206,10 @@ def _samples_and_schema(choice: Choice, folder: Path, schemas: Schemas) -> tuple
         rows = (row for target in targets for row in (target if isinstance(target, list) else [target]))
         schemas.fitting({key for row in rows if isinstance(row, dict) for key in row})
         schema = load_schema(schemas.chosen) if schemas.chosen else schema_of_values(targets)
+    files = (image.file for sample in samples for image in sample.images if image.file)
+    if unread := [file for file in files if file.suffix.lower() in OFFICE]:
+        names = few_paths(unread, folder, most=30)
+        choice.notes.append(f"These kinds of document are not read: {names}. Save each as a PDF, or delete its row.")
     if without and len(without) < len(samples):
         names = quoted_names([sample.id for sample in without])
         choice.notes.append(f"These samples have no schema of their own, and get the task's: {names}.")

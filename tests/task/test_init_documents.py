@@ -230,6 +230,30 @@ def test_an_ambiguous_record_stops_init_until_the_key_is_given(work):
     assert answers(work, {}, (), "--target-key", ".")[0] == each("img/@.png", record)
 
 
+@pytest.mark.parametrize(
+    ("record", "words"),
+    [
+        (lambda target: {"engine": "e", "status": "ok", "data": target}, "--target-key data"),
+        (lambda target: {"engine": "e", "text": json.dumps(target)}, "--target-key text"),
+        (lambda target: {"provider": "p", "model": "m", "mine": target}, "--target-key mine"),
+        (lambda target: {"provider": "p", "model": "m", "response_text": f"It is {target}"}, "holds no JSON"),
+    ],
+    ids=range(4),
+)
+def test_a_record_of_an_unknown_kind_is_not_taken_for_a_label(work, record, words):
+    assert words in refusal(work, each("gt/@.json", record), IMAGES)
+
+
+def test_the_labels_of_documents_win_over_the_ocr_of_their_pages(work):
+    files = each("labels/@.json") | each("ocr/@_p1.json", list) | each("ocr/@_p2.json", list)
+    assert answers(work, files, [*each("@_p1.png"), *each("@_p2.png")])[0] == each("@_p1.png+@_p2.png")
+
+
+def test_an_office_file_that_a_table_names(work):
+    table = "file,shop\nmemo1.png,a\nmemo10.png,b\nlate.docx,c\n"
+    assert "are not read: late.docx" in init(work, {"t.csv": table, "late.docx": "PK"}, each("@.png")).out
+
+
 def test_a_schema_settles_an_ambiguous_record(work):
     files = each("gt/@.json", lambda target: {"data": target}) | {"bill.schema.json": schema_for(ONE)}
     assert answers(work, files, IMAGES)[0] == each("img/@.png")

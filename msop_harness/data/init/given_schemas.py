@@ -50,9 +50,8 @@ class Schemas:
             for before, name, after in _divisions(relative(path, self.folder)):
                 for mark in sorted(marks.get(name, ())):
                     found.setdefault(f"{before}{mark}{after}", set()).add(path)
-        found = {
-            pattern: paths for pattern, paths in found.items() if len(paths) > 1 or paths <= set(self.of_documents)
-        }
+        named = set(self.of_documents)
+        found = {pattern: paths for pattern, paths in found.items() if len(paths) > 1 or paths <= named}
         if not found:
             return None
         best = max(found, key=lambda pattern: (len(found[pattern]), -len(pattern)))

@@ -31,7 +31,7 @@ class Images:
         self._by_tail: dict[str, list[Path]] = {}
         self._by_place: dict[tuple[Path, str], list[Path]] = {}
         self._by_upload: dict[str, list[Path]] = {}
-        self._of_pages: dict[str, dict[Path, None]] = {}
+        self._of_pages: dict[str, Counter[Path]] = {}
         for path in self.paths.values():
             self._add(path)
             if page := as_page(path):
@@ -57,11 +57,14 @@ class Images:
                 self._by_tail.setdefault(plain("/".join((*folders[start:], name))), []).append(path)
 
     def _add_whole(self, document: Path) -> None:
-        self._of_pages.setdefault(plain(document.name), {})[document] = None
+        self._of_pages.setdefault(plain(document.name), Counter())[document] += 1
 
     def of_pages(self, name: str) -> list[Path]:
         """Find the documents of this name that may consist of several files, such as `memo` for `memo_p1.png`."""
         return list(self._of_pages.get(plain(name), ()))
+
+    def file_count(self, document: Path) -> int:
+        return self._of_pages.get(plain(document.name), Counter())[document] or 1
 
     def called(self, name: str, within: Path | None = None) -> list[Path]:
         """Find the images whose path ends in `name`, with or without its suffix. `within` limits it to one folder."""

@@ -33,6 +33,13 @@ def label_keys(labels: Sequence[Label], given: str | None) -> list[str]:
     return sorted(keys, key=lambda key: -key.count("."))
 
 
+def doubtful_key(labels: Sequence[Label]) -> str | None:
+    """Among labels that are taken whole with no schema to go by, find an object that could be the label itself."""
+    first = labels[0].value
+    keys = (key for key in answer_keys(first) if isinstance(first[key], dict))
+    return next(keys, None) if labels[0].schema is None else None
+
+
 def inner_names(labels: Sequence[Label]) -> set[str]:
     """Collect the keys of the labels and of what they may wrap, by which a schema that fits them is known."""
     values = [label.value for label in labels]
@@ -74,14 +81,16 @@ def _are_rivals(one: JSON, other: JSON) -> bool:
 
 def _key_without_schema(record: dict[str, JSON], held: list[str], place: str) -> str | None:
     """A key is sure if no document has it, or if all else in the record is a program's. If only some is, ask."""
-    if plain := [key for key in held if saved_records.is_never_a_field(key)]:
-        return plain[0]
+    filled = [key for key in answer_keys(record) if key in held or (record[key] and not held)]
     is_saved = saved_records.has_bookkeeping(record)
+    if plain := [key for key in filled if saved_records.is_never_a_field(key) and (key in held or is_saved)]:
+        return plain[0]
     own = [key for key in record if not is_bookkeeping(key) and not is_neutral(key)]
     if held and is_saved and set(own) <= set(answer_keys(record)):
         return held[0]
     objects = [key for key in own if isinstance(decoded(record[key]), dict)]
-    if held and (is_saved or own == objects == held[:1]):
+    succeeded = str(record.get("status")).lower() in ("ok", "success") or record.get("success") is True
+    if held and (is_saved or succeeded or isinstance(record[held[0]], str) or own == objects == held[:1]):
         raise _ambiguous(place, held[0])
     if is_saved and len(own) == 1 and objects:
         raise _ambiguous(place, objects[0])

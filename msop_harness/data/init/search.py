@@ -56,7 +56,8 @@ def splits_of(root: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
 def choose(root: Path, files: Sequence[Path], schemas: Schemas, given: Given, *, whole: bool) -> Choice:
     """Decide where the answers are. `whole` is true if no file of the folder has been ruled out."""
     images, filtered_rows = Images(root, files), given.filtered_rows
-    others = [path for path in files if path not in schemas.within and path != schemas.own]
+    of_schemas = {*schemas.within, schemas.own}
+    others = [path for path in files if path not in of_schemas]
     sidecars = find_sidecars(root, others, images)
     tables: list[Table] = []
     faults: dict[Path, InputError] = {}

@@ -135,8 +135,9 @@ def find_sidecars(root: Path, files: Sequence[Path], images: Images) -> Sidecars
     usable = [each for each in groups.values() if each.suffix.endswith(".json") or each.examples]
     if not usable:
         return None
-    most = max(len(each.files) for each in usable)
-    serious = [each for each in usable if 2 * len(each.files) > most]
+    # A label for a whole document weighs as much as a file for each of its pages, such as an OCR engine writes.
+    sizes = [sum(map(images.file_count, each.files)) for each in usable]
+    serious = [each for each, size in zip(usable, sizes, strict=True) if 2 * size > max(sizes)]
     best = max(serious, key=lambda each: (each.is_named_as_answers, len(each.files)))
     for other in (each for each in serious if each is not best):
         if (other.targets, other.suffix) == (best.targets, best.suffix):

@@ -68,19 +68,21 @@ class _Pairer:
         self, folder: Path, target_folder: Path, suffix: str, prefer: str | None, schemas: Collection[Path]
     ) -> None:
         self.folder, self.suffix, self.schemas = folder, suffix, schemas
+        self._depth = len(folder.parts)
         self.preferred = f".{prefer.lower().lstrip('.')}" if prefer else None
         self.order = [self.preferred, *WITH_PAGES, ".png", *SUFFIXES, *TEXT_SUFFIXES]
         paths = list(files_beneath(folder))
         self.targets: dict[str, list[Path]] = defaultdict(list)
         self.names: dict[str, str] = {}
         for path in paths if target_folder == folder else files_beneath(target_folder):
-            name = path.relative_to(target_folder).as_posix()
+            name = "/".join(path.parts[len(target_folder.parts) :])
             if plain(name).endswith(plain(suffix)):
                 key = plain(name).removesuffix(plain(suffix))
                 self.targets[key].append(path)
                 self.names[key] = name[: len(name) - len(suffix)]
         every_target = {path for found in self.targets.values() for path in found}
         self.paths = [path for path in paths if path not in every_target]
+        self.keys: dict[Path, tuple[str, str]] = {}
         self.whole: dict[str, list[Path]] = defaultdict(list)
         self.pages: dict[str, list[Path]] = defaultdict(list)
         self.within: dict[str, list[Path]] = defaultdict(list)
@@ -90,23 +92,24 @@ class _Pairer:
         self.used: set[Path] = set()
 
     def _key(self, path: Path) -> str:
-        return plain(path.relative_to(self.folder).as_posix())
+        return plain("/".join(path.parts[self._depth :]))
 
     def _index(self, path: Path) -> None:
-        for key in {self._key(path.with_suffix("")), self._key(path)}:
+        whole = self._key(path)
+        self.keys[path] = (whole.removesuffix(plain(path.suffix)), whole)
+        for key in set(self.keys[path]):
             self.whole[key].append(path)
         if is_image(path) and (page := as_page(path)):
             self.pages[self._key(page.document)].append(path)
             if is_image(page.document):  # As in `memo.pdf-1.png`.
                 self.pages[self._key(page.document.with_suffix(""))].append(path)
         for folder in own_folders(path):
-            if self.folder in folder.parents and (is_image(path) or is_text(path)):
-                self.within[self._key(folder)].append(path)
-                self.within[self._key(folder / folder.name)].append(path)
+            if (key := self._key(folder)) and (is_image(path) or is_text(path)):
+                self.within[key].append(path)
+                self.within[f"{key}/{plain(folder.name)}"].append(path)
 
     def _targets_of(self, path: Path) -> list[Path]:
-        keys = (self._key(path.with_suffix("")), self._key(path))
-        found = [target for key in keys for target in self.targets.get(key, ())]
+        found = [target for key in self.keys[path] for target in self.targets.get(key, ())]
         return [target for target in found if target.name.startswith(path.stem)] or found
 
     def pairing(self) -> Pairing:
@@ -119,7 +122,7 @@ class _Pairer:
                 self._leave(key)
         lone = (path for path in self.paths if is_image(path) and path not in self.used)
         found.documents += [Document(self._name(path), [path], []) for path in lone]
-        found.documents.sort(key=lambda each: Path(each.name + each.files[0].suffix))
+        found.documents.sort(key=lambda each: (each.name + each.files[0].suffix).split("/"))
         self._tell_namesakes_apart()
         known = (*SUFFIXES, *_NO_DOCUMENTS, Path(f"a{self.suffix}").suffix.lower())
         unknown = (path for path in self.paths if path.suffix.lower() not in known)
@@ -128,7 +131,7 @@ class _Pairer:
         return found
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self.folder).with_suffix("").as_posix()
+        return "/".join((*path.parts[self._depth : -1], path.stem))
 
     def _pair_images(self) -> None:
         """Pair each image that has a target of its own name. Such an image is never a page of another document."""
