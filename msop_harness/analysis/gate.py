@@ -14,13 +14,12 @@ from msop_harness.store.naming import full_name
 from msop_harness.store.records import Record
 from msop_harness.store.results import Row
 
-from .compare import Pair
 from .options import is_validity
+from .pairs import Pair
 from .row_scores import RowScores
+from .statistics.families import POWER
 from .statistics.ratios import ALPHA, Floats, holm, paired_p
 from .verdicts import RIGHT
-
-POWER = 0.8
 
 
 @dataclass
@@ -145,7 +144,8 @@ def _figure_tests(pair: Pair) -> Iterator[RegressionTest]:
         if found.delta is None:
             continue
         sign = 1 if scale.higher_is_better else -1
-        p = pair.p(figure) / 2 if sign * found.delta < 0 else 1
+        two_sided = pair.p(figure) if sign * found.delta < 0 else None
+        p = 1 if two_sided is None else two_sided / 2
         if scale.whole_set:
             yield RegressionTest(full_name(row), figure, False, scale.unit, *pair.reduced(figure), p, samples=found.n)
         else:

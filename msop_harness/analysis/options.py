@@ -61,6 +61,11 @@ class ReportOptions:
         papers = [figure for table in layout_of(rows).tables for figure in table.columns] if self.paper else []
         return [figure for figure in dict.fromkeys([*self.columns(rows), *papers]) if figure in known]
 
+    def contrasted(self, rows: Collection[Row]) -> list[str]:
+        """Choose the figures that get contrasts: the columns, and then any other headline figure."""
+        headline = [figure for row in rows for figure in row.headline]
+        return [each for each in dict.fromkeys([*self.columns(rows), *headline]) if not each.startswith("num_")]
+
 
 def is_validity(figure: str) -> bool:
     return bool(_VALIDITY.search(figure))
@@ -77,6 +82,10 @@ def layout_of(rows: Collection[Row]) -> Layout:
                     f"{row.folder}: this release cannot read the key `report` of {row.task}. Upgrade msop-harness."
                 ) from None
     return Layout.model_construct()
+
+
+def natural_order(text: str) -> list[str]:
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
 
 
 def first_row(rows: Rows) -> Result:

@@ -1,6 +1,5 @@
 """Which row is best, and which rows are not significantly different from it."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,10 +7,9 @@ from msop_harness.store.comparisons import Comparison, Difference, Ranking
 from msop_harness.store.results import Result, Summary
 
 from .options import Rows
-from .statistics.ratios import ALPHA
 
-_QUICKER = 0.9
-"""A row that takes more than this share of the best row's time may be quicker by noise alone."""
+_QUICKER, _LEAST_SECONDS_SAVED = 0.5, 0.25
+"""Load and the time of day alone can make one row's answers take up to twice as long as another's."""
 
 
 class Cheapest(NamedTuple):
@@ -22,40 +20,41 @@ class Cheapest(NamedTuple):
     """If this is false, the prices are seconds."""
 
 
-def rank(rows: Rows, figure: str, comparisons: Sequence[Comparison]) -> Ranking | None:
-    """The best is chosen by the data, so its tests hold only because Holm's correction was over every pair of rows."""
-    found = {index: row.metrics[figure].value for index, row in rows.items() if figure in row.metrics}
-    if not (values := {index: value for index, value in found.items() if value is not None}):
+def best_row(rows: Rows, figure: str) -> int | None:
+    """Choose among the complete rows that cover the most samples, or among all if none is complete."""
+    if not (values := _merits(rows, figure)):
         return None
-    sign = 1 if rows[next(iter(values))].scale(figure).higher_is_better else -1
-    whole = [index for index in values if not is_partial(rows[index], rows)]
-    best = max(whole or values, key=lambda index: sign * values[index])
+    complete = [index for index in values if not rows[index].incomplete]
+    most = max((rows[index].samples for index in complete), default=0)
+    return max([index for index in complete if rows[index].samples == most] or values, key=values.__getitem__)
+
+
+def _merits(rows: Rows, figure: str) -> dict[int, float]:
+    """Give each row's figure, with its sign turned where lower is better."""
+    found = {index: row.metrics[figure].value for index, row in rows.items() if figure in row.metrics}
+    return {index: _sign(rows[index], figure) * value for index, value in found.items() if value is not None}
+
+
+def _sign(row: Result, figure: str) -> int:
+    return 1 if row.scale(figure).higher_is_better else -1
+
+
+def rank(rows: Rows, figure: str, comparisons: Sequence[Comparison]) -> Ranking | None:
+    if (best := best_row(rows, figure)) is None:
+        return None
+    values, sign = _merits(rows, figure), _sign(rows[best], figure)
     ranking = Ranking(task=rows[best].task, figure=figure, best=best, indistinct=[], worse=[], better=[], unpaired=[])
     own = [each for each in comparisons if each.metric == figure and best in (each.a, each.b)]
-    for index in sorted(rows.keys() - {best}, key=lambda index: (-sign * values.get(index, 0), index)):
-        if (test := comparison_of(own, best, index, figure)) is None:
+    for index in sorted(rows.keys() - {best}, key=lambda index: (-values.get(index, 0), index)):
+        if (test := comparison_of(own, best, index, figure)) is None or test.p_adjusted is None:
             ranking.unpaired.append(index)
-        elif test.p_adjusted >= ALPHA:
+        elif not test.significant:
             ranking.indistinct.append(index)
         elif sign * (test.delta or 0) > 0:
             ranking.better.append(index)
         else:
             ranking.worse.append(index)
     return ranking
-
-
-def samples_needed(ranking: Ranking, summary: Summary) -> int | None:
-    """Give the fewest samples with which any two of its rows could differ significantly, if they have fewer.
-
-    On n samples no p is under 2 / 2**n, and Holm's correction multiplies the least by the number of comparisons.
-    """
-    tests = [
-        each
-        for each in summary.comparisons
-        if each.metric == ranking.figure and summary.results[each.a].task == ranking.task
-    ]
-    needed = math.floor(math.log2(2 * len(tests) / ALPHA)) + 1
-    return needed if all(each.n < needed and each.p_adjusted >= ALPHA for each in tests) else None
 
 
 def is_partial(row: Result, rows: Rows) -> bool:
@@ -88,25 +87,27 @@ def main_ranking(rows: Rows, summary: Summary) -> Ranking | None:
 
 
 def cheapest(ranking: Ranking, rows: Rows) -> Cheapest | None:
-    """Choose among the best and the rows not significantly different from it: by cost, or else by time."""
-    if not ranking.indistinct:
+    """Choose among the best and the whole rows that are not significantly different from it: by cost, or else by time.
+
+    It takes two different prices to call one the lowest.
+    """
+    close = [index for index in (ranking.best, *ranking.indistinct) if not is_partial(rows[index], rows)]
+    if ranking.best not in close:
         return None
-    close = [ranking.best, *ranking.indistinct]
     costs = {index: cost for index in close if (cost := rows[index].cost_per_1000) is not None}
-    if costs:
+    if ranking.best in costs and len(set(costs.values())) > 1:
         return Cheapest(min(costs, key=costs.__getitem__), costs, in_dollars=True)
-    times = {index: time for index in close if (time := rows[index].per_sample.get("seconds")) is not None}
-    if not times:
+    times = {index: time for index in close if (latency := rows[index].seconds) and (time := latency.p50) is not None}
+    if ranking.best not in times or (costs and len(costs) < len(close)):
         return None
     quickest = min(times, key=times.__getitem__)
-    if quickest != ranking.best and times[quickest] > _QUICKER * times.get(ranking.best, math.inf):
-        return None
-    return Cheapest(quickest, times, in_dollars=False)
+    is_clear = times[quickest] <= min(_QUICKER * times[ranking.best], times[ranking.best] - _LEAST_SECONDS_SAVED)
+    return Cheapest(quickest, times, in_dollars=False) if is_clear else None
 
 
 def standings(ranking: Ranking | None, rows: Rows) -> dict[int, str]:
-    """Give the key of the ranking under which each row stands. If no row scored at all, none is the best."""
-    if not ranking:
+    """Give the key of the ranking under which each row stands. None is the best if none scored, or none is complete."""
+    if not ranking or rows[ranking.best].incomplete:
         return {}
     kinds = ("indistinct", "worse", "better", "unpaired")
     places = {index: kind for kind in kinds for index in getattr(ranking, kind)}

@@ -49,6 +49,8 @@ class Answer(NamedTuple):
     errors: tuple[str, ...]
     images: str
     depth: int
+    domain: str
+    """Its sample's metadata column `domain`, or else its task."""
     by: str | None
     """Its sample's value of the key of `--by`."""
     wrong: tuple[str, ...]
@@ -98,6 +100,7 @@ class RowScores:
         self._noted: set[tuple[str, str]] = set()
         self._wrongs: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._by = by
+        self._of_samples: dict[str, Floats] = {}
         self._counts = array("d")
         self._amounts = array("d")
         self._values: list[Mapping[str, JSON] | None] = []
@@ -126,6 +129,22 @@ class RowScores:
             whole.weights = Counter()
             for part, rate in zip(whole.members, rates, strict=True):
                 whole.weights.update({figure: rate * weight for figure, weight in part.weights.items()})
+        return whole
+
+    @classmethod
+    def of_equal_tasks(cls, row: Row, members: Sequence[RowScores]) -> RowScores:
+        """Each of the row's figures is the mean of the members', however many samples each has."""
+        whole = cls(row, {})
+        whole.members = list(members)
+        samples = sum(len(part.answers) for part in members)
+        for part in members:
+            counts = np.stack([part.weighted_counts(figure) for figure in whole.figures], axis=1)
+            totals = counts[:, :, 1].sum(axis=0)
+            counts *= (samples / len(members) / np.where(totals, totals, 1))[:, None]
+            whole.answers += part.answers
+            whole.lasting += part.lasting
+            whole._counts.frombytes(counts.tobytes())
+            whole._amounts += part._amounts
         return whole
 
     def add(self, record: Record) -> None:
@@ -170,6 +189,7 @@ class RowScores:
             errors=errors,
             images=sys.intern(",".join(filter(None, record.images))),
             depth=record.schema_depth,
+            domain=_value_of_key(record, "domain") or record.task,
             by=None if self._by is None else _value_of_key(record, self._by),
             wrong=self._wrong_paths(record) if errors or record.status == "unsupported" else (),
             unpaired=self._add_totals(record, verdicts.count("invented")) if has_gaps else (),
@@ -220,6 +240,10 @@ class RowScores:
         return list(dict.fromkeys(found))
 
     @cached_property
+    def is_incomplete(self) -> bool:
+        return bool(self.having("failed").any() or self.row.missing or self.faults)
+
+    @cached_property
     def took_nothing(self) -> bool:
         """Whether the backend could take none of the requests that reached it."""
         return {answer.status for answer in self.answers} - {"failed"} == {"unsupported"}
@@ -246,6 +270,19 @@ class RowScores:
         owners = np.unique(self.owners[chosen] if owners is None else owners, return_inverse=True)[1]
         return np.stack([np.bincount(owners, column) for column in self.weighted_counts(figure)[chosen].T], axis=1)
 
+    def of_samples(self, figure: str) -> Floats:
+        """Give `by_sample` of all the answers. It is kept, as each comparison with another row needs it."""
+        if figure not in self._of_samples:
+            self._of_samples[figure] = self.by_sample(figure, slice(None))
+        return self._of_samples[figure]
+
+    @cached_property
+    def answered_inputs(self) -> int | None:
+        """A hash that is equal for two rows whose answers stand in step. It is `None` if one of them failed."""
+        if self.having("failed").any():
+            return None
+        return hash(tuple([(answer.sample, answer.repeat, answer.images) for answer in self.answers]))
+
     def weighted_counts(self, figure: str) -> Floats:
         """Give the counts with each task of a group at its whole size."""
         return self.counts(figure) if self.scale is None else self.counts(figure) * self.scale[:, None]
@@ -263,6 +300,26 @@ class RowScores:
         return [samples[owner] for owner in sorted(samples)]
 
 
+class SampleNumbers:
+    """Gives each sample one number in all the rows that have it."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[str, str], int] = {}
+        self._of_rows: dict[RowScores, Indices] = {}
+        self.first_answers: list[Answer] = []
+        """An answer of each sample, by the sample's number."""
+
+    def of_samples(self, scores: RowScores) -> Indices:
+        """Give the numbers of a row's samples, in the order of its `owners`."""
+        if scores not in self._of_rows:
+            firsts = [scores.answers[index] for index in np.unique(scores.owners, return_index=True)[1]]
+            for answer in firsts:
+                if self._numbers.setdefault(answer.sample, len(self._numbers)) == len(self.first_answers):
+                    self.first_answers.append(answer)
+            self._of_rows[scores] = np.array([self._numbers[answer.sample] for answer in firsts], dtype=np.intp)
+        return self._of_rows[scores]
+
+
 def _stands_for(row: Row) -> float:
     """Tell how many of its task's samples each sample of a `--limit` stands for."""
     chosen = row.selection
@@ -278,7 +335,7 @@ def _value_of_key(record: Record, by: str) -> str | None:
         return str(record.schema_depth)
     if by in ("fields", "num_fields"):
         return next((name for most, name in _SIZES if record.target_fields <= most), "501+")
-    return record.task if by == "domain" else None
+    return sys.intern(record.task) if by == "domain" else None
 
 
 def empty_scores(rows: Sequence[Row], reducers: Reducers, by: str | None = None) -> list[RowScores]:

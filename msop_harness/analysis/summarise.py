@@ -1,9 +1,8 @@
 """Make results.json from the rows' scores."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,9 +27,11 @@ from msop_harness.store.results import (
 )
 
 from .compare import compare
+from .contrasts import Contrasts
 from .correlate import correlate
-from .groups import with_groups
-from .options import ReportOptions, tasks_of
+from .factors import Question
+from .groups import overall_rows, top_tasks, with_groups
+from .options import ReportOptions, natural_order, tasks_of
 from .ranking import rank
 from .row_scores import AMOUNTS, ANSWERED, Answer, Indices, RowScores
 from .statistics import bootstrap, sequences
@@ -42,6 +43,7 @@ MAX_PATHS = 100
 MAX_NOTE_VALUES = 20
 MIN_BIN = 20
 """A bin of depths holds at least so many samples."""
+_NO_VALUE = "(none)"
 _MEANS = ("calls", "input_tokens", "output_tokens", "seconds", "cost")
 
 
@@ -55,32 +57,62 @@ class Analyses:
     suspects: list[Suspect] | None = None
     paths: Collection[str] = ()
     """These fields get their accuracy even if they are not among the commonest."""
+    question: Question = field(default_factory=Question)
     options: ReportOptions = field(default_factory=ReportOptions)
 
 
 def summarise(scores: Sequence[RowScores], analyses: Analyses) -> Summary:
     for each in scores:
         each.paths.finish()
-    rows = with_groups(scores)
-    tasks = {each.row.task: [own.row for own in rows if own.row.task == each.row.task] for each in rows}
-    columns = {task: analyses.options.columns(own) for task, own in tasks.items()}
-    ranked = {task: analyses.options.ranked(own) for task, own in tasks.items()}
-    bins = {task: _depth_bins([each for each in rows if each.row.task == task]) for task in tasks}
-    results = [_result(each, analyses, columns[each.row.task], bins[each.row.task]) for each in rows]
-    comparisons, ablations, unpaired = compare(rows, ranked)
-    summary = Summary(format=FORMAT, results=results, comparisons=comparisons, ablations=ablations, unpaired=unpaired)
-    found = (rank(own, figure, comparisons) for task, own in tasks_of(summary).items() for figure in ranked[task])
-    summary.rankings = list(filter(None, found))
+    rows, options = with_groups(scores), analyses.options
+    summary = _summary(rows, analyses)
+    overall = overall_rows(rows)
+    if overall:
+        summary.overall = _summary(overall, analyses)
+    if analyses.by:
+        summary.breakdown = _breakdown(analyses.by, rows, options)
+    found, question = Contrasts(), analyses.question.settled([each.row for each in rows])
+    for task, own in [*_by_task(rows).items(), *([(None, overall)] if overall else [])]:
+        slice_of = _slicer(analyses.by, own) if summary.breakdown and summary.breakdown.parts else None
+        found.add_task(task, own, options.contrasted([each.row for each in own]), question, slice_of)
+    if len(tops := top_tasks(rows)) == 1 < len(_by_task(rows)):  # The group is then all the tasks together.
+        found.repeat_for_all_tasks(tops[0])
+    summary.contrasts, summary.heterogeneity, summary.reversals = found.contrasts, found.heterogeneity, found.reversals
     if analyses.suspects is not None:
         summary.suspects = analyses.suspects
-    if analyses.by:
-        summary.breakdown = _breakdown(analyses.by, rows, columns)
     if analyses.correlate:
-        summary.correlations = correlate(results, analyses.correlate)
+        summary.correlations = correlate(summary.results, analyses.correlate)
     return summary
 
 
-def _breakdown(by: str, rows: Sequence[RowScores], columns: Mapping[str, Sequence[str]]) -> Breakdown:
+def _by_task(rows: Sequence[RowScores]) -> dict[str, list[RowScores]]:
+    tasks: dict[str, list[RowScores]] = {}
+    for each in rows:
+        tasks.setdefault(each.row.task, []).append(each)
+    return tasks
+
+
+def _summary(rows: Sequence[RowScores], analyses: Analyses) -> Summary:
+    """Give the rows' figures, with their comparisons and rankings."""
+    tasks = _by_task(rows)
+    columns = {task: analyses.options.columns([each.row for each in own]) for task, own in tasks.items()}
+    ranked = {task: analyses.options.ranked([each.row for each in own]) for task, own in tasks.items()}
+    bins = {task: _depth_bins(own) for task, own in tasks.items()}
+    results = [_result(each, analyses, columns[each.row.task], bins[each.row.task]) for each in rows]
+    comparisons, ablations, unpaired = compare(rows, results, ranked)
+    summary = Summary(format=FORMAT, results=results, comparisons=comparisons, ablations=ablations, unpaired=unpaired)
+    found = (rank(own, figure, comparisons) for task, own in tasks_of(summary).items() for figure in ranked[task])
+    summary.rankings = list(filter(None, found))
+    return summary
+
+
+def _slicer(by: str | None, rows: Sequence[RowScores]) -> Callable[[Answer], str]:
+    """Give the function that names an answer's slice. `--by depth` joins depths as its table does."""
+    bins = _depth_bins(rows) if by == "depth" else {}
+    return lambda answer: bins[answer.depth] if bins and answer.by == str(answer.depth) else answer.by or _NO_VALUE
+
+
+def _breakdown(by: str, rows: Sequence[RowScores], options: ReportOptions) -> Breakdown:
     if by in BY_ROW or (by == "confidence" and any(each.confidences.given for each in rows)):
         return Breakdown(by=by)
     if all(answer.by is None for each in rows for answer in each.answers):
@@ -94,6 +126,7 @@ def _breakdown(by: str, rows: Sequence[RowScores], columns: Mapping[str, Sequenc
             "Choose one that samples.jsonl shows, or domain, depth, fields, path, error or confidence."
         )
     parts = []
+    columns = {task: options.columns([each.row for each in own]) for task, own in _by_task(rows).items()}
     for index, each in enumerate(rows):
         parts += _split(each, columns[each.row.task], lambda answer: answer.by, row=index)
     return Breakdown(by=by, parts=parts)
@@ -134,7 +167,7 @@ def _result(scores: RowScores, analyses: Analyses, columns: Sequence[str], bins:
         **tally,
         **row_keys(notes),
         answers=len(scores.answers),
-        incomplete=bool(tally["failed"] or row.missing or scores.faults),
+        incomplete=scores.is_incomplete,
         faults=scores.faults,
         lasting=scores.lasting,
         metrics=metrics,
@@ -184,7 +217,8 @@ def _spread(scores: RowScores) -> dict[str, Spread]:
 def _tally(answers: Sequence[Answer]) -> dict[str, JSON]:
     statuses = Counter(answer.status for answer in answers)
     counts = {status: statuses[status] for status in ("failed", "unsupported", "truncated", "refused")}
-    return {"samples": len({answer.sample for answer in answers})} | counts
+    scored = {answer.sample for answer in answers if answer.status != "failed"}
+    return {"samples": len({answer.sample for answer in answers}), "scored": len(scored)} | counts
 
 
 def _known(totals: dict[str, float]) -> dict[str, int | float | None]:
@@ -250,7 +284,7 @@ def _split(
     figures = [each for each in dict.fromkeys([*scores.row.headline, *columns]) if each in scores.figures]
     members: dict[str, list[int]] = {}
     for index, answer in enumerate(scores.answers):
-        members.setdefault("(none)" if (value := value_of(answer)) is None else value, []).append(index)
+        members.setdefault(_NO_VALUE if (value := value_of(answer)) is None else value, []).append(index)
     parts = []
     for value in sorted(members, key=natural_order):
         chosen = np.array(members[value], dtype=np.intp)
@@ -259,7 +293,3 @@ def _split(
             Part(**labels, value=value, metrics=metrics, **_tally([scores.answers[i] for i in members[value]]))
         )
     return parts
-
-
-def natural_order(text: str) -> list[str]:
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]

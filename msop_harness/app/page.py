@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from string import Template
 
@@ -20,8 +21,9 @@ from msop_harness.report.number_format import (
     unit_of,
 )
 from msop_harness.report.plots.layout import Plots, looks
-from msop_harness.report.row_names import labels_of, method_name, names_of
+from msop_harness.report.row_names import labels_of, method_name, names_of, scored_of
 from msop_harness.report.tables import breakdowns, confidence
+from msop_harness.report.tables.contrasts import contrast_tables, slice_tables
 from msop_harness.report.tables.differences import correlations, differences
 from msop_harness.report.tables.figures import all_figures, prices, traces
 from msop_harness.report.tables.mistakes import mistake_tables
@@ -29,6 +31,7 @@ from msop_harness.report.tables.overview import LATENCY, figure_column, is_uneve
 from msop_harness.report.tables.paper import paper_tables
 from msop_harness.report.words import notes
 from msop_harness.report.words.constraint import ablation_sentences
+from msop_harness.report.words.contrasts import contrast_verdicts
 from msop_harness.report.words.verdict import verdict
 from msop_harness.store.comparisons import Ablation
 from msop_harness.store.results import Result, Summary
@@ -99,7 +102,7 @@ def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
 
 def _state(row: Result) -> str:
     if row.incomplete:
-        return "incomplete"
+        return f"incomplete: {scored_of(row)}"
     return "stopped early" if row.stopped_early else ""
 
 
@@ -119,6 +122,8 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
     tables = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
         *mistake_tables(task, rows),
+        *contrast_tables(task, rows, summary, every_figure=True),
+        *slice_tables(task, rows, summary),
         prices(task, rows),
         traces(task, rows),
         confidence.acceptance(task, rows),
@@ -136,7 +141,7 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
         "figure": "".join(figures[:1]),
         "higher": all(first.scale(figure).higher_is_better for figure in figures[:1]),
         "best": ranking and ranking.best,
-        "verdict": list(verdict(rows, summary)),
+        "verdict": [*chain.from_iterable(contrast_verdicts(task, rows, summary)), *verdict(rows, summary)],
         "board": _table(_leaderboard(task, rows, summary, figures)),
         "ablations": [
             (each.constrained, _ablation(each, rows[each.free])) for each in summary.ablations if each.free in rows
@@ -162,8 +167,8 @@ def _leaderboard(task: str, rows: Rows, summary: Summary, figures: list[str]) ->
             ("p", {index: p_value_cell(test.p_adjusted) for index, test in tests.items()}),
         ]
         notes[0] += (
-            " Each interval stands alone, while p is corrected for all the pairs of rows (Holm) and decides the"
-            " standing. A row that is not significantly different from the best may still be worse."
+            " The intervals against the best hold together, and p is corrected in the same way. A row that is not"
+            " significantly different from the best may still be worse."
         )
     columns += price_columns(rows).items()
     if LATENCY in dict(columns):

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, permutations, zip_longest
 from typing import NamedTuple
 
-from msop_harness.analysis.compare import is_ablation, pair_up, values_figure
+from msop_harness.analysis.compare import is_ablation, values_figure
+from msop_harness.analysis.pairs import pair_up
 from msop_harness.analysis.row_scores import RowScores
 
 MAX_SAMPLES = 300

@@ -57,6 +57,12 @@ def score(**flags: Any) -> int:
 @click.option("--layout", type=click.Choice(("paper",)), help="Give each benchmark's own tables.")
 @click.option("--published", is_flag=True, help="Give those tables with the rows that others have published.")
 @click.option("--by", metavar="KEY", help="domain, depth, fields, path, error, confidence, or a metadata column.")
+@click.option(
+    "--contrast", type=click.Choice(("decoding", "strategy", "model")), help="The factor whose levels to compare."
+)
+@click.option(
+    "--against", metavar="LEVEL", help="The level to compare with. By default, free or zero_shot, or the first."
+)
 @click.option("--correlate", type=click.Path(path_type=Path), metavar="FILE.csv", help="Models' scores elsewhere.")
 @click.option("--suspects", is_flag=True, help="List the targets against which different models agree.")
 @options.max_error
@@ -65,6 +71,7 @@ def report(
     context: Registry, /, folders: tuple[Path, ...], output: Path | None, form: str, suspects: bool, **flags: Any
 ) -> int:
     """Join run folders, and print or write their report."""
+    from msop_harness.analysis.factors import Question
     from msop_harness.analysis.options import ReportOptions
     from msop_harness.analysis.summarise import Analyses
     from msop_harness.commands.report import reopen
@@ -73,7 +80,7 @@ def report(
     if wanted.paper and form in ("csv", "json"):
         log.warning("--layout and --published shape only the formats table, markdown and latex.")
         wanted = ReportOptions(wanted.figures)
-    plots = flags.pop("plots")
+    plots, flags["question"] = flags.pop("plots"), Question.of(flags.pop("contrast"), flags.pop("against"))
     results = reopen(folders, Analyses(**flags, options=wanted), context, output, suspects=suspects, plots=plots)
     return _conclude(results, "repeat the run that wrote it", form, written=bool(output))
 

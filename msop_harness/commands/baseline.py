@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from msop_harness.analysis import gate
-from msop_harness.analysis.compare import pair_up
 from msop_harness.analysis.gate import BaselineComparison, GatedRow
+from msop_harness.analysis.pairs import pair_up
 from msop_harness.analysis.row_scores import Reducers, empty_scores
 from msop_harness.base.errors import InputError
 from msop_harness.store.explanations import incomparable

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
+from msop_harness.analysis.factors import Question
 from msop_harness.analysis.options import ReportOptions
 from msop_harness.analysis.summarise import Analyses
 from msop_harness.base.codec import JSON
@@ -172,6 +173,8 @@ async def open_model(
 def load_results(
     *folders: PathLike,
     by: str | None = None,
+    contrast: str | None = None,
+    against: str | None = None,
     max_error: float = 0.05,
     suspects: bool = False,
     figures: str | Sequence[str] | None = None,
@@ -186,7 +189,12 @@ def load_results(
     """
     context = PluginContext(plugins=Experiment.of({"plugins": plugins}).plugins)
     options = ReportOptions.of(figures, layout, published=published, details=details)
-    analyses = Analyses(None if by is None else _text(by, "by"), max_error=max_error, options=options)
+    analyses = Analyses(
+        None if by is None else _text(by, "by"),
+        max_error=max_error,
+        question=Question.of(contrast, against),
+        options=options,
+    )
     return reopen([Path(_text(folder, "folder")) for folder in folders], analyses, context, suspects=suspects)
 
 

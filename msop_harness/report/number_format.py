@@ -89,5 +89,11 @@ def amount_cell(number: float | None, form: str) -> Formatted:
     return Formatted(format_dollars(number) if form == "$" else format(number, form), numbers=(number,))
 
 
-def p_value_cell(p: float) -> Formatted:
+def format_p(p: float) -> str:
+    return "p < .001" if p < 0.001 else f"p = {p_value_cell(p).value}"
+
+
+def p_value_cell(p: float | None) -> Formatted:
+    if p is None:
+        return Formatted("not tested")
     return Formatted("<.001" if p < 0.001 else f"{p:.3f}".removeprefix("0"), numbers=(p,))

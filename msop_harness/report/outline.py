@@ -2,38 +2,51 @@
 
 from collections.abc import Iterator
 
+from msop_harness.analysis.groups import OVERALL
 from msop_harness.analysis.options import ReportOptions, Rows, first_row, tasks_of
 from msop_harness.store.results import Breakdown, Summary
 
 from .blocks import Paragraph, Table
 from .tables import breakdowns, confidence, figures
+from .tables.contrasts import contrast_tables, slice_tables
 from .tables.differences import correlations, differences
 from .tables.mistakes import mistake_tables
 from .tables.overview import overviews
 from .tables.paper import paper_tables
 from .words.constraint import constraint_details
+from .words.contrasts import contrast_verdicts
+from .words.grammar import listed
 from .words.notes import notes
 from .words.verdict import verdict
 
 _FIELDS_IN_DETAILS = 5
+_MOST_ROWS_OF_PARTS = 24
+"""A group's tasks have their own table by default only while that has at most so many rows."""
 
 
 def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) -> Iterator[Table | Paragraph]:
     """`captioned` tables each stand alone, as a paper's must."""
     tasks = tasks_of(summary)
+    groups = {task: rows for task, rows in tasks.items() if first_row(rows).members}
+    parts = {task: tasks[task] for rows in groups.values() for task in first_row(rows).members}
+    tops = groups | {task: rows for task, rows in tasks.items() if task not in parts}
+    shows_parts = options.details or sum(map(len, parts.values())) <= _MOST_ROWS_OF_PARTS
     if options.paper or captioned:
-        groups_first = sorted(tasks, key=lambda task: not first_row(tasks[task]).members)
-        for task in groups_first:
-            yield from paper_tables(task, tasks[task], summary, options)
+        for task, rows in (tops | parts).items():
+            yield from paper_tables(task, rows, summary, options)
     else:
-        yield from overviews(summary, options)
-    for task, rows in tasks.items():
-        if sentences := list(verdict(rows, summary)):
-            if len(tasks) > 1:
-                sentences[0] = f"{task}: {sentences[0]}"
-            yield Paragraph(sentences)
+        yield from overviews((tops | parts if shows_parts else tops).values(), summary, options)
+    for task, rows in (tops | parts if options.details else tops).items():
+        yield from _findings(task, rows, summary, options, captioned=captioned)
+    if overall := summary.overall:
+        rows = tasks_of(overall)[OVERALL]
+        yield from paper_tables(OVERALL, rows, overall, options) if captioned else overviews([rows], overall, options)
+        yield from _findings(None, rows, summary, options, captioned=captioned)
+    if parts and not options.details:
+        held = "verdicts" if shows_parts or options.paper or captioned else "tables and verdicts"
+        yield Paragraph([f"`report --details` has the {held} of the {len(parts)} tasks within {listed(list(groups))}."])
     yield from (Paragraph([note]) for note in notes(summary, details=options.details))
-    for task, rows in tasks.items():
+    for task, rows in (tops | parts).items():
         if any(row.trace for row in rows.values()):
             yield figures.traces(task, rows)
         if options.details:
@@ -43,17 +56,34 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
             yield figures.all_figures(task, rows)
         if summary.breakdown:
             yield _breakdown(task, rows, summary.breakdown, options)
+            yield from slice_tables(task, rows, summary, every_figure=options.details)
         if captioned:  # Values may be in any script, which a paper's LaTeX could not set.
             continue
         if summary.breakdown and summary.breakdown.by == "path":
             yield from mistake_tables(task, rows)
         elif options.details:
             yield from mistake_tables(task, rows, _FIELDS_IN_DETAILS)
+    if summary.overall:
+        yield from slice_tables(None, tasks_of(summary.overall)[OVERALL], summary, every_figure=options.details)
     if summary.suspects is not None:
         table = confidence.suspect_labels(summary.suspects)
         yield table if table.rows else Paragraph(table.notes)
     if summary.correlations:
         yield correlations(summary.correlations)
+
+
+def _findings(
+    task: str | None, rows: Rows, summary: Summary, options: ReportOptions, *, captioned: bool
+) -> Iterator[Table | Paragraph]:
+    """Yield the contrasts of a task, or with `None` of all tasks, and then say which of its rows is best."""
+    ranked = summary.overall if task is None and summary.overall else summary
+    named = len(tasks_of(summary)) > 1
+    for table in contrast_tables(task, rows, summary, every_figure=options.details, with_values=captioned):
+        if len(table.rows) > 1 or captioned or options.details:  # The verdict says all that one line could.
+            yield table
+    for sentences in [*contrast_verdicts(task, rows, summary), list(verdict(rows, ranked))]:
+        if sentences:
+            yield Paragraph([f"{task or OVERALL}: {sentences[0]}", *sentences[1:]] if named else sentences)
 
 
 def _breakdown(task: str, rows: Rows, breakdown: Breakdown, options: ReportOptions) -> Table:

@@ -1,8 +1,7 @@
 """The names by which a report calls its rows."""
 
-import re
-
 from msop_harness.analysis.options import Rows
+from msop_harness.store.naming import strategy_alone
 from msop_harness.store.results import Result
 
 _DEFAULTS = ("zero_shot", "predictions", "unknown")
@@ -11,10 +10,7 @@ _DEFAULTS = ("zero_shot", "predictions", "unknown")
 
 def labels_of(rows: Rows) -> dict[int, tuple[str, str, str]]:
     """Give each row's model, strategy and decoding. A strategy does not repeat the decoding, unless it must."""
-    short = {
-        index: (row.model, re.sub(f",decoding={re.escape(row.decoding)}(?=,|$)", "", row.strategy), row.decoding)
-        for index, row in rows.items()
-    }
+    short = {index: (row.model, strategy_alone(row), row.decoding) for index, row in rows.items()}
     if len(set(short.values())) == len(short):
         return short
     return {index: (row.model, row.strategy, row.decoding) for index, row in rows.items()}
@@ -33,10 +29,15 @@ def names_of(rows: Rows) -> dict[int, str]:
     return {index: row_name(*label) for index, label in labels_of(rows).items()}
 
 
+def scored_of(row: Result) -> str:
+    """Say how many samples an incomplete row's figures stand on, as in `41 of 60`."""
+    return f"{row.samples if row.scored is None else row.scored:,} of {row.samples + row.missing:,}"
+
+
 def with_state(text: str, row: Result) -> str:
-    """Add to a row's name or size that its figures are no full score, if so."""
+    """Add to a row's name that its figures are no full score, if so."""
     if row.incomplete:
-        text += " incomplete"
+        text += f", incomplete: {scored_of(row)}"
     if row.stopped_early:
         text += " stopped early"
     return text

@@ -27,6 +27,11 @@ def label(row: Row | Record) -> tuple[str, ...]:
     return row.task, row.model, row.strategy, row.decoding
 
 
+def strategy_alone(row: Row) -> str:
+    """A strategy that has a decoding of its own has that in its name. Give the name without it."""
+    return re.sub(f",decoding={re.escape(row.decoding)}(?=,|$)", "", row.strategy)
+
+
 def full_name(row: Row) -> str:
     return ", ".join(label(row))
 

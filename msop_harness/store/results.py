@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from msop_harness.base.codec import JSON
 from msop_harness.core.reply import Status
 
-from .comparisons import Ablation, Comparison, Ranking, Unpaired
+from .comparisons import Ablation, Comparison, Contrast, Heterogeneity, Ranking, Reversal, Unpaired
 from .confidence import Confidence, Suspect
 from .mistakes import Mistakes
 from .records import Number, Stored, UnlessEmpty, UnlessNull
@@ -151,6 +151,8 @@ class Interval(Stored):
 
 class Tally(Stored):
     samples: int
+    scored: int | None = None
+    """The samples that the figures stand on: those with an answer that did not fail. Older folders lack this."""
     failed: int
     unsupported: int
     truncated: int
@@ -275,6 +277,11 @@ class Summary(Stored):
     unpaired: list[Unpaired]
     rankings: list[Ranking] = []
     """There is one for each task and figure that the report shows. A task's first gives its verdict."""
+    contrasts: list[Contrast] = []
+    heterogeneity: list[Heterogeneity] = []
+    reversals: list[Reversal] = []
+    overall: UnlessNull["Summary"] = None
+    """With several tasks: rows whose figures are the tasks' means, and their comparisons. A group is one task."""
     breakdown: Breakdown | None = None
     correlations: list[Correlation] = []
     suspects: list[Suspect] | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from msop_harness.base.codec import JSON
 
-from .ratios import Estimate
+from .ratios import ALPHA, Estimate
 
 Reduce = Callable[[list[JSON]], float]
 Samples = Sequence[list[JSON]]
@@ -19,11 +19,12 @@ def estimate(reduce: Reduce, samples: Samples) -> Estimate:
     return _resampled(lambda chosen: _reduced(reduce, map(samples.__getitem__, chosen)), len(samples))
 
 
-def difference(reduce: Reduce, a: Samples, b: Samples) -> Estimate:
+def difference(reduce: Reduce, a: Samples, b: Samples, alpha: float = ALPHA) -> Estimate:
     """Estimate `b` minus `a`, on the same samples in the same order."""
     return _resampled(
         lambda chosen: _reduced(reduce, map(b.__getitem__, chosen)) - _reduced(reduce, map(a.__getitem__, chosen)),
         len(a),
+        alpha,
     )
 
 
@@ -40,11 +41,11 @@ def paired_p(reduce: Reduce, a: Samples, b: Samples) -> float:
     return (sum(hits) + 1) / (len(hits) + 1)
 
 
-def _resampled(figure: Callable[[Sequence[int]], float], n: int) -> Estimate:
+def _resampled(figure: Callable[[Sequence[int]], float], n: int, alpha: float = ALPHA) -> Estimate:
     """Give the percentile interval, or none if the resamples show no spread or the figure is undefined on some."""
     if not math.isfinite(value := figure(range(n))):
         return Estimate(None, None, None)
-    low, high = np.quantile([figure(chosen) for chosen in _draws(n, n)], (0.025, 0.975)).tolist()
+    low, high = np.quantile([figure(chosen) for chosen in _draws(n, n)], (alpha / 2, 1 - alpha / 2)).tolist()
     return Estimate(value, min(low, value), max(high, value)) if low < high else Estimate(value, None, None)
 
 

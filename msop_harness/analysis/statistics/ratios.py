@@ -5,6 +5,7 @@ docs/reference/statistics.md gives the methods, and how well they hold in simula
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def estimate(counts: Floats, *, share: bool = True) -> Estimate:
         return Estimate(value, _lower_end(right, total), 1 - _lower_end(total - right, total))
     if n == 1:
         return Estimate(value, None, None)
-    half = _t(n) * _jackknife(_leave_one_out(counts)) ** 0.5
+    half = _t(n, ALPHA) * float(np.linalg.norm(deviations(counts)))
     return Estimate(value, value - half, value + half)
 
 
@@ -70,24 +71,24 @@ def _lower_end(right: Floats, total: Floats) -> float:
     return low
 
 
-def difference(a: Floats, b: Floats, *, share: bool = True) -> Estimate:
-    """Estimate `b` minus `a`, on the same samples in the same order."""
+def difference(a: Floats, b: Floats, *, share: bool = True, alpha: float = ALPHA) -> Estimate:
+    """Estimate `b` minus `a`, on the same samples in the same order. The interval misses with chance `alpha`."""
     if not (a[:, 1].sum() and b[:, 1].sum()):
         return Estimate(None, None, None)
     delta, n = float(b[:, 0].sum() / b[:, 1].sum() - a[:, 0].sum() / a[:, 1].sum()), len(a)
     both = np.concatenate([a, b])
     shares = share and bool(((both[:, 0] >= 0) & (both[:, 0] <= both[:, 1])).all())
-    variance = _jackknife(_leave_one_out(b) - _leave_one_out(a))
+    variance, z = float(((deviations(b) - deviations(a)) ** 2).sum()), z_of(alpha)
     if shares and (variance < 1e-18 or ((both[:, 1] == 1).all() and np.isin(both[:, 0], (0, 1)).all())):
         # Agresti and Min: half a sample more of each outcome, so that no interval has no width.
         changed = float(np.abs(b[:, 0] - a[:, 0]).sum()) if variance >= 1e-18 else n * delta**2
         centre = delta * n / (n + 2)
-        half = Z * math.sqrt(changed + 1 - (delta * n) ** 2 / (n + 2)) / (n + 2)
+        half = z * math.sqrt(changed + 1 - (delta * n) ** 2 / (n + 2)) / (n + 2)
     elif n > 1:
         total = a[:, 1] + b[:, 1]
-        centre, half = delta, _t(float(total.sum() ** 2 / (total**2).sum())) * math.sqrt(variance)
+        centre, half = delta, _t(float(total.sum() ** 2 / (total**2).sum()), alpha) * math.sqrt(variance)
         if shares:  # A few samples that differ make it no surer than none would.
-            half = max(half, Z / (n + 2) * float((a == b).all(axis=1).mean()))
+            half = max(half, z / (n + 2) * float((a == b).all(axis=1).mean()))
     else:
         return Estimate(delta, None, None)
     low, high = min(delta, centre - half), max(delta, centre + half)
@@ -107,23 +108,32 @@ def paired_p(a: Floats, b: Floats) -> float:
     z = abs(float(linear.sum())) / (math.sqrt(float((linear**2).sum())) or 1)
     if n > MOST_PERMUTED:
         return math.erfc(z / math.sqrt(2))
-    exact = 2**n <= PERMUTATIONS
-    swaps: NDArray[np.integer]
-    if exact:
-        swaps = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
-    else:
-        random_bytes = np.random.default_rng(0).integers(256, size=(PERMUTATIONS, math.ceil(n / 8)), dtype=np.uint8)
-        swaps = np.unpackbits(random_bytes, axis=1, count=n)
-    moved = np.concatenate([block @ changes for block in np.array_split(swaps, 10)])
+    # Sampling cannot show a p under 1 in 10,000, which a correction for many tests may need. Hoeffding's bound can.
+    exact, bound = 2**n <= PERMUTATIONS, 2 * math.exp(-z * z / 2)
+    if not exact and bound < 1 / (PERMUTATIONS + 1):
+        return bound
+    moved = ((np.arange(2**n)[:, None] >> np.arange(n)) & 1) @ changes if exact else _sums_of_random_halves(changes)
     new_a, new_b = sum_a + moved, sum_b - moved
     with np.errstate(all="ignore"):
         deltas = new_b[:, 0] / new_b[:, 1] - new_a[:, 0] / new_a[:, 1]
     hits = int((~(np.abs(deltas) < abs(sum_b[0] / sum_b[1] - sum_a[0] / sum_a[1]) - 1e-12)).sum())
-    if exact:
-        return hits / len(swaps)
-    sampled = (hits + 1) / (PERMUTATIONS + 1)
-    # Sampling cannot show a p under 1 in 10,000, which Holm's correction may need; Hoeffding's bound can.
-    return sampled if hits else min(sampled, 2 * math.exp(-z * z / 2))
+    return hits / len(moved) if exact else (hits + 1) / (PERMUTATIONS + 1)
+
+
+def _sums_of_random_halves(changes: Floats) -> Floats:
+    """Each random byte chooses among eight samples, whose 256 possible sums are worked out first."""
+    pairs = np.zeros(8 * math.ceil(len(changes) / 8), complex)
+    pairs[: len(changes)] = changes[:, 0] + 1j * changes[:, 1]
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    sums = np.zeros(PERMUTATIONS, complex)
+    for eight, choices in zip(pairs.reshape(-1, 8), _random_bytes(), strict=False):
+        sums += (bits * eight).sum(axis=1).take(choices)
+    return np.stack([sums.real, sums.imag], axis=1)
+
+
+@cache
+def _random_bytes() -> NDArray[np.uint8]:
+    return np.random.default_rng(0).integers(256, size=(MOST_PERMUTED // 8, PERMUTATIONS), dtype=np.uint8)
 
 
 def holm(values: Sequence[float]) -> list[float]:
@@ -133,16 +143,18 @@ def holm(values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _leave_one_out(counts: Floats) -> Floats:
+def deviations(counts: Floats) -> Floats:
+    """Tell how far each sample moves the ratio, by the jackknife. Their squares sum to the ratio's variance."""
     rest = counts.sum(axis=0) - counts
-    whole = np.full(len(counts), counts[:, 0].sum() / counts[:, 1].sum())
-    np.divide(rest[:, 0], rest[:, 1], out=whole, where=rest[:, 1] > 0)
-    return whole
+    without = np.full(len(counts), counts[:, 0].sum() / counts[:, 1].sum())
+    np.divide(rest[:, 0], rest[:, 1], out=without, where=rest[:, 1] > 0)
+    return np.asarray((without.mean() - without) * math.sqrt((len(counts) - 1) / len(counts)))
 
 
-def _jackknife(values: Floats) -> float:
-    return float((len(values) - 1) * values.var())
+def z_of(p: float) -> float:
+    """Give the distance from 0 beyond which a normal variable lies with chance `p`, on either side."""
+    return -float(special.ndtri(max(p, 1e-300) / 2))
 
 
-def _t(size: float) -> float:
-    return float(special.stdtrit(max(size - 1, 1), 0.975))
+def _t(size: float, alpha: float) -> float:
+    return float(special.stdtrit(max(size - 1, 1), 1 - alpha / 2))

@@ -43,9 +43,13 @@ class ConfidenceSequence:
         self._tuning = _TUNING if share else _TUNING / (max(map(abs, ratios)) or 1) ** 2
         self._information = 1 + self._tuning * float(((influences[0] - sum(influences[1:])) ** 2).sum())
 
+    @property
+    def can_tell(self) -> bool:
+        return self.value is not None and bool(self._outcomes or self._n >= FEWEST)
+
     def p(self, null: float = 0) -> float:
         """This is two-sided. If the true value is `null`, the chance that this ever falls to p is at most p."""
-        if self.value is None or not (self._outcomes or self._n >= FEWEST):
+        if self.value is None or not self.can_tell:
             return 1.0
         if self._outcomes:
             outcomes, times = self._outcomes
@@ -57,7 +61,7 @@ class ConfidenceSequence:
         return math.exp(-max(capital, 0))
 
     def estimate(self, alpha: float = 0.05) -> Estimate:
-        if self.value is None or not (self._outcomes or self._n >= FEWEST):
+        if self.value is None or not self.can_tell:
             return Estimate(self.value, None, None)
         if self._outcomes:
             return Estimate(self.value, self._end(self.value, self._least, alpha), self._end(self.value, 1, alpha))

@@ -10,7 +10,7 @@ from msop_harness.store.confidence import Acceptance
 from msop_harness.store.results import Breakdown, Interval, Result, Summary
 
 _LABELS = ("task", "model", "strategy", "decoding")
-_COUNTS = ("samples", "failed", "unsupported", "truncated", "refused")
+_COUNTS = ("samples", "scored", "failed", "unsupported", "truncated", "refused")
 
 
 def flat_row(row: Result) -> dict[str, JSON]:
@@ -54,7 +54,7 @@ def _csv_rows(summary: Summary) -> Iterator[dict[str, JSON]]:
 
 
 def _breakdown_rows(breakdown: Breakdown, results: Sequence[Result]) -> Iterator[dict[str, JSON]]:
-    labels = [_keys(row, *_LABELS, "incomplete") for row in results]
+    labels = [_keys(row, *_LABELS, "incomplete", "samples", "scored") for row in results]
     for part in breakdown.parts:
         yield labels[part.row] | {"by": breakdown.by} | _keys(part, "value", *_COUNTS) | _flat(part.metrics)
     for label, row in zip(labels, results, strict=True):

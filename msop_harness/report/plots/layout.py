@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from msop_harness.analysis.options import Rows
-from msop_harness.analysis.summarise import MIN_BIN, natural_order
+from msop_harness.analysis.options import Rows, natural_order
+from msop_harness.analysis.summarise import MIN_BIN
 from msop_harness.report.number_format import (
     unit_of,
 )

@@ -59,7 +59,7 @@ def by_key(task: str, rows: Rows, breakdown: Breakdown, figures: Sequence[str]) 
 
 
 def _size(part: Tally) -> str:
-    return f"{part.samples} incomplete" if part.failed else str(part.samples)
+    return f"{part.scored} of {part.samples} incomplete" if part.failed else str(part.samples)
 
 
 def _statuses(tally: Tally) -> str:

@@ -3,39 +3,36 @@
 from collections.abc import Sequence
 
 from msop_harness.analysis.options import Rows
-from msop_harness.analysis.statistics.ratios import ALPHA
+from msop_harness.analysis.ranking import comparison_of, rankings_of
 from msop_harness.report.blocks import Cell, Table
 from msop_harness.report.number_format import amount_cell, difference_cell, estimate_cell, p_value_cell, unit_of
-from msop_harness.report.row_names import labels_of, names_of
+from msop_harness.report.row_names import names_of, with_state
 from msop_harness.store.results import Correlation, Summary
 
 
 def differences(task: str, rows: Rows, summary: Summary) -> Table:
-    names, labels = names_of(rows), labels_of(rows)
-    best = {each.figure: each.best for each in summary.rankings if each.best in rows}
+    """Set each row against the best, on each figure that the report ranks."""
+    names = names_of(rows)
     body: list[list[Cell]] = []
-    own = [each for each in summary.comparisons if each.a in rows]
-    figures = list(dict.fromkeys([*best, *(each.metric for each in own)]))
-    units = {figure: unit_of(figure, rows.values()) for figure in figures}
     sections: dict[int, str] = {}
-    for each in sorted(own, key=lambda each: (figures.index(each.metric), each.a)):
-        factors = sum(a != b for a, b in zip(labels[each.a], labels[each.b], strict=True))
-        if factors == 1 or best.get(each.metric, each.a) in (each.a, each.b):
-            if (heading := f"{each.metric}, against {names[each.a]}:") not in sections.values():
-                sections[len(body)] = heading
-            better = ((each.delta or 0) > 0) == rows[each.a].scale(each.metric).higher_is_better
-            outcome = ("better" if better else "worse") if each.p_adjusted < ALPHA else "not significant"
-            body.append([
-                names[each.b], amount_cell(each.n, "d"), difference_cell(each, units[each.metric]),
-                p_value_cell(each.p), p_value_cell(each.p_adjusted), outcome,
-            ])  # fmt: skip
+    for figure, ranking in rankings_of(summary, rows).items():
+        own = [each for each in summary.comparisons if each.metric == figure and ranking.best in (each.a, each.b)]
+        sections[len(body)] = f"{figure}, against {with_state(names[ranking.best], rows[ranking.best])}:"
+        for index, name in names.items():
+            if test := comparison_of(own, ranking.best, index, figure):
+                outcome = "better" if index in ranking.better else "worse" if test.significant else "not significant"
+                body.append([
+                    with_state(name, rows[index]), amount_cell(test.n, "d"),
+                    difference_cell(test, unit_of(figure, rows.values())), p_value_cell(test.p_adjusted),
+                    "" if test.p_adjusted is None else outcome,
+                ])  # fmt: skip
     note = (
-        "Rows that differ in one thing, and each row against the best, paired on the n samples that both have. "
-        "Holm's p corrects for all this task's comparisons of a figure, which results.json lists."
+        "Each row is paired with the best on the n samples that both have. A figure's intervals hold together at 95%, "
+        "and its p-values are corrected in the same way. results.json has every pair of rows."
     )
-    header = ["row", "n", "difference", "p", "Holm", "at 5%"]
-    caption = f"Paired differences on {task}, with 95% intervals."
-    return Table(f"{task}: differences", header, body, notes=[note], caption=caption, sections=sections)
+    header = ["row", "n", "difference", "p", "at 5%"]
+    caption = f"Paired differences from the best row on {task}, with simultaneous 95% intervals."
+    return Table(f"{task}: against the best", header, body, notes=[note], caption=caption, sections=sections)
 
 
 def correlations(found: Sequence[Correlation]) -> Table:

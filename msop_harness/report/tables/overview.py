@@ -1,14 +1,15 @@
 """The table that a report opens with: each row's figures, its standing and its price."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from msop_harness.analysis.options import ReportOptions, Rows, first_row, tasks_of
+from msop_harness.analysis.groups import OVERALL
+from msop_harness.analysis.options import ReportOptions, Rows, first_row
 from msop_harness.analysis.ranking import is_partial, main_ranking, nothing_scored, rankings_of, standings
 from msop_harness.report.blocks import Cell, Table
 from msop_harness.report.number_format import Formatted, amount_cell, estimate_cell, figure_heading, unit_of
-from msop_harness.report.row_names import labels_of, method_name, with_state
-from msop_harness.report.words.grammar import counted
+from msop_harness.report.row_names import labels_of, method_name, scored_of
+from msop_harness.report.words.grammar import counted, listed
 from msop_harness.store.comparisons import Ranking
 from msop_harness.store.results import Result, Summary
 
@@ -22,17 +23,17 @@ _MEANINGS = {
 COST, LATENCY = "$/1,000", "p50 s"
 
 
-def overviews(summary: Summary, options: ReportOptions) -> list[Table]:
+def overviews(tasks: Iterable[Rows], summary: Summary, options: ReportOptions) -> list[Table]:
     """Tasks that show the same figures share a table, and the last table has the legend."""
     alike: dict[tuple[str, ...], list[Rows]] = {}
-    for rows in tasks_of(summary).values():
+    for rows in tasks:
         alike.setdefault(tuple(options.columns(rows.values())), []).append(rows)
-    tables = [_overview(figures, tasks, summary) for figures, tasks in alike.items()]
+    tables = [_overview(figures, own, summary) for figures, own in alike.items()]
     tables = [replace(table, has_spare_intervals=not options.details) for table in tables]
     used = {row[0] for table in tables for row in table.rows}
     legend = ["Percent, with 95% intervals."]
     if marks := [f"{mark} {_MEANINGS[mark]}" for mark in _MEANINGS if mark in used]:
-        legend.append(f"{'; '.join(marks)} (paired tests at 5%, Holm).")
+        legend.append(f"{'; '.join(marks)} (paired tests, 5% in all).")
     if tables:
         tables[-1].notes.append(" ".join(legend))
     return tables
@@ -63,7 +64,17 @@ def _overview(figures: Sequence[str], tasks: list[Rows], summary: Summary) -> Ta
         header.append("n")
     header += [*(figure_heading(figure, every.values()) for figure in figures), *prices]
     title = sections.pop(0) if len(tasks) == 1 else ""
-    return Table(title, header, body, labels=len(keys) + 1, sections=sections)
+    notes = [weighing(rows) for rows in tasks if first_row(rows).members]
+    return Table(title, header, body, labels=len(keys) + 1, sections=sections, notes=notes)
+
+
+def weighing(rows: Rows) -> str:
+    """Say how the rows of a group, or the overall ones, weigh their tasks."""
+    first = first_row(rows)
+    tasks = listed(first.members) if len(", ".join(first.members)) < 40 else counted(len(first.members), "task")
+    if first.scoring[0].name == OVERALL:
+        return f"Each figure is the mean of {tasks}, which weigh the same whatever their sizes."
+    return f"{first.task} pools the samples of {tasks}, so each weighs by its whole size."
 
 
 def _task_heading(rows: Rows, *, names_model: bool) -> str:
@@ -129,4 +140,9 @@ def samples_of(row: Result) -> str:
 
 def size_of(row: Result) -> str:
     """Give the cell of the column `n`."""
-    return with_state(f"{row.samples}x{row.repeats}" if row.repeats > 1 else str(row.samples), row)
+    text = scored_of(row) if row.incomplete else str(row.samples)
+    if row.repeats > 1:
+        text += f"x{row.repeats}"
+    if row.incomplete:
+        text += " incomplete"
+    return f"{text} stopped early" if row.stopped_early else text

@@ -115,9 +115,9 @@ def _legend(cells: list[Formatted], rows: Rows, *, has_intervals: bool) -> Itera
     elif reaches:
         yield f"Shares are in percent, and each 95% interval lies within {100 * max(reaches):.1f} points of its value."
     if any(each.worse for each in cells):
-        yield "† marks what is significantly worse than its column's best (paired tests at 5%, Holm's correction)."
+        yield "† marks what is significantly worse than its column's best (paired tests, 5% in all)."
     elif any(each.best for each in cells):
-        yield "No row is significantly worse than its column's best (paired tests at 5%, Holm's correction)."
+        yield "No row is significantly worse than its column's best (paired tests, 5% in all)."
     if any(row.incomplete for row in rows.values()):
         yield "An incomplete row lacks answers, or has some that are not the model's. Do not quote it."
     if any(row.stopped_early for row in rows.values()):

@@ -9,15 +9,15 @@ from msop_harness.analysis.ranking import (
     is_partial,
     main_ranking,
     nothing_scored,
-    samples_needed,
 )
 from msop_harness.report.number_format import format_dollars, format_number, format_points, unit_of
-from msop_harness.report.row_names import names_of
+from msop_harness.report.row_names import names_of, scored_of
 from msop_harness.report.words.grammar import counted, listed
 from msop_harness.store.comparisons import Ranking
 from msop_harness.store.results import Result, Summary
 
-from .constraint import constraint_verdict
+from .constraint import unsupported_note
+from .contrasts import could_hide
 from .mistakes import mistake_verdict
 
 _MOST_CHARACTERS = 70
@@ -28,13 +28,14 @@ def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
     ranking = main_ranking(rows, summary)
     if ranking and nothing_scored(ranking, rows):
         yield f"No row scores above 0 on {ranking.figure}."
+    elif ranking and rows[ranking.best].incomplete:
+        yield "No row is called the best, as none is complete."
     elif ranking:
         yield from _best(ranking, rows, summary)
     elif len(rows) > 1:
         yield "No row is called the best, as the rows cannot be compared."
     yield from _until(rows)
-    if ablations := [each for each in summary.ablations if each.free in rows]:
-        yield " ".join(constraint_verdict(ablations, ranking.figure if ranking else "", rows, summary))
+    yield from unsupported_note(rows, summary)
     yield from mistake_verdict(rows, ranking.best if ranking else None)
 
 
@@ -47,7 +48,7 @@ def _some(indices: list[int], rows: Rows) -> str:
 def _shortfall(row: Result, rows: Rows) -> str:
     """Say why the row's figures do not stand for the same samples as the other rows', if they do not."""
     if row.incomplete:
-        return "is incomplete"
+        return f"is incomplete, with {scored_of(row)} samples"
     if is_partial(row, rows):
         return f"covers only {row.samples:,} of {max(each.samples for each in rows.values()):,} samples"
     return ""
@@ -65,7 +66,11 @@ def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     score = format_number(best.metrics[figure].value, unit_of(figure, rows.values()))
     yield f"Best on {figure}{among} is {names[ranking.best]}, at {score}{but}."
     if ranking.indistinct:
-        yield " ".join([_close_rows(ranking, rows, summary), *_cheapest(ranking, rows, summary)])
+        yield " ".join([_close_rows(ranking, rows), *_cheapest(ranking, rows, summary)])
+        runner_up = comparison_of(summary.comparisons, ranking.best, ranking.indistinct[0], figure)
+        if runner_up and not ranking.worse:
+            subject = f"Against {names[ranking.indistinct[0]]}, a gap"
+            yield from could_hide(runner_up, runner_up.samples_needed, unit_of(figure, rows.values()), subject)
     elif ranking.worse and (ranking.better or ranking.unpaired or len(rows) == 2):
         yield f"It is significantly better than {_some(ranking.worse, rows)}."
     elif ranking.worse:
@@ -77,13 +82,11 @@ def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
         yield f"It could not be compared with {_some(ranking.unpaired, rows)}."
 
 
-def _close_rows(ranking: Ranking, rows: Rows, summary: Summary) -> str:
+def _close_rows(ranking: Ranking, rows: Rows) -> str:
     verb = "is" if len(ranking.indistinct) == 1 else "are"
     text = f"{_some(ranking.indistinct, rows)} {verb} not significantly different from the best"
     if ranking.worse:
         text = f"It beats {counted(len(ranking.worse), 'row')}; {text}"
-    if needed := samples_needed(ranking, summary):
-        text += f": a significant difference takes {needed} samples or more"
     return f"{text}."
 
 
@@ -94,7 +97,7 @@ def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     if in_dollars:
         most, more, kind, per, price = "cheapest", "cheaper", "price", "for 1,000", format_dollars
     else:
-        most, more, kind, per, price = "quickest", "quicker", "time", "a sample", _format_seconds
+        most, more, kind, per, price = "quickest", "quicker", "time", "for the median answer", _format_seconds
     which = "these" if len(prices) > len(ranking.indistinct) else f"those with a known {kind}"
     if index == ranking.best:
         yield f"Of {which} the best is also the {most}, at {price(prices[index])} {per}."
@@ -105,8 +108,6 @@ def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
         who = f"That row is {more}"
     yield f"{who}, at {price(prices[index])}{against} {per}."
     yield _risk(index, ranking, rows, summary)
-    if shortfall := _shortfall(rows[index], rows):
-        yield f"It {shortfall}."
 
 
 def _format_seconds(cost: float) -> str:
