@@ -178,8 +178,10 @@ def test_a_stored_run_s_unsure_nulls_count_and_its_threshold_can_be_used(work, c
     confidences = [line["document_confidence"] for line in work.written("report", "run").lines]
     assert confidences == pytest.approx([0.368, 0.368, 0.99, 0.99], abs=0.001)
     Path("a.txt").write_text("clean bill")
-    flags = ("--inputs", "a.txt", "--output", "p.csv", "--accept-from", "run", "--max-error", 0.99)
-    assert "0 to review" in work.cli("predict", "--config", "run/study.yaml", *flags).out
+    flags = ("--config", "run/study.yaml", "--inputs", "a.txt", "--output", "p.csv", "--max-error", 0.99)
+    assert "score --tasks" in work.cli("predict", *flags, "--accept-from", "run").err  # Its metric has been revised.
+    again = work.written("score", "--tasks", "task.yaml", "--predictions", "run").folder
+    assert "0 to review" in work.cli("predict", *flags, "--accept-from", again).out
 
 
 def test_a_stored_study_keeps_its_samples_and_is_refused_after_an_edit(work, confident):

@@ -191,7 +191,7 @@ class _Level:
         if found.delta is None:
             return
         is_incomplete = any(pair.a.is_incomplete or pair.b.is_incomplete for pair in pairs)
-        changes = np.concatenate([pair.changes(self._figure) for pair in pairs])
+        changes = np.concatenate([pair.answered().changes(self._figure) for pair in pairs])
         before, after = counts.ratios if counts else (None, None)
         yield Contrast(
             **self._keys, **found._asdict(), model=model, slice=name, significant=found.significant, n=samples,

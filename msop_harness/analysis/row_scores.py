@@ -100,6 +100,7 @@ class RowScores:
         self._noted: set[tuple[str, str]] = set()
         self._wrongs: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._by = by
+        self._having: dict[tuple[str, ...], NDArray[np.bool_]] = {}
         self._of_samples: dict[str, Floats] = {}
         self._counts = array("d")
         self._amounts = array("d")
@@ -257,7 +258,10 @@ class RowScores:
         return np.frombuffer(self._amounts).reshape(-1, len(AMOUNTS))[:, AMOUNTS.index(name)]
 
     def having(self, *statuses: str) -> NDArray[np.bool_]:
-        return np.array([answer.status in statuses for answer in self.answers], dtype=bool)
+        """Ask this only once all records have been added, as the result is kept."""
+        if statuses not in self._having:
+            self._having[statuses] = np.array([answer.status in statuses for answer in self.answers], dtype=bool)
+        return self._having[statuses]
 
     @cached_property
     def owners(self) -> Indices:

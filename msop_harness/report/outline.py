@@ -31,6 +31,10 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
     parts = {task: tasks[task] for rows in groups.values() for task in first_row(rows).members}
     tops = groups | {task: rows for task, rows in tasks.items() if task not in parts}
     shows_parts = options.details or sum(map(len, parts.values())) <= _MOST_ROWS_OF_PARTS
+    if overall := summary.overall:
+        rows = tasks_of(overall)[OVERALL]
+        yield from paper_tables(OVERALL, rows, overall, options) if captioned else overviews([rows], overall, options)
+        yield from _findings(None, rows, summary, options, captioned=captioned)
     if options.paper or captioned:
         for task, rows in (tops | parts).items():
             yield from paper_tables(task, rows, summary, options)
@@ -38,10 +42,6 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
         yield from overviews((tops | parts if shows_parts else tops).values(), summary, options)
     for task, rows in (tops | parts if options.details else tops).items():
         yield from _findings(task, rows, summary, options, captioned=captioned)
-    if overall := summary.overall:
-        rows = tasks_of(overall)[OVERALL]
-        yield from paper_tables(OVERALL, rows, overall, options) if captioned else overviews([rows], overall, options)
-        yield from _findings(None, rows, summary, options, captioned=captioned)
     if parts and not options.details:
         held = "verdicts" if shows_parts or options.paper or captioned else "tables and verdicts"
         yield Paragraph([f"`report --details` has the {held} of the {len(parts)} tasks within {listed(list(groups))}."])
@@ -75,13 +75,17 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
 def _findings(
     task: str | None, rows: Rows, summary: Summary, options: ReportOptions, *, captioned: bool
 ) -> Iterator[Table | Paragraph]:
-    """Yield the contrasts of a task, or with `None` of all tasks, and then say which of its rows is best."""
+    """Yield the contrasts of a task, or with `None` of all tasks, and then say which of its rows is best.
+
+    After the overall findings, a task's are brief. A table of one line is left out, as the verdict says the same.
+    """
     ranked = summary.overall if task is None and summary.overall else summary
-    named = len(tasks_of(summary)) > 1
+    named, is_brief = len(tasks_of(summary)) > 1, bool(task and summary.overall and not options.details)
     for table in contrast_tables(task, rows, summary, every_figure=options.details, with_values=captioned):
-        if len(table.rows) > 1 or captioned or options.details:  # The verdict says all that one line could.
+        if captioned or options.details or (len(table.rows) > 1 and not is_brief):
             yield table
-    for sentences in [*contrast_verdicts(task, rows, summary), list(verdict(rows, ranked))]:
+    contrasts = list(contrast_verdicts(task, rows, summary, brief=is_brief))
+    for sentences in [*contrasts, list(verdict(rows, ranked, sizes_doubt=not contrasts))]:
         if sentences:
             yield Paragraph([f"{task or OVERALL}: {sentences[0]}", *sentences[1:]] if named else sentences)
 

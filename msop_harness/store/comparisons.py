@@ -55,7 +55,7 @@ class Contrast(Difference, _OfFactor):
     """The figure at the level `against`, on the paired samples."""
     after: float | None
     answers: int
-    """The pairs of answers. Of those, `higher` score higher at `level`, and `lower` score lower."""
+    """The pairs of answers that the model gave. `higher` of them score higher at `level`, and `lower` score lower."""
     higher: int
     lower: int
     incomplete: bool

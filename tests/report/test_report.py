@@ -32,7 +32,7 @@ def test_the_ablation_in_words(work, mock):
     assert (found["repaired"], found["broken"], found["unsupported"], found["both_valid"]["n"]) == (2, 1, 1, 3)
     assert found["both_valid"]["delta"] == pytest.approx(-1 / 3)
     assert found["supported"][0]["delta"] == pytest.approx(1 / 6)
-    assert "repaired 2 and broke 1" in result.words
+    assert "repaired 2 that did not fit the schema, and broke 1 that did" in result.words
     assert "could not take 1 request" in result.words
     assert "both rows support (n = 6)" in work.cli("report", result.folder, "--details").words
     assert [(each["a"], each["b"], each["metric"]) for each in result.document["comparisons"]] == [

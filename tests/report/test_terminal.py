@@ -38,7 +38,7 @@ def test_a_pipe_gets_each_row_on_one_line_with_its_columns_in_line(folder, monke
     _, header, rule, *rows = text.splitlines()[: 3 + len(NAMES)]
     assert [row[3:].split()[0] for row in rows] == list(NAMES)
     assert {cell_len(line) for line in (header, *rows)} == {len(rule)}
-    assert "not significantly different from the best (paired tests at 5%, Holm).\n" in text
+    assert "not significantly different from the best (paired tests, 5% in all).\n" in text
 
 
 @pytest.mark.parametrize("columns", [25, 60, 80, 200])

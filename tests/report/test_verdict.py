@@ -12,7 +12,6 @@ import pytest
 from scipy import stats
 
 import msop_harness
-from msop_harness.analysis.statistics.ratios import holm
 from support.hosts import lay_out, msop_row, parquet_of, tar_of
 from support.workspace import write_lines
 
@@ -83,7 +82,10 @@ def test_the_verdict_says_when_no_difference_could_be_significant(work, rows, ne
     short, enough = (
         work.cli("score", "--tasks", work.task(needed), *files, "--limit", n) for n in (needed - 1, needed)
     )
-    assert f"from the best: a significant difference takes {needed} samples or more." in short.words
+    settling = re.search(
+        rf"a gap of up to 100.0 points could hide in {needed - 1} samples, and about (\d+)", short.words
+    )
+    assert needed <= int(settling[1]) <= 3 * needed
     assert "It is significantly better than" in enough.words
 
 
@@ -91,19 +93,24 @@ def test_an_incomplete_row_is_not_the_best_without_a_word(work):
     task = work.task(40)
     result = scored(work, task, whole=(range(20), 0), part=([], 0, 39))
     assert "of the complete rows with the most samples is whole" in result.words
-    assert "part is significantly better on the samples that both have, but is incomplete" in result.words
     assert (
-        "is part, at 100.0, but it is incomplete" in scored(work, task, other=(range(20), 0, 0), part=([], 0, 39)).words
+        "part is significantly better on the samples that both have, but is incomplete, with 39 of 40" in result.words
     )
+    neither = scored(work, task, other=(range(20), 0, 0), part=([], 0, 39)).words
+    assert "No row is called the best, as none is complete" in neither
+    assert "*" not in neither
     assert "No row scores above 0" in scored(work, task, a=(range(40), 0), b=(range(40), 0)).words
 
 
 @pytest.mark.slow
-def test_holm_covers_every_pair_on_the_figure_that_chooses_the_best(study):
+def test_every_pair_is_compared_and_no_interval_disagrees_with_its_verdict(study):
     rows = [n for n, row in enumerate(study.rows) if row["task"] == "bills"]
-    tests = [each for each in study.document["comparisons"] if each["a"] in rows and each["metric"] == "value_f1"]
+    tests = [each for each in study.document["comparisons"] if each["a"] in rows and each["metric"] == "document_f1"]
     assert [(each["a"], each["b"]) for each in tests] == list(combinations(rows, 2))
-    assert [each["p_adjusted"] for each in tests] == holm([each["p"] for each in tests])
+    for each in study.document["comparisons"]:
+        assert (each["p_adjusted"] < 0.05) == (not each["low"] <= 0 <= each["high"])
+    for each in study.document["contrasts"]:
+        assert each["significant"] == (each["p"] < 0.05) == (not each["low"] <= 0 <= each["high"])
     ranking = study.document["rankings"][0]
     beaten = {
         each["a"] + each["b"] - ranking["best"]
@@ -113,14 +120,14 @@ def test_holm_covers_every_pair_on_the_figure_that_chooses_the_best(study):
     assert set(ranking["worse"]) == beaten != set()
 
 
-def test_four_tasks_by_six_rows_fit_60_lines_and_a_warning_is_said_once(work, mock):
+def test_four_tasks_by_six_rows_fit_90_lines_and_a_warning_is_said_once(work, mock):
     mock.script = lambda text: "{}" if "sample 1" in text else '{"n": 0}'
     tasks = ",".join(work.task(3, name) for name in "abcd")
     names = ("openai:gpt-5.5", "anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-flash")
     first, *others = (f"{mock.model},name={name},price_input={n + 1},price_output=1" for n, name in enumerate(names))
     result = work.run(tasks, first, *(f"--model={each}" for each in others), "--decoding", "free,constrained")
-    assert len(result.out.splitlines()) <= 60
-    assert result.out.count("Best on field_match") == 4
+    assert len(result.out.splitlines()) <= 90
+    assert result.out.count("Best on field_match") == 5
     assert (result.out + result.err).count("do not fit") == 1
     assert "12 rows: 12 finished constrained" in result.err
 
@@ -200,7 +207,7 @@ def test_depth_is_binned_and_the_plots_are_written_as_files(work):
     assert [(part["value"], part["samples"]) for part in result.rows[0]["depth_bins"]] == [("1", 20), ("2-7", 21)]
     again = work.written("report", result.folder, "--by", "depth")
     assert "1 a 20 50.0" in again.words
-    assert "2-7 a 21 incomplete 100.0" in again.words
+    assert "2-7 a 20 of 21 incomplete 100.0" in again.words
     assert not list(again.folder.glob("plots/*"))
     plotted = work.written("report", result.folder, "--plots")
     assert (plotted.folder / "plots/t-depth.pdf").read_bytes().startswith(b"%PDF")

@@ -142,10 +142,12 @@ class PairwiseFamily:
         pairs = [(i, j) for i, j in self._pairs if i in involving or j in involving]
         if self._covariance is None or len(pairs) < 2:
             return max(len(pairs), 1)
-        largest = np.zeros(_DRAWS, np.float32)
+        largest, without_spread = np.zeros(_DRAWS, np.float32), 0
         for i, j in pairs:
             variance = self._covariance[i, i] + self._covariance[j, j] - 2 * self._covariance[i, j]
-            if variance > 1e-12 * self._covariance[i, i]:
+            if variance > 1e-12 * self._covariance[i, i] + 1e-24:
                 np.maximum(largest, abs(self._draws[i] - self._draws[j]) / np.float32(math.sqrt(variance)), out=largest)
+            else:  # The samples say nothing of how this pair overlaps with the others.
+                without_spread += 1
         chance = math.erfc(float(np.quantile(largest, 1 - ALPHA)) / math.sqrt(2))
-        return min(max(ALPHA / chance, 1), len(pairs))
+        return min(max(ALPHA / chance + without_spread, 1), len(pairs))

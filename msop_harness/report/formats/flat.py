@@ -54,7 +54,7 @@ def _csv_rows(summary: Summary) -> Iterator[dict[str, JSON]]:
 
 
 def _breakdown_rows(breakdown: Breakdown, results: Sequence[Result]) -> Iterator[dict[str, JSON]]:
-    labels = [_keys(row, *_LABELS, "incomplete", "samples", "scored") for row in results]
+    labels = [_keys(row, *_LABELS, "incomplete", "scored") for row in results]
     for part in breakdown.parts:
         yield labels[part.row] | {"by": breakdown.by} | _keys(part, "value", *_COUNTS) | _flat(part.metrics)
     for label, row in zip(labels, results, strict=True):

@@ -106,4 +106,6 @@ def _value(number: float | None, unit: str) -> Cell:
 
 def _change(found: Contrast, unit: str) -> Cell:
     cell = difference_cell(found, unit)
+    if found.p is None:
+        return replace(cell, interval="not tested")
     return replace(cell, value=f"{cell.value}*") if found.significant else cell

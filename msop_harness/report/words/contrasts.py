@@ -14,7 +14,7 @@ _MOST_LEVELS = 3
 _MOST_NAMED = 3
 
 
-def contrast_verdicts(task: str | None, rows: Rows, summary: Summary) -> Iterator[list[str]]:
+def contrast_verdicts(task: str | None, rows: Rows, summary: Summary, *, brief: bool = False) -> Iterator[list[str]]:
     """Yield a paragraph for each level, on the task's first figure. `constrained` leads, and then the largest."""
     own = [each for each in summary.contrasts if each.task == task and each.slice is None]
     pooled = [each for each in own if each.model is None and each.metric == own[0].metric]
@@ -23,16 +23,18 @@ def contrast_verdicts(task: str | None, rows: Rows, summary: Summary) -> Iterato
         levels.sort(key=lambda each: (each.level != "constrained", not each.significant, -abs(each.delta or 0)))
         for place, found in enumerate(levels[:_MOST_LEVELS]):
             related = [each for each in own if is_same_level(each, found)]
-            yield list(_sentences(found, related, unit_of(found.metric, rows.values()), summary, in_full=place == 0))
+            unit = unit_of(found.metric, rows.values())
+            sentences = list(_size(found, related, unit, summary))
+            if not brief:
+                sentences += _more(found, related, unit, summary, in_full=place == 0)
+            yield sentences
 
 
 def is_same_level(first: Contrast | Heterogeneity, second: Contrast) -> bool:
     return (first.task, first.factor, first.level) == (second.task, second.factor, second.level)
 
 
-def _sentences(
-    found: Contrast, related: Sequence[Contrast], unit: str, summary: Summary, *, in_full: bool
-) -> Iterator[str]:
+def _size(found: Contrast, related: Sequence[Contrast], unit: str, summary: Summary) -> Iterator[str]:
     models = [each for each in related if each.model and each.metric == found.metric]
     whom = f", as the mean of {len(models)} models" if len(models) > 1 else ""
     outcome = "was not tested" if found.p is None else "is significant" if found.significant else "is not significant"
@@ -43,6 +45,10 @@ def _sentences(
     if found.incomplete:
         yield f"A row is incomplete, so this stands on the {counted(found.n, 'sample')} that both sides have."
     yield from (_reversal(each, unit) for each in summary.reversals if is_same_level(each.parts[0], found))
+
+
+def _more(found: Contrast, related: Sequence[Contrast], unit: str, summary: Summary, *, in_full: bool) -> Iterator[str]:
+    models = [each for each in related if each.model and each.metric == found.metric]
     tests = [each for each in summary.heterogeneity if is_same_level(each, found) and each.metric == found.metric]
     if len(models) > 1:
         differ = next((each for each in tests if each.across == "models"), None)

@@ -24,14 +24,15 @@ _MOST_CHARACTERS = 70
 """A list of names has at most so many. Past that, the rows are counted, and the table marks them."""
 
 
-def verdict(rows: Rows, summary: Summary) -> Iterator[str]:
+def verdict(rows: Rows, summary: Summary, *, sizes_doubt: bool = True) -> Iterator[str]:
+    """With `sizes_doubt`, it says how large a gap could hide if no row is significantly worse than the best."""
     ranking = main_ranking(rows, summary)
     if ranking and nothing_scored(ranking, rows):
         yield f"No row scores above 0 on {ranking.figure}."
     elif ranking and rows[ranking.best].incomplete:
         yield "No row is called the best, as none is complete."
     elif ranking:
-        yield from _best(ranking, rows, summary)
+        yield from _best(ranking, rows, summary, sizes_doubt)
     elif len(rows) > 1:
         yield "No row is called the best, as the rows cannot be compared."
     yield from _until(rows)
@@ -54,7 +55,7 @@ def _shortfall(row: Result, rows: Rows) -> str:
     return ""
 
 
-def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
+def _best(ranking: Ranking, rows: Rows, summary: Summary, sizes_doubt: bool) -> Iterator[str]:
     figure, best, names = ranking.figure, rows[ranking.best], names_of(rows)
     value, sign = best.metrics[figure].value or 0, 1 if best.scale(figure).higher_is_better else -1
     ahead = ranking.better + [
@@ -68,7 +69,7 @@ def _best(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     if ranking.indistinct:
         yield " ".join([_close_rows(ranking, rows), *_cheapest(ranking, rows, summary)])
         runner_up = comparison_of(summary.comparisons, ranking.best, ranking.indistinct[0], figure)
-        if runner_up and not ranking.worse:
+        if runner_up and sizes_doubt and not ranking.worse:
             subject = f"Against {names[ranking.indistinct[0]]}, a gap"
             yield from could_hide(runner_up, runner_up.samples_needed, unit_of(figure, rows.values()), subject)
     elif ranking.worse and (ranking.better or ranking.unpaired or len(rows) == 2):
