@@ -50,6 +50,12 @@ def score(**flags: Any) -> int:
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN_DIR...")
 @click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Also write the joined run folder.")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Only the rows of this task, model, strategy, decoding or setting.",
+)
 @click.option("--plots", is_flag=True, help="Also write each plot as PDF and SVG, under --output.")
 @click.option("--format", "form", type=click.Choice(("table", "markdown", "csv", "latex", "json")), default="table")
 @click.option("--details", is_flag=True, help="Also print prices, paired differences and all other figures.")
@@ -75,13 +81,17 @@ def report(
     from msop_harness.analysis.options import ReportOptions
     from msop_harness.analysis.summarise import Analyses
     from msop_harness.commands.report import reopen
+    from msop_harness.store.where import read_where
 
     wanted = ReportOptions.of(**{name: flags.pop(name) for name in ("figures", "layout", "published", "details")})
     if wanted.paper and form in ("csv", "json"):
         log.warning("--layout and --published shape only the formats table, markdown and latex.")
         wanted = ReportOptions(wanted.figures)
     plots, flags["question"] = flags.pop("plots"), Question.of(flags.pop("contrast"), flags.pop("against"))
-    results = reopen(folders, Analyses(**flags, options=wanted), context, output, suspects=suspects, plots=plots)
+    where = read_where(flags.pop("where"))
+    results = reopen(
+        folders, Analyses(**flags, options=wanted), context, output, where=where, suspects=suspects, plots=plots
+    )
     return _conclude(results, "repeat the run that wrote it", form, written=bool(output))
 
 

@@ -16,6 +16,8 @@ class Bounds:
         self.bounds = bounds
         self.paths = [name.removeprefix(FIELD) for name in bounds if name.startswith(FIELD)]
         self._fields = {each.task.name: _fields(each) if self.paths else set() for each in surveys}
+        for each in surveys:  # A variant's rows may stand under the name of the task that it varies.
+            self._fields.setdefault(each.task.resolved.get("variant_of", each.task.name), self._fields[each.task.name])
         metrics = [metric for each in surveys for metric in each.task.metrics]
         figures = {name: figure for metric in metrics for name, figure in metric.figures.items()}
         known = {*figures, *(FIELD + path for paths in self._fields.values() for path in paths)}

@@ -20,6 +20,7 @@ from msop_harness.models.limits.cost import capped
 from msop_harness.models.model import Model, RunSettings
 from msop_harness.models.pool import RUN
 from msop_harness.registry.registry import PathLike
+from msop_harness.store.where import read_where
 from msop_harness.task.load import load_tasks
 from msop_harness.task.task import Task
 
@@ -172,6 +173,7 @@ async def open_model(
 
 def load_results(
     *folders: PathLike,
+    where: Mapping[str, Any] | str | Sequence[str] | None = None,
     by: str | None = None,
     contrast: str | None = None,
     against: str | None = None,
@@ -195,7 +197,8 @@ def load_results(
         question=Question.of(contrast, against),
         options=options,
     )
-    return reopen([Path(_text(folder, "folder")) for folder in folders], analyses, context, suspects=suspects)
+    paths = [Path(_text(folder, "folder")) for folder in folders]
+    return reopen(paths, analyses, context, where=read_where(where), suspects=suspects)
 
 
 def _text(value: object, name: str) -> str:

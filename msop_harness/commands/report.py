@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -17,13 +17,15 @@ from msop_harness.app.thumbnails import BUDGET, cleaned
 from msop_harness.base.codec import JSON
 from msop_harness.base.errors import InputError, described
 from msop_harness.core.spec import Spec
-from msop_harness.experiment.study import joined_study
+from msop_harness.experiment.joined_study import joined_study
 from msop_harness.registry.registry import Registry
 from msop_harness.scoring.scorer import TaskMetric
 from msop_harness.store.folder import KEPT, Picture
 from msop_harness.store.join import Joined
 from msop_harness.store.migrations import migrated
-from msop_harness.store.results import Row
+from msop_harness.store.related_tasks import Installed
+from msop_harness.store.results import Group, Row
+from msop_harness.store.where import Where
 from msop_harness.store.writer import RunWriter
 from msop_harness.task.catalog import Catalog
 from msop_harness.task.document import read_with_includes
@@ -40,6 +42,7 @@ def reopen(
     registry: Registry,
     output: Path | None = None,
     *,
+    where: Where | None = None,
     suspects: bool = False,
     plots: bool = False,
 ) -> Results:
@@ -49,17 +52,18 @@ def reopen(
         raise InputError("--plots writes its files into a run folder. Give one with --output DIR.")
     if plots and not find_spec("matplotlib"):
         raise InputError("--plots needs matplotlib: pip install 'msop-harness[plots]'")
+    tasks = _InstalledTasks(registry)
     if suspects:
-        searched = Joined(folders)
+        searched = Joined(folders, where, tasks.related)
         analyses = replace(analyses, suspects=find_suspects(searched.rows, searched.records))
-    joined = Joined(folders)
-    _migrate_rows(joined, registry)
+    joined = Joined(folders, where, tasks.related)
+    _migrate_rows(joined, tasks)
     analyses.options.check(joined.rows)
     rows = _empty_rows(joined, analyses, registry)
     if output is None:
         summary = summarise(with_records(rows, joined.records()), analyses)
         paths = [folder.path for folder in joined.folders]
-        return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths)
+        return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths, where, joined.installed)
     owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
     large = {digest: folder.path / name for folder in joined.folders for digest, name in folder.pictures().items()}
 
@@ -73,13 +77,17 @@ def reopen(
             yield picture
 
     with RunWriter(output, joined.rows) as writer:
+        used: set[str | None] = set()
         for record, line in joined.records():
             writer.add(record, line)
+            used.update((record.schema_digest, record.asked_schema, record.prompt))
+            used.update(call.prompt for call in (*record.calls, *record.judge_calls))
         for folder in joined.folders:
             for kind in KEPT:
                 for digest, value in folder.kept(kind):
-                    writer.keep(kind, digest, value)
-        study = joined_study([folder.study() for folder in joined.folders])
+                    if digest in used:
+                        writer.keep(kind, digest, value)
+        study = joined_study(joined)
         return publish(writer, rows, analyses, thumbnails, study, pictured=set(owners), plots=plots)
 
 
@@ -93,18 +101,33 @@ def _empty_rows(joined: Joined, analyses: Analyses, registry: Registry) -> list[
     return rows
 
 
-def _migrate_rows(joined: Joined, registry: Registry) -> None:
-    catalog = cache(partial(Catalog, registry))
+class _InstalledTasks:
+    """What older folders did not record of a task. A report needs no task file, so it does not mind a faulty one."""
 
-    def installed_keys(task: str) -> Mapping[str, JSON]:
-        with suppress(InputError):  # A report needs no task file, so it does not mind a faulty one.
-            if file := catalog().file_of(task):
-                return read_with_includes(file, catalog().file_of).values
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self._registry)
+
+    def keys(self, task: str) -> Mapping[str, JSON]:
+        with suppress(InputError):
+            if file := self._catalog.file_of(task):
+                return read_with_includes(file, self._catalog.file_of).values
         return {}
 
+    def related(self, task: str) -> Installed | None:
+        if not isinstance(dataset := (keys := self.keys(task)).get("dataset"), dict):
+            return None
+        group = self._catalog.group_of(task)
+        return Installed(dataset, group and Group(name=group[0], members=list(group[1])), keys.get("variant_of"))
+
+
+def _migrate_rows(joined: Joined, tasks: _InstalledTasks) -> None:
     formats = {str(folder.path): folder.summary.format for folder in joined.folders}
     for row in joined.rows:
-        migrated("row", formats[str(row.folder)], row, installed_keys)
+        migrated("row", formats[str(row.folder)], row, tasks.keys)
 
 
 class _Reducers:

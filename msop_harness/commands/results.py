@@ -1,7 +1,7 @@
 """The results that the Python API returns."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from msop_harness.report.formats.flat import flat_row
 from msop_harness.report.formats.render import render
 from msop_harness.store.folder import written_at
 from msop_harness.store.join import Joined
+from msop_harness.store.related_tasks import Installed
 from msop_harness.store.results import Summary
+from msop_harness.store.where import Where
 from msop_harness.store.writer import as_json
 
 
@@ -20,9 +22,15 @@ class Results(list[dict[str, JSON]]):
     """This list has a flat dict for each row, so `pandas.DataFrame(results)` works. Printing it gives the tables."""
 
     def __init__(
-        self, summary: Summary, folder: Path | None, options: ReportOptions | None = None, joined: Sequence[Path] = ()
+        self,
+        summary: Summary,
+        folder: Path | None,
+        options: ReportOptions | None = None,
+        joined: Sequence[Path] = (),
+        where: Where | None = None,
+        installed: Mapping[str, Installed] | None = None,
     ) -> None:
-        """`joined` are the run folders that hold the answers, if `folder` is `None`."""
+        """`joined` are the run folders that hold the answers if `folder` is `None`. The rest is how to join them."""
         super().__init__(map(flat_row, summary.results))
         self.summary = summary
         self.options = options or ReportOptions()
@@ -32,6 +40,7 @@ class Results(list[dict[str, JSON]]):
         """This has a sentence for each figure or field that is worse than `fail_under` or `baseline` allows."""
         self.gate: str | None = None
         """This is the comparison with `baseline`, in Markdown."""
+        self._where, self._installed = where, installed or {}
         self._written = {path.absolute(): written_at(path) for path in ([folder] if folder else joined)}
 
     def samples(self) -> Iterator[dict[str, JSON]]:
@@ -43,7 +52,7 @@ class Results(list[dict[str, JSON]]):
             if written_at(path) != when:
                 raise InputError(f"{path}: it has been replaced or removed since. Load it again with `load_results`.")
         if self._written:
-            for record, line in Joined(list(self._written)).records():
+            for record, line in Joined(list(self._written), self._where, self._installed.get).records():
                 yield json.loads(line or to_json(record.model_dump()))
 
     @cached_property

@@ -1,7 +1,7 @@
 """From an experiment to its run folder."""
 
 import logging
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from functools import partial
 
@@ -29,6 +29,7 @@ from msop_harness.report.words.gate import gate_failures, gate_markdown
 from msop_harness.store.folder import RunFolder
 from msop_harness.store.naming import name_apart
 from msop_harness.store.records import Record
+from msop_harness.store.related_tasks import gather_variants
 from msop_harness.store.writer import RunWriter, add_gate
 from msop_harness.task.load import load_tasks
 from msop_harness.task.task import Task
@@ -57,9 +58,11 @@ def execute(experiment: Experiment) -> Results:
         described = describe(rows, experiment)
         digests = digests_of(described, surveys) if asked else {}
         experiment.pins.require(digests)
+        gather_variants(described)
         name_apart(described)
+        tables = {planned.task.name: row.task for planned, row in zip(rows, described, strict=True)}
         if baseline:
-            chosen = {each.task.name: {each.ids[position] for position in each.positions} for each in surveys}
+            chosen = {tables[each.task.name]: {each.ids[position] for position in each.positions} for each in surveys}
             require_power(baseline, described, chosen, experiment.max_regressions)
         if experiment.dry_run:
             print(printable("\n".join(complete(preview(rows, models)))))
@@ -73,17 +76,17 @@ def execute(experiment: Experiment) -> Results:
                 until.describe(described)
             for row, planned in zip(described, rows, strict=True):
                 row.versions = library_versions() | context.used | planned.task.registry.used
-            samples = ((each.task.name, sample) for each in surveys for sample in each.chosen_samples())
+            samples = ((tables[each.task.name], sample) for each in surveys for sample in each.chosen_samples())
             results = publish(
                 writer,
-                empty_scores(described, _reducers(rows)),
+                empty_scores(described, _reducers(rows, tables)),
                 Analyses(paths=bounds.paths),
                 partial(thumbnails, samples, noted_images),
                 study_text(experiment, asked, digests),
             )
     results.failed_gates = list(bounds.failures(results.summary.results))
     if baseline and results.complete:
-        gate = compare_with(baseline, RunFolder(writer.output), _reducers(rows), experiment.max_regressions)
+        gate = compare_with(baseline, RunFolder(writer.output), _reducers(rows, tables), experiment.max_regressions)
         results.gate = gate_markdown(gate)
         results.failed_gates += gate_failures(gate)
         add_gate(writer.output, results.gate)
@@ -140,8 +143,9 @@ def named_tasks(experiment: Experiment, context: Registry, *, needs_data: bool =
     return load(named, experiment.overrides)
 
 
-def _reducers(rows: Sequence[RowPlan]) -> Reducers:
-    metrics = {row.task.name: row.task.metrics for row in rows}
+def _reducers(rows: Sequence[RowPlan], tables: Mapping[str, str]) -> Reducers:
+    """`tables` has the name under which each task's rows are reported."""
+    metrics = {tables[row.task.name]: row.task.metrics for row in rows}
     return lambda row: {name: reduce for metric in metrics[row.task] for name, reduce in metric.reducers.items()}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from msop_harness.base.codec import JSON, to_json
-from msop_harness.base.config_files import parse_yaml, read_document
+from msop_harness.base.config_files import read_document
 from msop_harness.base.errors import InputError
 from msop_harness.core.spec import Spec
 from msop_harness.models.model import Model
@@ -25,6 +25,8 @@ from .experiment import Experiment, TaskEntry, named_file
 from .pins import Digests, Pins, digests_of
 
 FORMAT = 2
+NO_SINGLE_STUDY = "no_single_study"
+"""A joined folder's study has this key, with the reason, if no study would ask just its rows."""
 _NOT_REPEATED = ("output", "refresh", "dry_run", "plugins", "progress")
 _FOR_MEASURING = (
     "limit", "seed", "ids", "shard", "repeats", "until", "trace", "fail_under", "baseline", "max_regressions",
@@ -57,6 +59,11 @@ def _read(path: Path, left_out: Sequence[str]) -> tuple[Experiment, Pins]:
         raise InputError(f"{path}: expected keys such as `tasks` and `models`. See docs/reference/commands.md.")
     if (version := values.pop("format", 1)) not in range(1, FORMAT + 1):
         raise InputError(f"{path}: its format is {version!r}, and this release reads {FORMAT}. Upgrade msop-harness.")
+    if why := values.get(NO_SINGLE_STUDY):
+        raise InputError(
+            f"{path}: no single study asks just the rows of this folder, as {why}. "
+            "Repeat each of the runs that it was made from with its own study.yaml."
+        )
     if "plugins" in values:
         raise InputError(f"{path}, key 'plugins': a file cannot hold these. Install the plugins, and leave it out.")
     values = {key: value for key, value in values.items() if key not in left_out}
@@ -81,21 +88,12 @@ def study_text(experiment: Experiment, models: Sequence[Model], asked: Digests) 
     values["tasks"] = [dict(task) if isinstance(task, TaskEntry) else task for task in study.tasks]
     values |= {"models": list(map(_model, study.models, models))} if models else {}
     values = {key: without_keys(value, key) for key, value in values.items() if key not in _NOT_REPEATED}
-    return _text({"format": FORMAT} | values | ({"asked": asked} if asked else {}))
+    return as_text({"format": FORMAT} | values | ({"asked": asked} if asked else {}))
 
 
-def joined_study(texts: Sequence[str | None]) -> str | None:
-    """Give the one study of which these are shards, or else each as a YAML document of its own."""
-    studies = [parse_yaml(text, "study.yaml") for text in texts if text and "\n---\n" not in text]
-    wholes = {_text({key: each[key] for key in each if key not in ("shard", "cache_dir")}) for each in studies}
-    if len(studies) == len(texts) > 1 and len(wholes) == 1:
-        return wholes.pop()
-    return "---\n".join(dict.fromkeys(filter(None, texts))) or None
-
-
-def _text(values: Mapping[str, JSON]) -> str:
+def as_text(values: Mapping[str, JSON], header: str = "") -> str:
     """Write each value as JSON, which every reader of YAML takes in the same way."""
-    lines = [_HEADER.format("score" if "predictions" in values else "run")]
+    lines = [header or _HEADER.format("score" if "predictions" in values else "run")]
     for key, value in values.items():
         if key in ("tasks", "models", "strategies"):
             lines += [f"{key}:\n", *(f"  - {to_json(item).decode()}\n" for item in value)]

@@ -1,7 +1,8 @@
 """Read several run folders as one. The parts of a row, such as its shards, become one row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from msop_harness.base.errors import InputError
@@ -9,7 +10,9 @@ from msop_harness.base.errors import InputError
 from .folder import RESULTS, SAMPLES, RunFolder
 from .naming import label, name_apart, row_key
 from .records import Record
+from .related_tasks import Installed, gather_variants
 from .results import Overlap, Result, Row
+from .where import Where, chosen
 
 _DECIDING = ("served_model", "dtype")
 """These details change answers, though no setting shows them."""
@@ -52,21 +55,41 @@ class _Part:
 class Joined:
     """The rows and records of several run folders, numbered and named as if they were one run's."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        where: Where | None = None,
+        installed: Callable[[str], Installed | None] | None = None,
+    ) -> None:
+        """`installed` looks a task up by its name, for the folders that did not record how their tasks are related."""
         self.folders = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
         if not self.folders:
             raise InputError("No run folder was given.")
+        every = [row for folder in self.folders for row in folder.rows]
+        tasks = list(dict.fromkeys(row.task for row in every))
+        self.installed: dict[str, Installed] = {}
+        if installed and (len(tasks) > 1 or where):
+            self.installed = {task: found for task in tasks if (found := installed(task))}
+        for row in every:
+            if row.task in self.installed:
+                self.installed[row.task].complete(row)
+        gather_variants(every)
         alike: dict[str, list[list[_Part]]] = {}
         for folder in self.folders:
             for number, row in enumerate(folder.rows):
                 _place(_Part(folder, number, row), alike.setdefault(row_key(row), []))
-        groups = [(parts, namesakes) for namesakes in alike.values() for parts in namesakes]
-        tasks = list(dict.fromkeys(parts[0].result.task for parts, _ in groups))
+        without_pilots = [_without_pilots(namesakes) for namesakes in alike.values()]
+        groups = [(parts, namesakes) for namesakes in without_pilots for parts in namesakes]
+        tasks = list(dict.fromkeys(row.task for row in every))
         groups.sort(key=lambda group: tasks.index(group[0][0].result.task))
-        self._parts = [parts for parts, _ in groups]
-        self.rows = [_merged(*group) for group in groups]
+        name_apart(rows := [_merged(*group) for group in groups])
+        is_chosen = chosen(rows, where or {})
+        self._parts = [parts for parts, _ in compress(groups, is_chosen)]
+        self.rows = list(compress(rows, is_chosen))
         self.stored = [None if others else first.result for first, *others in self._parts]
         """Each row's stored results, unless it has several parts."""
+        self.origins = [[(part.folder, part.result) for part in parts] for parts in self._parts]
+        """Each row's parts, with their folders."""
         name_apart(self.rows)
 
     def records(self) -> Iterator[tuple[Record, bytes]]:
@@ -101,13 +124,18 @@ class Joined:
         numbers = {part.number: new for new, parts in enumerate(self._parts) for part in parts if part.folder is folder}
         expected = [row.answers for row in folder.rows]
         mismatch = InputError(f"{folder.path}: {SAMPLES} and {RESULTS} disagree. Copy the whole folder, or run again.")
+        if not numbers:
+            return
         for record, line in folder.records():
-            if record.row not in numbers:
+            if not 0 <= record.row < len(expected):
                 raise mismatch
             expected[record.row] -= 1
+            if record.row not in numbers:
+                continue
             row = self.rows[number := numbers[record.row]]
             if (record.row, label(record)) != (number, label(row)):
-                record.row, record.model, record.strategy, line = number, row.model, row.strategy, b""
+                record.row, record.task, record.model, record.strategy = number, row.task, row.model, row.strategy
+                line = b""
             yield record, line
         if any(expected):
             raise mismatch
@@ -129,6 +157,21 @@ def _place(part: _Part, rows: list[list[_Part]]) -> None:
                 f"they differ in their {why}. Run them alike, or report on them apart."
             )
     rows.append([part])
+
+
+def _without_pilots(rows: list[list[_Part]]) -> list[list[_Part]]:
+    """Of rows that were set up alike, leave out each whose answers a row of more samples holds too."""
+
+    def size(parts: list[_Part]) -> int:
+        return parts[0].result.selection.samples
+
+    def answers(parts: list[_Part]) -> set[tuple[tuple[str, int], int]]:
+        return {answer for part in parts for answer in part.folder.fingerprints[part.number].items()}
+
+    def is_pilot(parts: list[_Part]) -> bool:
+        return any(size(parts) < size(full) and answers(parts) <= answers(full) for full in rows)
+
+    return [parts for parts in rows if not is_pilot(parts)]
 
 
 def _merged(parts: list[_Part], namesakes: list[list[_Part]]) -> Row:

@@ -91,7 +91,7 @@ class RunWriter:
         if attachments := record.attachments:
             row = self.rows[record.row]
             if label(record) != label(row):
-                record.model, record.strategy, record.decoding = row.model, row.strategy, row.decoding
+                record.task, record.model, record.strategy, record.decoding = label(row)
             self.keep("schemas", record.schema_digest, attachments.schema)
             for key, prompt in attachments.prompts.items():
                 self.keep("prompts", key, prompt)

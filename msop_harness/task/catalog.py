@@ -47,6 +47,11 @@ class Catalog:
     def file_of(self, task: str) -> Path | None:
         return next((entry.file for entry in self.entries if entry.name == task), None)
 
+    def group_of(self, task: str) -> tuple[str, tuple[str, ...]] | None:
+        """Give the name and the members of the task's group, if it is in one."""
+        group = next((entry.group for entry in self.entries if entry.name == task), None)
+        return (group, tuple(entry.name for entry in self.entries if entry.group == group)) if group else None
+
     def find(self, name: str) -> list[Entry]:
         """Find the task of that name, or the members of that group."""
         tasks = [entry for entry in self.entries if entry.name == name]

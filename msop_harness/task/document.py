@@ -109,8 +109,9 @@ def _read(file: Path, document: Document, including: tuple[Path, ...], file_of: 
                 "Give a path, relative to this file, or a name from `msop-harness ls tasks`."
             )
         _read(included, document, (*including, file.resolve()), file_of)
-        if included != beside:  # It does not join that task's group.
+        if included != beside:  # It does not join that task's group or table.
             document.values.pop("group", None)
+            document.values.pop("variant_of", None)
     for key, value in values.items():
         document.put(key, value, file)
     document.data_of[file] = document.data()

@@ -20,6 +20,7 @@ class TaskKeys(BaseModel):
     version: int | float | str = 1
     description: str = ""
     group: str | None = None
+    variant_of: str | None = None
     dataset: dict[str, Any]
     train: dict[str, Any] | None = None
     json_schema: Annotated[str | dict[str, Any] | bool | None, Field(alias="schema")] = None

@@ -53,7 +53,7 @@ def load_tasks(
             first = tasks.setdefault(task.name, task)
             if first.file.resolve() != task.file.resolve():
                 raise InputError(f"{first.file} and {task.file} both claim the name {task.name!r}. Rename one.")
-            if task.group:
+            if task.group and not first.group:
                 tasks[task.name] = task
     if not tasks:
         raise InputError("No task was given. `msop-harness ls tasks` lists those that ship.")
@@ -63,7 +63,9 @@ def load_tasks(
 def _in_this_run(task: Task, overrides: Mapping[str, JSON]) -> Task:
     """Its metrics are built again, so that their judges are the run's, and its corrections are read again."""
     if overrides:
-        return replace(_load(task.file, {**task.overrides, **overrides}, task.registry), origin=task.origin)
+        return replace(
+            _load(task.file, {**task.overrides, **overrides}, task.registry), origin=task.origin, group=task.group
+        )
     if task.source is task.corrections:
         corrections = task.corrections.read_again()
         task = replace(task, source=corrections, corrections=corrections)
@@ -73,10 +75,12 @@ def _in_this_run(task: Task, overrides: Mapping[str, JSON]) -> Task:
 def _named(name: str, overrides: Mapping[str, JSON], registry: Registry, needs_data: bool) -> list[Task]:
     if name.lower().endswith((".yaml", ".yml")):
         return [_load(Path(name).expanduser(), overrides, registry, needs_data)]
-    entries = Catalog(registry).find(name)
-    group = (name, tuple(entry.name for entry in entries)) if entries[0].name != name else None
+    catalog = Catalog(registry)
     return [
-        replace(_load(entry.file, overrides, registry, needs_data), origin=entry.name, group=group) for entry in entries
+        replace(
+            _load(entry.file, overrides, registry, needs_data), origin=entry.name, group=catalog.group_of(entry.name)
+        )
+        for entry in catalog.find(name)
     ]
 
 

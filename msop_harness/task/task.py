@@ -53,7 +53,7 @@ class Task:
     resolved: Mapping[str, JSON] = field(repr=False)
     """These are its keys after `include` and `--set`, as results.json has them under `resolved_task`."""
     group: tuple[str, tuple[str, ...]] | None = None
-    """If it was asked for through a group, this has the group's name and its members."""
+    """If it was asked for by name and is in a group, this has the group's name and its members."""
     labelled: "Task | None" = field(default=None, repr=False)
     """Where its samples are new files, the task whose targets settle the kinds of its fields."""
 

@@ -25,6 +25,11 @@ class Label:
     def source(self) -> str:
         return self.image.partition("/")[0]
 
+    @property
+    def other_keys(self) -> dict[str, JSON]:
+        """Give the keys that the benchmark does not use, such as one that a user added to split the results by."""
+        return {key: value for key, value in self.values.items() if key not in (*_NEEDED, "evaluation_labels")}
+
 
 def has_labels(folder: Path) -> bool:
     return (folder / "labels").is_dir() or (folder / "labels.zip").is_file()

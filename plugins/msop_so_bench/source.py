@@ -95,7 +95,7 @@ class LabelFolder:
             instruction=str(values["user_intent"]),
             schema=values["schema_json"],
             labels=known_labels(values.get("evaluation_labels")),
-            metadata={"domain": DOMAIN_OF[label.source], "source": label.source},
+            metadata=label.other_keys | {"domain": DOMAIN_OF[label.source], "source": label.source},
             prompt=self.wording.prompt(values["schema_json"], str(values["user_intent"])),
             place=label.place,
         )

@@ -167,7 +167,36 @@ def test_msop_765k_rag_votes_on_the_label_and_scores_category_and_gtins(work, mo
     assert [line["retrieved"]["category"] for line in result.lines] == ["10000", "10001"], result.err
     assert result.value("GTINs") == result.value("product_category") == result.value("full_match") == 1
     mock.script = lambda text: re.sub('"0[01]"', '"9"', json.loads(text)["messages"][1]["content"])
-    assert work.run("msop_765k_rag", mock.model, "--strategy", RAG, "--refresh").value("full_match") == 0
+    assert work.run("msop_765k_rag", mock.model, "--strategy", RAG, "--refresh").value("GTINs") == 0
+
+
+def test_msop_765k_s_three_approaches_pair_in_one_table_whether_run_together_or_apart(work, mock):
+    def image(cells):
+        return picture((250 * (cells["label"] % 2), 99, int(cells["filename"][0]) * 9), kind="JPEG")
+
+    rows = [msop_row(10000 + n % 2, f"{n}.jpg") for n in range(8)]
+    train = {name.replace("test", "train"): data for name, data in msop_files(rows[2:], image).items()}
+    lay_out(Path("data/msop_765k"), msop_files(rows[:2], image) | train)
+    mock.script = lambda text: json.dumps({"price": 2.19})
+    flags = {"msop_765k": (), "msop_765k_ocr": (), "msop_765k_rag": ("--strategy", RAG)}
+    apart = [work.run(task, mock.model, *more) for task, more in flags.items()]
+    assert [each.rows[0]["task"] for each in apart] == list(flags)
+    mock.taken()
+    joined = work.written("report", *(each.folder for each in apart))
+    assert [row["strategy"] for row in joined.rows] == ["zero_shot", "ocr", "rag"]
+    assert {each["task"] for each in (*joined.rows, *joined.lines)} == {"msop_765k"}
+    assert {each["level"] for each in joined.document["contrasts"]} == {"ocr", "rag"}
+    together = work.run("msop_765k,msop_765k_ocr", mock.model)
+    assert [(row["task"], row["strategy"]) for row in together.rows] == [
+        ("msop_765k", "zero_shot"),
+        ("msop_765k", "ocr"),
+    ]
+    assert len(work.written("report", together.folder, apart[1].folder).rows) == 2
+    study = work.written("report", apart[0].folder, apart[1].folder).folder / "study.yaml"
+    assert len(work.written("run", "--config", study).rows) == 2
+    assert mock.calls == []
+    otherwise = work.run("msop_765k_ocr", mock.model, "--set", 'metrics=["structure", "msop"]')
+    assert [row["task"] for row in work.written("report", apart[0].folder, otherwise.folder).rows] == list(flags)[:2]
 
 
 @needs_shared
