@@ -2,11 +2,12 @@
 
 import base64
 import hashlib
+from collections.abc import Iterable
 from dataclasses import asdict, replace
-from itertools import chain
 from pathlib import Path
 from string import Template
 
+from msop_harness.analysis.groups import OVERALL
 from msop_harness.analysis.options import ReportOptions, Rows, first_row, layout_of, tasks_of
 from msop_harness.analysis.ranking import cheapest, comparison_of, main_ranking, rankings_of, standings
 from msop_harness.base.codec import JSON, to_json
@@ -20,14 +21,23 @@ from msop_harness.report.number_format import (
     p_value_cell,
     unit_of,
 )
-from msop_harness.report.plots.layout import Plots, looks
-from msop_harness.report.row_names import labels_of, method_name, names_of, scored_of
+from msop_harness.report.plots.forest import forest_plots, slice_plots
+from msop_harness.report.plots.layout import Plot, Plots, looks, state_of
+from msop_harness.report.row_names import labels_of, method_name, names_of
 from msop_harness.report.tables import breakdowns, confidence
 from msop_harness.report.tables.contrasts import contrast_tables, slice_tables
 from msop_harness.report.tables.differences import correlations, differences
 from msop_harness.report.tables.figures import all_figures, prices, traces
 from msop_harness.report.tables.mistakes import mistake_tables
-from msop_harness.report.tables.overview import LATENCY, figure_column, is_uneven, price_columns, samples_of, size_of
+from msop_harness.report.tables.overview import (
+    LATENCY,
+    figure_column,
+    is_uneven,
+    price_columns,
+    samples_of,
+    size_of,
+    weighing,
+)
 from msop_harness.report.tables.paper import paper_tables
 from msop_harness.report.words import notes
 from msop_harness.report.words.constraint import ablation_sentences
@@ -45,7 +55,7 @@ _SCRIPTS = ("dom", "tables", "plots", "counts", "pictures", "diff", "samples", "
 
 def render_page(summary: Summary, options: ReportOptions, samples: Samples) -> bytes:
     tasks = tasks_of(summary)
-    rows = {index: row for own in tasks.values() for index, row in _rows(own, summary).items()}
+    rows = {index: row for own in tasks.values() for index, row in _rows(own, summary, summary).items()}
     analyses = []
     if summary.correlations:
         analyses.append(correlations(summary.correlations))
@@ -53,6 +63,7 @@ def render_page(summary: Summary, options: ReportOptions, samples: Samples) -> b
         analyses.append(confidence.suspect_labels(summary.suspects))
     shown = [_task(task, own, summary, options) for task, own in tasks.items()]
     data = _printable({
+        "overall": summary.overall and _overall(summary.overall, summary, options),
         "tasks": sorted(shown, key=lambda task: not task["members"]),
         "rows": [rows[index] for index in sorted(rows)],
         "warnings": notes.warnings(summary),
@@ -78,8 +89,9 @@ def _printable(value: JSON) -> JSON:
     return printable(value) if isinstance(value, str) else value
 
 
-def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
-    ranking, names, look = main_ranking(rows, summary), names_of(rows), looks(summary)
+def _rows(rows: Rows, summary: Summary, whole: Summary) -> dict[int, JSON]:
+    """`summary` holds the rows, and is either the `whole` one or its overall part."""
+    ranking, names, look = main_ranking(rows, summary), names_of(rows), looks(rows, whole)
     places, thrift = standings(ranking, rows), {}
     if ranking and (found := cheapest(ranking, rows)):
         thrift[found.row] = "cheapest" if found.in_dollars else "quickest"
@@ -93,23 +105,44 @@ def _rows(rows: Rows, summary: Summary) -> dict[int, JSON]:
             "cost": rows[index].cost_per_1000, "seconds": rows[index].per_sample.get("seconds"),
             "answered": rows[index].answers - rows[index].failed - rows[index].unsupported,
             "standing": places.get(index, ""), "partner": partners.get(index),
-            "state": _state(rows[index]),
+            "state": state_of(rows[index]),
             "thrift": thrift.get(index, ""),
         }
         for index, (model, strategy, decoding) in labels_of(rows).items()
     }  # fmt: skip
 
 
-def _state(row: Result) -> str:
-    if row.incomplete:
-        return f"incomplete: {scored_of(row)}"
-    return "stopped early" if row.stopped_early else ""
-
-
 def _ablation(ablation: Ablation, free: Result) -> str:
     """The script draws the counts of repaired and broken answers, so their sentence is left out."""
     sentences = list(ablation_sentences(ablation, free))
     return " ".join(sentences if ablation.repaired is None else sentences[1:])
+
+
+def _findings(task: str | None, rows: Rows, summary: Summary, options: ReportOptions) -> dict[str, JSON]:
+    """Gather what leads a task's view, or with `None` the overview: the contrasts, and then which row is best."""
+    ranked = summary.overall if task is None and summary.overall else summary
+    first, figures = first_row(rows), options.columns(rows.values())
+    return {
+        "name": task or OVERALL,
+        "size": "" if is_uneven(rows) else samples_of(first),
+        "weighing": weighing(rows) if first.members else "",
+        "figure": "".join(figures[:1]),
+        "higher": all(first.scale(figure).higher_is_better for figure in figures[:1]),
+        "contrasts": list(contrast_verdicts(task, rows, summary)),
+        "whole": _beside(forest_plots(task, rows, summary), contrast_tables(task, rows, summary)),
+        "sliced": _beside(slice_plots(task, rows, summary), slice_tables(task, rows, summary)),
+        "verdict": list(verdict(rows, ranked)),
+        "board": _table(_leaderboard(task or OVERALL, rows, ranked, figures)),
+    }
+
+
+def _beside(plots: Iterable[Plot], tables: Iterable[Table]) -> dict[str, JSON]:
+    return {"plots": list(map(asdict, plots)), "tables": list(map(_table, tables))}
+
+
+def _overall(overall: Summary, summary: Summary, options: ReportOptions) -> dict[str, JSON]:
+    rows = tasks_of(overall)[OVERALL]
+    return _findings(None, rows, summary, options) | {"ownRows": list(_rows(rows, overall, summary).values())}
 
 
 def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> dict[str, JSON]:
@@ -119,11 +152,11 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
         if layout_of([first]).tables
         else ()
     )
+    leading = list(contrast_tables(task, rows, summary))
     tables = [
         *(replace(each, legend="") for each in own if isinstance(each, Table)),
         *mistake_tables(task, rows),
-        *contrast_tables(task, rows, summary, every_figure=True),
-        *slice_tables(task, rows, summary),
+        *(each for each in contrast_tables(task, rows, summary, every_figure=True) if each not in leading),
         prices(task, rows),
         traces(task, rows),
         confidence.acceptance(task, rows),
@@ -133,16 +166,10 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
     ]
     if summary.breakdown and summary.breakdown.parts:
         tables.append(breakdowns.by_key(task, rows, summary.breakdown, figures))
-    return {
-        "name": task,
+    return _findings(task, rows, summary, options) | {
         "members": first.members,
-        "size": "" if is_uneven(rows) else samples_of(first),
         "rows": list(rows),
-        "figure": "".join(figures[:1]),
-        "higher": all(first.scale(figure).higher_is_better for figure in figures[:1]),
         "best": ranking and ranking.best,
-        "verdict": [*chain.from_iterable(contrast_verdicts(task, rows, summary)), *verdict(rows, summary)],
-        "board": _table(_leaderboard(task, rows, summary, figures)),
         "ablations": [
             (each.constrained, _ablation(each, rows[each.free])) for each in summary.ablations if each.free in rows
         ],
@@ -152,8 +179,10 @@ def _task(task: str, rows: Rows, summary: Summary, options: ReportOptions) -> di
 
 
 def _leaderboard(task: str, rows: Rows, summary: Summary, figures: list[str]) -> Table:
-    """The script fills in the second figure_column, with each row's standing."""
+    """The script fills in the second column, with each row's standing. With no complete row, none is the best."""
     rankings, ranking = rankings_of(summary, rows), main_ranking(rows, summary)
+    if not standings(ranking, rows):
+        ranking = None
     columns: list[tuple[str, dict[int, Formatted]]] = [
         (figure_heading(figure, rows.values()), figure_column(rows, figure, rankings.get(figure))) for figure in figures
     ]

@@ -95,7 +95,7 @@ def test_the_overview_tells_the_best_and_its_price_sorts_and_downloads(study):
         assert {row["row"]: float(row["document_f1"]) for row in rows} == pytest.approx(scores)
         act(page, card.locator(".onward").click)
         with page.expect_download() as saved:
-            page.locator("figure .save").first.click()
+            page.locator("[data-plot=scores] .save").click()
         picture = ElementTree.parse(saved.value.path())
         assert {f"m{n}" for n in range(8)} <= set(picture.getroot().itertext())
         page.set_viewport_size({"width": 380, "height": 700})
@@ -133,7 +133,7 @@ def test_every_count_agrees_with_samples_jsonl_and_leads_to_its_samples(study):
 
 def test_the_verdict_s_counts_lead_to_their_samples(study):
     with opened(study.folder, "task=bills") as page:
-        count = int((link := page.locator('.verdict a[href*="effect=repaired"]')).text_content())
+        count = int((link := page.locator('.contrasts .verdict a[href*="effect=repaired"]')).text_content())
         act(page, link.click)
         assert held_and_total(page)[1] == count > 0
 
@@ -237,7 +237,7 @@ def test_hostile_text_stays_text_and_the_theme_turns(work, mock):
         work.task(rows), f"{mock.model},name={json.dumps('=' + HOSTILE)}", "--decoding", "free,constrained"
     )
     with opened(result.folder) as page:
-        assert HOSTILE in page.inner_text(".verdict")
+        assert HOSTILE in page.inner_text(".board .verdict")
         assert not page.locator("img").count()
         with page.expect_download() as saved:
             page.locator(".board .save").click()

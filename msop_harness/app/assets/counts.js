@@ -4,7 +4,9 @@ const ERRORS = new Map([
   ["any", "any error"], ["no_json", "no JSON"], ["cut_off", "cut off"], ["wrong_value", "wrong value"], ["wrong_type", "wrong type"],
   ["missing", "missing value"], ["invented", "invented value"], ["invented_row", "invented row"], ["missing_row", "missing row"],
 ]);
-const EFFECTS = new Map([["repaired", "repaired by the constraint"], ["broken", "broken by the constraint"], ["worse", "less right under it"]]);
+const EFFECTS = new Map([
+  ["repaired", "repaired: fits the schema only if constrained"], ["broken", "broken: fits the schema only if free"], ["worse", "less right if constrained"],
+]);
 const errorName = (kind) => ERRORS.get(kind) ?? kind;
 const tasksIn = (task) => (task.members.length ? task.members : [task.name]);
 
@@ -77,11 +79,14 @@ function effectTable(task) {
     ...[...EFFECTS.keys()].map((effect) => ({ ...countCell(task, { row: data.rows[index].name, effect }), style: null })),
     { text: sentence, class: "words" },
   ]);
-  const notes = ["Against the same model's free answer. Repaired answers became valid, and broken ones invalid."];
+  const notes = [
+    "Against the same model's free answer. Repaired answers fit the schema only under the constraint, and broken ones only without it. Neither says that their values are right.",
+  ];
   return { title: `${task.name}: what the constraint did`, header: ["row", "repaired", "broken", "less right", "and beside that"], rows, labels: 1, notes };
 }
 
 function rowCell(task, row) {
-  const link = html("a", { href: addressOf({ task: task.name, view: "samples", row: row.name }) }, breakable(row.model), row.way && [" ", html("em", {}, `(${row.way})`)]);
+  const href = task.rows && addressOf({ task: task.name, view: "samples", row: row.name });
+  const link = html(href ? "a" : "span", { href }, breakable(row.model), row.way && [" ", html("em", {}, `(${row.way})`)]);
   return { text: row.name, node: [svg("svg", { class: "swatch", viewBox: "-7 -7 14 14", "aria-hidden": "true" }, marker(row, 0, 0)), link], class: "name" };
 }

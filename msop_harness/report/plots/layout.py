@@ -8,10 +8,8 @@ from itertools import chain
 
 from msop_harness.analysis.options import Rows, natural_order
 from msop_harness.analysis.summarise import MIN_BIN
-from msop_harness.report.number_format import (
-    unit_of,
-)
-from msop_harness.report.row_names import labels_of, method_name, names_of, row_name
+from msop_harness.report.number_format import unit_of
+from msop_harness.report.row_names import labels_of, method_name, names_of, row_name, scored_of, with_state
 from msop_harness.store.results import Interval, Result, Summary
 
 _COLOURS = (
@@ -36,7 +34,11 @@ class Series:
     name: str
     colour: str | None
     shape: str
+    """A `diamond` is as wide as its interval, as a forest plot's pooled estimate is by custom."""
     points: Sequence[Point] = ()
+    hollow: bool = False
+    remark: str = ""
+    """It is written beside the last point."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,7 @@ class Plot:
     note: str
     axis: str = ""
     ticks: Ticks
+    """A tick's text may have a second line."""
     range: tuple[float, float]
     value_axis: str
     value_ticks: Ticks
@@ -55,15 +58,27 @@ class Plot:
     sideways: bool
     """Whether values run across, and positions down."""
     joined: bool
+    has_zero: bool = False
+    """Whether a line marks the value 0. This and the rest are for a forest plot."""
+    headings: Sequence[tuple[float, str]] = ()
+    readings: Sequence[tuple[float, str]] = ()
+    """The numbers that are written at the end of each line."""
+    bands: Sequence[tuple[float, float]] = ()
+    """The ranges of positions that are shaded."""
 
 
-def looks(summary: Summary) -> list[tuple[str, str]]:
+def looks(rows: Rows, summary: Summary) -> dict[int, tuple[str, str]]:
     """Give each row's colour, which its model and strategy have throughout the report, and its decoding's shape."""
-    numbers: dict[tuple[str, str], int] = {}
-    return [
-        (_colour(numbers.setdefault((row.model, row.strategy), len(numbers))), _SHAPES.get(row.decoding, "disc"))
-        for row in summary.results
-    ]
+    known = list(dict.fromkeys((row.model, row.strategy) for row in [*summary.results, *rows.values()]))
+    return {
+        index: (_colour(known.index((row.model, row.strategy))), _SHAPES.get(row.decoding, "disc"))
+        for index, row in rows.items()
+    }
+
+
+def state_of(row: Result) -> str:
+    """Say why the row's figures are no full score, as in `incomplete: 41 of 60`, if they are not."""
+    return with_state("", row).lstrip(", ")
 
 
 def _colour(number: int) -> str:
@@ -75,22 +90,22 @@ def _colour(number: int) -> str:
 
 class Plots:
     def __init__(self, rows: Rows, summary: Summary, figures: Sequence[str]) -> None:
-        self._rows, self._figures, self._looks = rows, figures, looks(summary)
+        self._rows, self._figures, self._looks = rows, figures, looks(rows, summary)
         self._has_ablation = any(each.free in rows for each in summary.ablations)
-        labels = labels_of(rows)
+        labels, names = labels_of(rows), names_of(rows)
         models, strategies = ({label[part] for label in labels.values()} for part in (0, 1))
         by_strategy = len(models) == 1 < len(strategies)
         self._groups = {}
         for index, (model, strategy, _) in labels.items():
             name = strategy if by_strategy else row_name(model, strategy)
-            self._groups[index] = f"{name}, partial" if _is_partial(rows[index]) else name
+            self._groups[index] = f"{names[index]}\n{state}" if (state := state_of(rows[index])) else name
 
     def __iter__(self) -> Iterator[Plot]:
         found = [self._confidence()]
         for figure in self._figures[:1]:
             validity = self._has_ablation and figure != "schema_valid"
             found[:0] = [
-                self._ranking("scores", "Which is best?", figure),
+                self._ranking("scores", "Each row's score", figure),
                 self._price(figure),
                 self._ranking("validity", "Does the constraint make answers valid?", "schema_valid")
                 if validity
@@ -105,13 +120,13 @@ class Plots:
         }
 
     def _point(self, at: float, found: Interval, figure: str) -> Point:
-        factor, value = 100 if unit_of(figure, self._rows.values()) == "%" else 1, found.value or 0
-        return Point(at, *(factor * (value if each is None else each) for each in (value, found.low, found.high)))
+        return point_of(at, found, unit_of(figure, self._rows.values()))
 
     def _ranking(self, name: str, title: str, figure: str) -> Plot | None:
         rows, members = self._scored(figure), dict[str, list[int]]()
         sign = -1 if all(row.scale(figure).higher_is_better for row in rows.values()) else 1
-        for index in sorted(rows, key=lambda index: sign * (rows[index].metrics[figure].value or 0)):
+        by_score = sorted(rows, key=lambda index: sign * (rows[index].metrics[figure].value or 0))
+        for index in sorted(by_score, key=lambda index: rows[index].incomplete):
             members.setdefault(self._groups[index], []).append(index)
         points = {
             index: [self._point(place + _shift(n, len(own), 0.64), rows[index].metrics[figure], figure)]
@@ -138,7 +153,7 @@ class Plots:
             steps = (step * 10.0**power for power in range(math.floor(span[0]), math.ceil(span[1])) for step in (1, 3))
             ticks = [(math.log10(step), f"{step:g}") for step in steps if span[0] <= math.log10(step) <= span[1]]
         else:
-            ticks = _ticks(0, most)
+            ticks = round_ticks(0, most)
             span = 0, ticks[-1][0]
         points = {index: [self._point(price, rows[index].metrics[figure], figure)] for index, price in prices.items()}
         left = f" Left out: {len(rows) - len(prices)} with no known {name}." if len(prices) < len(rows) else ""
@@ -171,7 +186,9 @@ class Plots:
             if row.confidence
         }
         title, more = "Error against the share accepted", "Each point is a threshold on confidence."
-        return self._plot("confidence", title, "documents accepted (%)", _ticks(0, 100), (0, 100), "", points, more)
+        return self._plot(
+            "confidence", title, "documents accepted (%)", round_ticks(0, 100), (0, 100), "", points, more
+        )
 
     def _plot(
         self, name: str, title: str, axis: str, ticks: Ticks, span: tuple[float, float], figure: str,
@@ -180,28 +197,35 @@ class Plots:
         """With no `axis` it lies sideways, and with no `figure` it shows the share that is wrong."""
         if not (every := list(chain.from_iterable(points.values()))):
             return None
-        names, unit = names_of(self._rows), unit_of(figure, self._rows.values())
-        values = _ticks(min(each.low for each in every) if figure else 0, max(each.high for each in every))
+        unit = unit_of(figure, self._rows.values())
+        names = {index: with_state(each, self._rows[index]) for index, each in names_of(self._rows).items()}
+        partial = [index for index in points if state_of(self._rows[index])]
+        remarks = {index: scored_of(self._rows[index]) for index in partial if axis and self._rows[index].incomplete}
+        values = round_ticks(min(each.low for each in every) if figure else 0, max(each.high for each in every))
         if unit == "%" and max(each.high for each in every) <= 100:
             values = [tick for tick in values if tick[0] <= 100]
-        models = {self._groups[index]: self._looks[index][0] for index in points if axis}
+        models = {self._groups[index]: self._looks[index][0] for index in points if axis and index not in partial}
         shapes = {method_name(self._rows[index].decoding): self._looks[index][1] for index in points}
         legend = [Series(each, colour, "disc") for each, colour in models.items()]
-        partial = [names[index] for index in points if _is_partial(self._rows[index])]
+        legend += [Series(names[index], *self._looks[index]) for index in partial if axis]
         if partial:
-            more += f" Not full scores: {'; '.join(partial)}."
+            more += f" Not full scores: {'; '.join(names[index] for index in partial)}."
         return Plot(
             name=name, title=title, axis=axis, ticks=ticks, range=span, sideways=not axis,
             note=f"With 95% intervals.{more}" if figure else more,
             value_axis=(figure or "wrong among them") + (f" ({unit})" if unit else ""),
             value_ticks=values, value_range=(values[0][0], values[-1][0]), joined=name in ("depth", "confidence"),
-            series=[Series(names[index], *self._looks[index], own) for index, own in points.items()],
+            series=[
+                Series(names[index], *self._looks[index], own, remark=remarks.get(index, ""))
+                for index, own in points.items()
+            ],
             legend=legend + [Series(each, None, shape) for each, shape in shapes.items() if each],
         )  # fmt: skip
 
 
-def _is_partial(row: Result) -> bool:
-    return row.incomplete or row.stopped_early
+def point_of(at: float, found: Interval, unit: str) -> Point:
+    factor, value = 100 if unit == "%" else 1, found.value or 0
+    return Point(at, *(factor * (value if each is None else each) for each in (value, found.low, found.high)))
 
 
 def _shift(place: int, count: int, room: float) -> float:
@@ -209,7 +233,7 @@ def _shift(place: int, count: int, room: float) -> float:
     return room * ((place + 0.5) / count - 0.5)
 
 
-def _ticks(least: float, most: float) -> Ticks:
+def round_ticks(least: float, most: float) -> Ticks:
     """Give about five round numbers that enclose both."""
     span = (most - least) or 1
     unit = 10.0 ** math.floor(math.log10(span / 5))

@@ -1,0 +1,136 @@
+"""Forest plots: a line for each contrast, with its interval, in a section for each level of the factor."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msop_harness.analysis.options import Rows
+from msop_harness.report.number_format import difference_cell, unit_of
+from msop_harness.report.tables.contrasts import POOLED
+from msop_harness.report.words.contrasts import is_same_level
+from msop_harness.store.comparisons import Contrast
+from msop_harness.store.results import Interval, Summary
+
+from .layout import Plot, Series, looks, point_of, round_ticks
+
+_MOST_SLICES = 40
+"""With more slices than this, only their table is readable."""
+_GAP = 0.45
+"""The room between two sections, in lines."""
+_NOTE = "Paired differences, with 95% intervals that are corrected within their family. Those marked * leave out 0."
+
+
+class _Line(NamedTuple):
+    name: str
+    contrast: Contrast
+    colour: str | None = None
+    is_pooled: bool = False
+
+
+def forest_plots(task: str | None, rows: Rows, summary: Summary) -> Iterator[Plot]:
+    """Yield a plot of the task's first figure for each factor, with a line for each model. `None` is all the tasks."""
+    own = _of_first_figure(task, summary)
+    colours = {rows[index].model: colour for index, (colour, _) in reversed(looks(rows, summary).items())}
+    for factor, levels in _levels(own).items():
+        sections = [list(_of_models(level, own, summary, colours)) for level in levels]
+        yield _forest(f"contrast-{factor}", f"Each {factor} against {levels[0].against}", rows, sections)
+
+
+def slice_plots(task: str | None, rows: Rows, summary: Summary) -> Iterator[Plot]:
+    """Yield the same with a line for each slice of `--by`, as the mean of the models."""
+    own, by = _of_first_figure(task, summary), summary.breakdown.by if summary.breakdown else ""
+    for factor, levels in _levels(own).items():
+        every = [list(_of_slices(level, own, by)) for level in levels]
+        if sections := [lines for lines in every if 1 < len(lines) <= _MOST_SLICES + 1]:
+            title = f"Each {factor} against {levels[0].against}, by {by}"
+            yield _forest(f"contrast-{factor}-slices", title, rows, sections)
+
+
+def _of_first_figure(task: str | None, summary: Summary) -> list[Contrast]:
+    own = [each for each in summary.contrasts if each.task == task]
+    return [each for each in own if each.metric == own[0].metric]
+
+
+def _levels(contrasts: Sequence[Contrast]) -> dict[str, list[Contrast]]:
+    """Give the pooled contrast of each level of each factor. `constrained` leads, as it does in the verdict."""
+    levels: dict[str, list[Contrast]] = {each.factor: [] for each in contrasts}
+    for each in sorted(contrasts, key=lambda each: each.level != "constrained"):
+        if each.model is None and each.slice is None:
+            levels[each.factor].append(each)
+    return {factor: own for factor, own in levels.items() if own}
+
+
+def _axis_name(figure: str, unit: str, rows: Rows) -> str:
+    remarks = ["points" if unit == "%" else unit] if unit else []
+    if not all(row.scale(figure).higher_is_better for row in rows.values()):
+        remarks.append("lower is better")
+    return f"change in {figure} ({', '.join(remarks)})" if remarks else f"change in {figure}"
+
+
+def _of_models(level: Contrast, own: Sequence[Contrast], summary: Summary, colours: dict[str, str]) -> Iterator[_Line]:
+    """One model's contrast is the pooled one, so it is drawn once. The parts of a reversal come last."""
+    models = {each.model: each for each in own if is_same_level(each, level) and each.model and each.slice is None}
+    yield from (_Line(model, each, colours.get(model)) for model, each in models.items())
+    if len(models) > 1:
+        yield _Line(POOLED, level, is_pooled=True)
+    elif not models:
+        yield _Line("all samples", level, colours.get(level.level))
+    for reversal in summary.reversals:
+        if is_same_level(reversal.parts[0], level):
+            yield from (_slice_line(reversal.by, part) for part in reversal.parts)
+
+
+def _of_slices(level: Contrast, own: Sequence[Contrast], by: str) -> Iterator[_Line]:
+    for each in own:
+        if is_same_level(each, level) and each.model is None and each.slice is not None:
+            yield _slice_line(by, each)
+    yield _Line(f"all samples (n={level.n:,})", level, is_pooled=True)
+
+
+def _slice_line(by: str, found: Contrast) -> _Line:
+    """A bare number does not say what it is a number of."""
+    name = str(found.slice)
+    return _Line(f"{name} (n={found.n:,})" if name[:1].isalpha() else f"{by} {name} (n={found.n:,})", found)
+
+
+def _forest(name: str, title: str, rows: Rows, sections: Sequence[Sequence[_Line]]) -> Plot:
+    figure = sections[0][0].contrast.metric
+    unit = unit_of(figure, rows.values())
+    headings, ticks, readings, bands, series = [], [], [], [], []
+    at = 0.0
+    for lines in sections:
+        heading = f"{lines[0].contrast.level} against {lines[0].contrast.against}"
+        headings.append((at, heading))
+        for line in lines:
+            found, label = line.contrast, line.name
+            room = 1.6 if found.incomplete else 1
+            place, at = at + (1 + room) / 2, at + room
+            if found.incomplete:
+                label += f"\nincomplete: {found.n:,} paired"
+            if line.is_pooled:
+                bands.append((place - room / 2, place + room / 2))
+            ticks.append((place, label))
+            readings.append((place, _reading(found, unit)))
+            point = point_of(place, Interval(value=found.delta, low=found.low, high=found.high), unit)
+            shape = "diamond" if line.is_pooled else "square"
+            series.append(Series(f"{heading}, {line.name}", line.colour, shape, [point], hollow=not found.significant))
+        at += 1 + _GAP
+    points = [each.points[0] for each in series]
+    least, most = min(0, *(each.low for each in points)), max(0, *(each.high for each in points))
+    margin = 0.06 * (most - least) or 1
+    least, most = least - margin, most + margin
+    values = [(value, text) for value, text in round_ticks(least + margin, most - margin) if least <= value <= most]
+    return Plot(
+        name=name, title=title, note=_NOTE, sideways=True, joined=False, has_zero=True,
+        ticks=ticks, range=(-0.6, at - _GAP - 0.4), headings=headings, readings=readings, bands=bands, series=series,
+        value_axis=_axis_name(figure, unit, rows), value_range=(least, most),
+        value_ticks=[(value, f"+{text}" if value > 0 else text) for value, text in values],
+        legend=[Series("significant", None, "square"), Series("not significant", None, "square", hollow=True)],
+    )  # fmt: skip
+
+
+def _reading(found: Contrast, unit: str) -> str:
+    cell = difference_cell(found, unit)
+    if found.p is None:
+        return f"{cell.value}, not tested"
+    value = f"{cell.value}*" if found.significant else cell.value
+    return f"{value} [{cell.interval}]" if cell.interval else value
