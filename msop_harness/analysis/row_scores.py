@@ -155,7 +155,7 @@ class RowScores:
         starts_sample = not self.answers or self.answers[-1].sample != answer.sample
         self.answers.append(answer)
         self.paths.add(tuple(record.fields), verdicts, starts_sample=starts_sample)
-        if answer.wrong and not self.stored_mistakes:
+        if answer.wrong and not self.stored_mistakes and "targets" not in record.without:
             self.mistakes.add(record)
         self._counts.fromlist(list(chain.from_iterable(map(record.counts.get, self.figures, repeat((0, 0))))))
         self._values.append(record.values or None)

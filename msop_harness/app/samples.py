@@ -17,6 +17,7 @@ from .showcase import Key, Showcase, Traits
 
 MAX_PICTURES = 1000
 _MAX_FIELDS, _MAX_VALUE, _MAX_TEXT, _MAX_REPEATS, _MAX_NOTE_IMAGES, _MAX_NOTE_ROWS = 500, 300, 12_000, 3, 4, 50
+_LEFT_OUT = "(left out)"
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -96,6 +97,7 @@ class Samples:
 
     def _sample(self, key: Key, records: list[Record]) -> dict[str, JSON]:
         first = records[0]
+        target = json.dumps(first.targets or first.target, ensure_ascii=False, indent=2)
         notes: dict[bytes, tuple[NoteRecord, dict[str, None]]] = {}
         for record in records:
             for note in record.notes:
@@ -111,7 +113,7 @@ class Samples:
             "position": first.position,
             "images": _images_of(records),
             "notes": [_note(note, list(strategies)) for note, strategies in notes.values()],
-            "target": _cut(json.dumps(first.targets or first.target, ensure_ascii=False, indent=2), _MAX_TEXT),
+            "target": _LEFT_OUT if "targets" in first.without else _cut(target, _MAX_TEXT),
             "places": list(places),
             "answers": answers,
         }
@@ -147,6 +149,8 @@ def _answer(record: Record, places: dict[tuple[str, str | None], int]) -> dict[s
         following, inner = "".join(paths[index + 1 : index + 2]), ("",) if path == ROOT else (f"{path}.", f"{path}[")
         text = None if target in ([], {}) and following and following.startswith(inner) else _value(target)
         given = _value(answer)
+        if "targets" in record.without:
+            text = given = _LEFT_OUT
         fields.append(
             [places.setdefault((printable(path), text), len(places)), verdict, None if given == text else given, *more]
         )
@@ -155,10 +159,10 @@ def _answer(record: Record, places: dict[tuple[str, str | None], int]) -> dict[s
         "parsed": record.parsed,
         "prompt": record.prompt,
         "error": record.error and _cut(record.error, _MAX_TEXT),
-        "text": _cut(record.generation or "", _MAX_TEXT),
+        "text": _LEFT_OUT if "targets" in record.without else _cut(record.generation or "", _MAX_TEXT),
         "scored": record.restored and _cut(record.restored, _MAX_TEXT),
         "earlier": [_cut(call.generation or "", _MAX_TEXT) for call in record.calls[:-1][:_MAX_REPEATS]],
-        "overrides": _marked(record),
+        "overrides": [] if "targets" in record.without else _marked(record),
         "more": len(paths) - len(kept),
         "fields": fields,
     }

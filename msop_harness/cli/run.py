@@ -56,6 +56,7 @@ def score(**flags: Any) -> int:
     metavar="KEY=VALUE",
     help="Only the rows of this task, model, strategy, decoding or setting.",
 )
+@click.option("--without", multiple=True, metavar="images,targets,paths", help="Leave these out of --output.")
 @click.option("--plots", is_flag=True, help="Also write each plot as PDF and SVG, under --output.")
 @click.option("--format", "form", type=click.Choice(("table", "markdown", "csv", "latex", "json")), default="table")
 @click.option("--details", is_flag=True, help="Also print prices, paired differences and all other figures.")
@@ -82,15 +83,23 @@ def report(
     from msop_harness.analysis.summarise import Analyses
     from msop_harness.commands.report import reopen
     from msop_harness.store.where import read_where
+    from msop_harness.store.without import read_without
 
     wanted = ReportOptions.of(**{name: flags.pop(name) for name in ("figures", "layout", "published", "details")})
     if wanted.paper and form in ("csv", "json"):
         log.warning("--layout and --published shape only the formats table, markdown and latex.")
         wanted = ReportOptions(wanted.figures)
     plots, flags["question"] = flags.pop("plots"), Question.of(flags.pop("contrast"), flags.pop("against"))
-    where = read_where(flags.pop("where"))
+    where, without = read_where(flags.pop("where")), read_without(flags.pop("without"))
     results = reopen(
-        folders, Analyses(**flags, options=wanted), context, output, where=where, suspects=suspects, plots=plots
+        folders,
+        Analyses(**flags, options=wanted),
+        context,
+        output,
+        where=where,
+        without=without,
+        suspects=suspects,
+        plots=plots,
     )
     return _conclude(results, "repeat the run that wrote it", form, written=bool(output))
 

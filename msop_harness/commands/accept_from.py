@@ -68,6 +68,7 @@ def threshold_of(folder: Path, max_error: float, task: Task, plan: RowPlan, row:
         return plan.strategy.prompt(plan.strategy.shown(sample))
 
     place = f"--accept-from {folder}"
+    RunFolder(folder).require_targets("--accept-from")
     results = reopen([folder], Analyses(max_error=max_error), task.registry).summary.results
     nearest = _nearest([each for each in results if not each.members], row, place)
     if not nearest.confidence:

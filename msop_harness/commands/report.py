@@ -20,12 +20,15 @@ from msop_harness.core.spec import Spec
 from msop_harness.experiment.joined_study import joined_study
 from msop_harness.registry.registry import Registry
 from msop_harness.scoring.scorer import TaskMetric
+from msop_harness.store.confidence import Suspect
 from msop_harness.store.folder import KEPT, Picture
 from msop_harness.store.join import Joined
 from msop_harness.store.migrations import migrated
+from msop_harness.store.records import Omission
 from msop_harness.store.related_tasks import Installed
 from msop_harness.store.results import Group, Row
 from msop_harness.store.where import Where
+from msop_harness.store.without import Without
 from msop_harness.store.writer import RunWriter
 from msop_harness.task.catalog import Catalog
 from msop_harness.task.document import read_with_includes
@@ -43,6 +46,7 @@ def reopen(
     output: Path | None = None,
     *,
     where: Where | None = None,
+    without: Sequence[Omission] = (),
     suspects: bool = False,
     plots: bool = False,
 ) -> Results:
@@ -52,9 +56,17 @@ def reopen(
         raise InputError("--plots writes its files into a run folder. Give one with --output DIR.")
     if plots and not find_spec("matplotlib"):
         raise InputError("--plots needs matplotlib: pip install 'msop-harness[plots]'")
+    if without and output is None:
+        raise InputError("--without says what to leave out of a new run folder. Give one with --output DIR.")
+    if (without or where) and output and output.resolve() in [folder.resolve() for folder in folders]:
+        raise InputError(f"--output {output} would replace the run with a part of itself. Choose another folder.")
+    if suspects and "targets" in without:
+        raise InputError("--suspects quotes targets and answers, so it does not go with --without targets. Drop one.")
     tasks = _InstalledTasks(registry)
     if suspects:
         searched = Joined(folders, where, tasks.related)
+        for folder in searched.folders:
+            folder.require_targets("--suspects")
         analyses = replace(analyses, suspects=find_suspects(searched.rows, searched.records))
     joined = Joined(folders, where, tasks.related)
     _migrate_rows(joined, tasks)
@@ -64,7 +76,14 @@ def reopen(
         summary = summarise(with_records(rows, joined.records()), analyses)
         paths = [folder.path for folder in joined.folders]
         return Results(summary, paths[0] if len(paths) == 1 else None, analyses.options, paths, where, joined.installed)
-    owners = {digest: folder for folder in joined.folders for digest in folder.pictured()}
+    omitted = Without(without, joined, [analyses.by.removeprefix("metadata.")] if analyses.by else [])
+    if without:
+        rows = _without(omitted, rows, joined, analyses.by)
+    if analyses.suspects:
+        cleaned_suspects = [Suspect.model_validate(omitted.wording(each.model_dump())) for each in analyses.suspects]
+        analyses = replace(analyses, suspects=cleaned_suspects)
+    pictured = [] if "images" in without else joined.folders
+    owners = {digest: folder for folder in pictured for digest in folder.pictured()}
     large = {digest: folder.path / name for folder in joined.folders for digest, name in folder.pictures().items()}
 
     def thumbnails(wanted: Mapping[tuple[str, str], Sequence[str]]) -> Iterator[Picture]:
@@ -76,24 +95,44 @@ def reopen(
                 picture = picture._replace(large=cleaned(path.read_bytes()), suffix=path.suffix)
             yield picture
 
-    with RunWriter(output, joined.rows) as writer:
+    with RunWriter(output, [each.row for each in rows]) as writer:
         used: set[str | None] = set()
         for record, line in joined.records():
+            if without:
+                record, line = omitted.record(record, rows[record.row].row), b""
             writer.add(record, line)
             used.update((record.schema_digest, record.asked_schema, record.prompt))
             used.update(call.prompt for call in (*record.calls, *record.judge_calls))
         for folder in joined.folders:
             for kind in KEPT:
                 for digest, value in folder.kept(kind):
-                    if digest in used:
-                        writer.keep(kind, digest, value)
-        study = joined_study(joined)
+                    if digest in used and "targets" not in without:
+                        writer.keep(kind, digest, omitted.wording(value))
+        for each, row in zip(rows, joined.rows, strict=True) if without else ():  # Reading the records settled these.
+            whole = omitted.row(row)
+            each.row.shards, each.row.shard_digests = whole.shards, whole.shard_digests
+            each.row.missing, each.row.overlap = whole.missing, whole.overlap
+        study = None if {"targets", "paths"} & {*without} else joined_study(joined)
         return publish(writer, rows, analyses, thumbnails, study, pictured=set(owners), plots=plots)
 
 
+def _without(omitted: Without, rows: list[RowScores], joined: Joined, by: str | None) -> list[RowScores]:
+    """A figure of the whole set needs what the answers held, so without targets it keeps the value that it has now."""
+    kept = [RowScores(omitted.row(each.row), each.reducers, by) for each in rows]
+    if any("targets" in each.row.without for each in kept) and any(each.reducers for each in rows):
+        again = Joined([folder.path for folder in joined.folders], joined.where, joined.installed.get)
+        results = summarise(with_records(rows, again.records()), Analyses()).results
+        for each, result in zip(kept, (result for result in results if not result.members), strict=True):
+            each.stored, each.reducers = {name: result.metrics[name] for name in each.reducers}, {}
+    for each, before in zip(kept, rows, strict=True):
+        each.stored = {**before.stored, **each.stored}
+    return kept
+
+
 def _empty_rows(joined: Joined, analyses: Analyses, registry: Registry) -> list[RowScores]:
-    """A figure of the whole set whose metric is not installed keeps its stored value."""
-    rows = empty_scores(joined.rows, _Reducers(registry), analyses.by)
+    """A figure of the whole set keeps its stored value if its metric is not installed, or the targets are gone."""
+    lacks_values = any("targets" in row.without for row in joined.rows)
+    rows = empty_scores(joined.rows, (lambda _: {}) if lacks_values else _Reducers(registry), analyses.by)
     for each, stored in zip(rows, joined.stored, strict=True):
         lost = [name for name in each.figures if each.row.scale(name).whole_set and name not in each.reducers]
         each.stored = {name: stored.metrics[name] for name in lost} if stored else {}

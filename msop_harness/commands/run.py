@@ -117,7 +117,8 @@ def _baseline(experiment: Experiment) -> RunFolder | None:
     if not experiment.baseline:
         return None
     baseline = RunFolder(experiment.baseline)
-    if baseline.rows and experiment.output and experiment.output.resolve() == baseline.path.resolve():
+    baseline.require_targets("--baseline")
+    if experiment.output and experiment.output.resolve() == baseline.path.resolve():
         raise InputError("--output would replace the --baseline. Choose another folder.")
     return baseline
 

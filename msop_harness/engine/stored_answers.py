@@ -117,6 +117,8 @@ def _add_lines(path: Path, surveys: Sequence[Survey], rows: dict[str, StoredAnsw
     repeated = []
     for task, sample, place, line in _lines(path, surveys):
         if "content" in line:
+            if "targets" in line.get("without", ()):
+                raise InputError(f"{place}: it was written with --without targets, so it has no answer to score.")
             with suppress(ValidationError):  # It is a line of a run's samples.jsonl, which says what it answered.
                 rows[task].records[sample, 0] = Record.model_validate(line)
         if (sample, 0) in rows[task].replies:
@@ -161,6 +163,7 @@ def _identify(survey: Survey, line: dict[str, JSON]) -> str:
 
 def _from_run_folder(name: str | None, folder: RunFolder, surveys: Sequence[Survey]) -> dict[str, list[StoredAnswers]]:
     """Rows go to the task of their name, or the only task's to the only one given."""
+    folder.require_targets("`score`")
     held, tasks = list(dict.fromkeys(row.task for row in folder.rows)), [survey.task.name for survey in surveys]
     names = {held[0]: tasks[0]} if len(held) == len(tasks) == 1 else {task: task for task in held if task in tasks}
     if not names:

@@ -73,6 +73,14 @@ class RunFolder:
         """Return the rows that have lines in samples.jsonl, which are all but those of groups."""
         return [row for row in self.summary.results if not row.members]
 
+    def require_targets(self, by: str) -> None:
+        """Refuse a folder without targets and answers. `by` names what needs them."""
+        if any("targets" in row.without for row in self.rows):
+            raise InputError(
+                f"{self.path}: it was written with --without targets, so it lacks the answers and targets that {by} "
+                "needs. Use the run folder that it was made from."
+            )
+
     def records(self) -> Iterator[tuple[Record, bytes]]:
         """Yield each record, with its line if that is in the current format."""
         is_current = not self._finished or self.summary.format == FORMAT
@@ -89,7 +97,8 @@ class RunFolder:
         rows: defaultdict[int, dict[tuple[str, int], int]] = defaultdict(dict)
         for each, _ in self.records():
             if each.status != "failed":
-                rows[each.row][each.id, each.repeat] = hash((each.status, each.generation, each.restored, *each.images))
+                answer = str(each.counts) if "targets" in each.without else (each.generation, each.restored)
+                rows[each.row][each.id, each.repeat] = hash((each.status, answer, *each.images))
         return [rows[number] for number in range(len(self.rows))]
 
     def _migrated(self, text: bytes) -> Record:

@@ -45,6 +45,8 @@ class _Part:
             theirs = b.shard_digests.get(key, [])
             if len(ours) == len(theirs) and any(x and y and x != y for x, y in zip(ours, theirs, strict=True)):
                 return "images or metadata" if key == "inputs" else key
+        if ("targets" in a.without) != ("targets" in b.without):
+            return "--without"
         counts = {count for _, count in a.shards + b.shards}
         if a.shards and b.shards and len(counts) == 1 and set(a.shards).isdisjoint(b.shards):
             return None
@@ -65,6 +67,7 @@ class Joined:
         self.folders = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
         if not self.folders:
             raise InputError("No run folder was given.")
+        self.where = where
         every = [row for folder in self.folders for row in folder.rows]
         tasks = list(dict.fromkeys(row.task for row in every))
         self.installed: dict[str, Installed] = {}
@@ -169,6 +172,8 @@ def _without_pilots(rows: list[list[_Part]]) -> list[list[_Part]]:
         return {answer for part in parts for answer in part.folder.fingerprints[part.number].items()}
 
     def is_pilot(parts: list[_Part]) -> bool:
+        if "targets" in parts[0].result.without:  # Equal scores do not show equal answers.
+            return False
         return any(size(parts) < size(full) and answers(parts) <= answers(full) for full in rows)
 
     return [parts for parts in rows if not is_pilot(parts)]
@@ -178,6 +183,7 @@ def _merged(parts: list[_Part], namesakes: list[list[_Part]]) -> Row:
     first = next((part for part in parts if part.result.shards), parts[0])
     row = Row.model_validate(first.result.model_dump(include=set(Row.model_fields), exclude_unset=True))
     row.shards = sorted({shard for part in parts for shard in part.result.shards})
+    row.without = list(dict.fromkeys(each for part in parts for each in part.result.without))
     row.group = next((part.result.group for part in parts if part.result.group), None)
     row.folder = str(path := parts[0].folder.path)
     if len(paths := {others[0].folder.path for others in namesakes}) > 1 and not row.run:

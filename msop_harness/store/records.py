@@ -20,6 +20,7 @@ T = TypeVar("T")
 Number = int | float
 UnlessEmpty = Annotated[T, Field(exclude_if=not_)]
 UnlessNull = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+Omission = Literal["images", "targets", "paths"]
 Verdicts = dict[str, tuple[JSON, ...]]
 
 
@@ -158,6 +159,8 @@ class Record(Stored):
     """A digest in schemas.jsonl."""
     schema_depth: int
     target_fields: int
+    without: UnlessEmpty[list[Omission]] = Field(default_factory=list)
+    """What `report --without` left out. Without targets, a null or an empty text says nothing of the answer."""
     attachments: SkipJsonSchema[InstanceOf[Attachments] | None] = Field(None, exclude=True, repr=False)
     """A record that was read from a file has none."""
 

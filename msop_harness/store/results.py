@@ -10,7 +10,7 @@ from msop_harness.core.reply import Status
 from .comparisons import Ablation, Comparison, Contrast, Heterogeneity, Ranking, Reversal, Unpaired
 from .confidence import Confidence, Suspect
 from .mistakes import Mistakes
-from .records import Number, Stored, UnlessEmpty, UnlessNull
+from .records import Number, Omission, Stored, UnlessEmpty, UnlessNull
 
 
 class Scale(Stored):
@@ -120,6 +120,8 @@ class Row(Stored):
     prompt: dict[str, str | None] | None = None
     versions: dict[str, str] = {}
     """The versions of libraries, and of the package of each plugin that was used."""
+    without: UnlessEmpty[list[Omission]] = []
+    """What `report --without` left out of its folder. Answers, prompts and schemas go with the targets."""
 
     @property
     def figures(self) -> list[str]:

@@ -177,6 +177,9 @@ def _loss(old: RunFolder, new: RunFolder) -> str | None:
     own = (path for path in old.path.rglob("*") if path.is_file() and path.name not in (GATE, ".DS_Store"))
     if edited := next((path for path in own if path.stat().st_mtime_ns > written), None):
         return f"holds {edited.name}, which was saved after that run"
+    lacked = {each for row in old.rows for each in row.without}
+    if lost_parts := sorted({each for row in new.rows for each in row.without} - lacked):
+        return f"holds the {' and '.join(lost_parts)} that this folder leaves out"
     now = dict(zip(map(_outline, new.rows), new.fingerprints, strict=True))
     try:
         before = dict(zip(map(_outline, old.rows), old.fingerprints, strict=True))

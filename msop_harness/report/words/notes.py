@@ -34,7 +34,7 @@ def warnings(summary: Summary) -> list[str]:
 
 def notes(summary: Summary, *, details: bool) -> Iterator[str]:
     """Without `details`, only a few notes of each kind are given."""
-    kinds: list[Kind] = [_gaps, _reasons, _endings, _unenforced, _noted, _repeats]
+    kinds: list[Kind] = [_gaps, _left_out, _reasons, _endings, _unenforced, _noted, _repeats]
     if details:
         kinds.append(_adapted)
     by_kind = [_said_once(summary, kind) for kind in kinds]
@@ -132,6 +132,16 @@ def _gaps(row: Result) -> Iterator[Remark]:
             yield Remark(f"this is only the shard {held}. `report` joins shards.")
     if overlap := row.overlap:
         yield Remark(f"{overlap.answers} answers in more than one of {', '.join(overlap.parts)} count once each.")
+
+
+def _left_out(row: Result) -> Iterator[Remark]:
+    parts = {
+        "images": "images",
+        "targets": "targets (so also answers, prompts, schemas and the names of fields)",
+        "paths": "paths",
+    }
+    if row.without:
+        yield Remark(f"this folder was written without {listed([parts[each] for each in row.without])}.")
 
 
 def _reasons(row: Result) -> Iterator[Remark]:

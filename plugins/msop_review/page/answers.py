@@ -31,6 +31,11 @@ class Answers:
         tasks = set()
         for folder in folders:
             results = together if together and len(folders) == 1 else msop_harness.load_results(folder)
+            if any("targets" in row.get("without", ()) for row in _rows(results)):
+                raise InputError(
+                    f"--from {folder}: it was written with --without targets, so it has no answers to show. "
+                    "Use the run folder that it was made from."
+                )
             wanted = _task_to_show(results, task)
             tasks.add(wanted)
             for name, answer in _first_answers(results, wanted):
