@@ -143,6 +143,7 @@ def test_an_incomplete_row_shows_its_size_everywhere_and_is_not_recommended(work
         row = page.locator(".board tbody tr", has=page.get_by_role("link", name="a", exact=True))
         assert "incomplete: 25 of 40" in row.locator(".lead").inner_text()
         assert not row.locator(".best, .thrift").count()
+        assert page.locator(".board tbody th").all_inner_texts() == ["bb", "ccc", "a"]
         assert page.locator(".chip.thrift").count() == 1
         for plot in ("scores", "cost"):
             assert "incomplete: 25 of 40" in page.locator(f"[data-plot={plot}] svg").text_content()
@@ -153,3 +154,13 @@ def test_an_incomplete_row_shows_its_size_everywhere_and_is_not_recommended(work
 def test_with_no_complete_row_none_is_set_against_the_best(work):
     with opened(scored(work, work.task(40), a=[True] * 25, b=[False] * 30).folder) as page:
         assert "best" not in page.inner_text(".board table")
+
+
+@browser_test
+def test_models_against_one_model_have_a_line_each_which_says_if_it_is_incomplete(work):
+    run = scored(work, work.task(40), a=[n % 2 for n in range(40)], b=[True] * 40, c=[n % 3 for n in range(25)])
+    folder = work.written("report", run.folder, "--contrast", "model", "--against", "a").folder
+    with opened(folder) as page:
+        drawn = page.locator("[data-plot=contrast-model]").evaluate(DRAWN)
+        assert page.locator("[data-plot=contrast-model] svg").text_content().count("incomplete: n=25") == 1
+    assert drawn == [as_drawn("", each) | {"name": f"against a, {each['level']}"} for each in contrasts_of(folder, "t")]

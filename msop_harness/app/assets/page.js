@@ -20,7 +20,7 @@ function boardOf(task) {
       const chips = [text && html("span", { class: `chip ${row.standing}` }, text), row.thrift && html("span", { class: "chip thrift" }, row.thrift)];
       cells[1] = { text, node: chips, isText: true, numbers: [Object.keys(STANDINGS).indexOf(row.standing)], class: "standing" };
     }
-    if (task.figure) cells[labels] = { ...cells[labels], after: [meter(cells[labels], row.colour), stateNode(row)], class: "lead" };
+    if (task.figure) cells[labels] = { ...cells[labels], after: [meter(cells[labels], row.colour), stateNode(row)], class: "lead", last: row.state !== "" };
     return task.rows ? [...cells, { ...countCell(task, { row: row.name, error: "any" }), style: null }] : cells;
   });
   const sorted = task.figure && [labels, task.higher ? "descending" : "ascending"];

@@ -43,7 +43,7 @@ function sideways(plot) {
   const left = 18 + 7 * Math.min(most, Math.max(longest(plot.ticks), longest(plot.headings)));
   const right = WIDTH - 16 - 6.8 * longest(readings);
   const sharing = plot.ticks.map(([at]) => plot.series.filter(({ points }) => Math.round(points[0].at) === at).length);
-  const line = plot.has_zero ? 20 : Math.max(30, 11 * Math.max(...sharing));
+  const line = plot.has_zero ? 20 : Math.max(plot.ticks.some(([, text]) => text.includes("\n")) ? 38 : 30, 11 * Math.max(...sharing));
   const bottom = 6 + Math.max(plot.has_zero ? 0 : 84, line * (plot.range[1] - plot.range[0]));
   const [x, y] = [scale(plot.value_range, left, right), scale(plot.range, 6, bottom)];
   const heading = { "font-weight": 700, stroke: "var(--card)", "stroke-width": 5, "paint-order": "stroke" };

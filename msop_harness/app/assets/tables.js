@@ -1,4 +1,5 @@
 // A cell is text, or an object with `text` and any of `interval`, `numbers`, `best`, `worse`, `href`, `node` and `class`.
+// One that is `last` sorts after the others, whichever the direction.
 const asCell = (cell) => (typeof cell === "string" ? { text: cell } : cell);
 
 function cellNode(cell, isLabel, isFirst) {
@@ -16,7 +17,8 @@ function tableNode(table) {
     const key = (index) => rows[index][place].numbers?.[0] ?? (place < table.labels ? rows[index][place].text : null);
     const order = (a, b) => (typeof a === "string" || typeof b === "string" ? `${a}`.localeCompare(b, "en", { numeric: true }) : a - b);
     const sign = direction === "ascending" ? 1 : -1;
-    const sorted = [...rows.keys()].sort((a, b) => (key(a) === null) - (key(b) === null) || sign * order(key(a), key(b)));
+    const rank = (index) => (key(index) === null ? 2 : rows[index][place].last ? 1 : 0);
+    const sorted = [...rows.keys()].sort((a, b) => rank(a) - rank(b) || sign * order(key(a), key(b)));
     body.replaceChildren(...sorted.map((index) => lines[index]));
     heads.forEach((head, other) => (other === place ? head.setAttribute("aria-sort", direction) : head.removeAttribute("aria-sort")));
   };

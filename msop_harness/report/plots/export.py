@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INK = "#333333"
+_LONGEST_NAME = 44
 _MARKERS = {"ring": "o", "disc": "o", "square": "s", "triangle": "^"}
 _STYLE: Any = {
     "font.size": 8, "text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "svg.hashsalt": "plot",
@@ -61,10 +62,12 @@ def _figure(plot: Plot) -> "Figure":
     from matplotlib.lines import Line2D
 
     columns = max(1, min(4, 70 // (6 + max((len(each.name) for each in plot.legend), default=0))))
-    line_height = 0.18 if plot.readings else 0.28
+    line_height = 0.18 if plot.readings else 0.3
     height = 0.7 + line_height * (plot.range[1] - plot.range[0]) if plot.sideways else 2.6
     height += 0.17 * math.ceil(len(plot.legend) / columns)
-    figure = Figure(figsize=(5.5, height), layout="constrained")
+    longest = max(min(_LONGEST_NAME, len(part)) for _, text in plot.ticks for part in text.split("\n"))
+    width = 5.5 + 0.06 * max(0, longest - 24) if plot.readings else 5.5
+    figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.add_subplot()
     order = slice(None, None, -1 if plot.sideways else 1)
     for series in plot.series:
@@ -85,7 +88,8 @@ def _figure(plot: Plot) -> "Figure":
     positions, values = [axes.xaxis, axes.yaxis][order]
     for axis, name, ticks in ((positions, plot.axis, plot.ticks), (values, plot.value_axis, plot.value_ticks)):
         axis.set_ticks(
-            [at for at, _ in ticks], ["\n".join(_short(part, 44) for part in text.split("\n")) for _, text in ticks]
+            [at for at, _ in ticks],
+            ["\n".join(_short(part, _LONGEST_NAME) for part in text.split("\n")) for _, text in ticks],
         )
         axis.set_label_text(one_line(name))
     across, up = [plot.range[order], plot.value_range][order]
@@ -118,7 +122,9 @@ def _finish_forest(axes: "Axes", plot: Plot) -> None:
     readings.set_ticks([at for at, _ in plot.readings], [text for _, text in plot.readings])
     readings.tick_params(length=0, pad=8, labelsize=7.5)
     readings.spines["right"].set_visible(False)
-    axes.set_yticks([at for at, _ in plot.headings], [_short(text, 36) for _, text in plot.headings], minor=True)
+    axes.set_yticks(
+        [at for at, _ in plot.headings], [_short(text, _LONGEST_NAME) for _, text in plot.headings], minor=True
+    )
     for heading in axes.get_yticklabels(minor=True):
         heading.set_fontweight("bold")
 

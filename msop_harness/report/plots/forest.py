@@ -31,7 +31,10 @@ def forest_plots(task: str | None, rows: Rows, summary: Summary) -> Iterator[Plo
     own = _of_first_figure(task, summary)
     colours = {rows[index].model: colour for index, (colour, _) in reversed(looks(rows, summary).items())}
     for factor, levels in _levels(own).items():
-        sections = [list(_of_models(level, own, summary, colours)) for level in levels]
+        sections = {_heading(level): list(_of_models(level, own, summary, colours)) for level in levels}
+        if len(levels) > 1 and all(len(lines) == 1 for lines in sections.values()):
+            lines = [line._replace(name=line.contrast.level) for (line,) in sections.values()]
+            sections = {f"against {levels[0].against}": lines}
         yield _forest(f"contrast-{factor}", f"Each {factor} against {levels[0].against}", rows, sections)
 
 
@@ -39,8 +42,8 @@ def slice_plots(task: str | None, rows: Rows, summary: Summary) -> Iterator[Plot
     """Yield the same with a line for each slice of `--by`, as the mean of the models."""
     own, by = _of_first_figure(task, summary), summary.breakdown.by if summary.breakdown else ""
     for factor, levels in _levels(own).items():
-        every = [list(_of_slices(level, own, by)) for level in levels]
-        if sections := [lines for lines in every if 1 < len(lines) <= _MOST_SLICES + 1]:
+        every = {_heading(level): list(_of_slices(level, own, by)) for level in levels}
+        if sections := {heading: lines for heading, lines in every.items() if 1 < len(lines) <= _MOST_SLICES + 1}:
             title = f"Each {factor} against {levels[0].against}, by {by}"
             yield _forest(f"contrast-{factor}-slices", title, rows, sections)
 
@@ -57,6 +60,10 @@ def _levels(contrasts: Sequence[Contrast]) -> dict[str, list[Contrast]]:
         if each.model is None and each.slice is None:
             levels[each.factor].append(each)
     return {factor: own for factor, own in levels.items() if own}
+
+
+def _heading(level: Contrast) -> str:
+    return f"{level.level} against {level.against}"
 
 
 def _axis_name(figure: str, unit: str, rows: Rows) -> str:
@@ -92,20 +99,19 @@ def _slice_line(by: str, found: Contrast) -> _Line:
     return _Line(f"{name} (n={found.n:,})" if name[:1].isalpha() else f"{by} {name} (n={found.n:,})", found)
 
 
-def _forest(name: str, title: str, rows: Rows, sections: Sequence[Sequence[_Line]]) -> Plot:
-    figure = sections[0][0].contrast.metric
+def _forest(name: str, title: str, rows: Rows, sections: dict[str, list[_Line]]) -> Plot:
+    figure = next(iter(sections.values()))[0].contrast.metric
     unit = unit_of(figure, rows.values())
     headings, ticks, readings, bands, series = [], [], [], [], []
     at = 0.0
-    for lines in sections:
-        heading = f"{lines[0].contrast.level} against {lines[0].contrast.against}"
+    for heading, lines in sections.items():
         headings.append((at, heading))
         for line in lines:
             found, label = line.contrast, line.name
             room = 1.6 if found.incomplete else 1
             place, at = at + (1 + room) / 2, at + room
             if found.incomplete:
-                label += f"\nincomplete: {found.n:,} paired"
+                label += f"\nincomplete: n={found.n:,}"
             if line.is_pooled:
                 bands.append((place - room / 2, place + room / 2))
             ticks.append((place, label))
