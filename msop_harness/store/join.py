@@ -1,5 +1,6 @@
 """Read several run folders as one. The parts of a row, such as its shards, become one row."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -163,10 +164,12 @@ def _place(part: _Part, rows: list[list[_Part]]) -> None:
 
 
 def _without_pilots(rows: list[list[_Part]]) -> list[list[_Part]]:
-    """Of rows that were set up alike, leave out each whose answers a row of more samples holds too."""
+    """Of rows that were set up alike, leave out each whose answers a larger run holds too."""
 
-    def size(parts: list[_Part]) -> int:
-        return parts[0].result.selection.samples
+    def size(parts: list[_Part]) -> tuple[int, float]:
+        """A pilot's limit may cover the whole of a small task, so the limit counts too."""
+        selection = parts[0].result.selection
+        return selection.samples, selection.limit or math.inf
 
     def answers(parts: list[_Part]) -> set[tuple[tuple[str, int], int]]:
         return {answer for part in parts for answer in part.folder.fingerprints[part.number].items()}

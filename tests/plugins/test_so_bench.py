@@ -267,3 +267,11 @@ def test_prepare_killed_half_way_gives_the_same_bytes(work):
         hosts.stall_on = None
         assert ended(prepare(work, hosts)).status == 0
     assert contents(Path("data")) == contents(Path("unbroken"))
+
+
+def test_a_label_s_other_keys_are_metadata(work, mock, data):
+    for file in (DATA / "labels").iterdir():
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"schema_source": "synthetic", "domain": "mine"}))
+    metadata = work.run("so_bench_ui", mock.model).lines[0]["metadata"]
+    assert metadata.keys() == {"schema_source", "domain", "source"}
+    assert (metadata["schema_source"], metadata["domain"]) == ("synthetic", "ui")

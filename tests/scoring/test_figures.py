@@ -47,6 +47,15 @@ def test_a_figure_of_the_whole_set_is_reduced_over_joined_shards(work, mock, tas
     assert whole == work.run(task, mock.model).rows[0]["metrics"]["variety"] and whole["value"] == 0.5
 
 
+def test_a_figure_of_the_whole_set_keeps_its_value_without_targets(work, mock, task):
+    mock.script = lambda text: f"SECRET {number_in(text) // 2}"
+    parts = [work.run(task, mock.model, "--shard", f"{n}/2").folder for n in (1, 2)]
+    shared = work.written("report", *parts, "--without", "targets")
+    assert "SECRET" not in (shared.folder / "samples.jsonl").read_text()
+    assert (shared.status, shared.rows[0]["shards"]) == (0, [])
+    assert shared.value("variety") == work.written("report", shared.folder).value("variety") == 0.5
+
+
 def test_every_metric_s_verdicts_are_kept(work, mock, task):
     line = work.run(task, mock.model).lines[0]
     assert (line["fields"], line["other_fields"]) == ({"n": ["match", 0, 0]}, {"own": {"size": ["match", 1, 1]}})

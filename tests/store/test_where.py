@@ -92,6 +92,8 @@ def test_a_pilot_is_absorbed_in_either_order_unless_its_answers_differ(work, moc
         joined = work.written("report", *folders)
         assert [(row["model"], row["samples"]) for row in joined.rows] == [("openai:m", 6)]
         assert repeated(work, joined).rows[0]["samples"] == 6
+    covering = work.run("t.yaml", mock.model, "--limit", 10).folder
+    assert [row["model"] for row in work.written("report", covering, full).rows] == ["openai:m"]
     mock.script = lambda text: right_answer(text) + " "
     other = work.run("t.yaml", mock.model, "--limit", 2, "--refresh").folder
     assert [row["samples"] for row in work.written("report", other, full).rows] == [2, 6]
