@@ -13,6 +13,8 @@ from msop_harness.analysis.statistics.families import Paired, PairwiseFamily, co
 from msop_harness.analysis.statistics.ratios import deviations, difference, holm, paired_p
 
 MODELS, DECODINGS, SHALLOW = 6, 4, 0.73
+TOGETHER = 0.75
+"""With this share, Holm's correction over all pairs finds a model's gain in about an eighth of trials."""
 GAINS = np.array([0.06, -0.05])
 TRUE_GAIN = float(GAINS @ [SHALLOW, 1 - SHALLOW])
 
@@ -25,13 +27,15 @@ def simulate(rng, samples, unit, *, effect, skills):
         chance[:, -1] += GAINS[is_deep.astype(int)]
     # A model's answers to one sample share their luck, except for those that a decoding sends another way.
     luck = np.repeat(rng.random((MODELS, 1, samples)), DECODINGS, axis=1)
-    anew = rng.random(luck.shape) < (0.02 if unit == "documents" else 0.15)
+    anew = rng.random(luck.shape) < 0.02
     luck[anew] = rng.random(anew.sum())
     if unit == "documents":
         return np.stack([luck < chance, np.ones_like(luck)], axis=-1).astype(float), is_deep
-    fields = np.broadcast_to(np.ceil(rng.lognormal(2.5, 0.8, samples)), luck.shape)
-    share = np.where(luck < chance, 1, 0) * 0.8 + 0.1 + (chance - 0.5) * 0.2  # Fields tend to fail together.
-    return np.stack([rng.binomial(fields.astype(int), share), fields], axis=-1).astype(float), is_deep
+    # Some of a sample's fields stand or fall together. Each of the others has luck of its own, in each row anew.
+    fields = np.broadcast_to(np.ceil(rng.lognormal(2.5, 0.5, samples)), luck.shape)
+    together = np.round(fields * TOGETHER)
+    right = together * (luck < chance) + rng.binomial((fields - together).astype(int), chance)
+    return np.stack([right, fields], axis=-1), is_deep
 
 
 def judge(part, tests):
@@ -111,7 +115,7 @@ def report(title, outcomes):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     trials, rng = parser.parse_args().trials, np.random.default_rng(0)
     for unit in ("documents", "fields"):
         for samples in (200, 400):
@@ -119,7 +123,7 @@ if __name__ == "__main__":
                 outcomes = [trial(rng, samples, unit, effect=effect) for _ in range(trials)]
                 report(f"{samples} {unit}, {'with the' if effect else 'no'} effect", outcomes)
         skills = np.linspace(-0.15, 0.15, MODELS)
-        before = [by_holm(simulate(rng, 400, unit, effect=True, skills=skills)[0]) for _ in range(trials // 20)]
+        before = [by_holm(simulate(rng, 400, unit, effect=True, skills=skills)[0]) for _ in range(trials // 10)]
         print(f"400 {unit}: with Holm's correction over all pairs, a model's gain is found: {np.mean(before):.1%}")
         for name, gaps in (("equal", np.zeros(MODELS)), ("2 points apart", np.arange(MODELS) * 0.02)):
             report(f"400 {unit}, six rows {name}", [trial_of_the_best(rng, 400, unit, gaps) for _ in range(trials)])
