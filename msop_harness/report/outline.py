@@ -42,6 +42,8 @@ def report_blocks(summary: Summary, options: ReportOptions, *, captioned: bool) 
         yield from overviews((tops | parts if shows_parts else tops).values(), summary, options)
     for task, rows in (tops | parts if options.details else tops).items():
         yield from _findings(task, rows, summary, options, captioned=captioned)
+    if len(tops) > 1 and not summary.overall and max(map(len, tops.values())) > 1:
+        yield Paragraph(["There is no overall table, as that needs a figure and a row that every task has in full."])
     if parts and not options.details:
         held = "verdicts" if shows_parts or options.paper or captioned else "tables and verdicts"
         yield Paragraph([f"`report --details` has the {held} of the {len(parts)} tasks within {listed(list(groups))}."])

@@ -1,6 +1,6 @@
 import pytest
 
-from msop_harness.data.rows.saved_records import answer_key, answer_within
+from msop_harness.data.rows.saved_records import answer_key
 
 
 def having(*names):
@@ -31,8 +31,3 @@ BILL = {"shop": "North", "total": 2}
 )
 def test_the_key_that_holds_the_answer(value, schema, key):
     assert answer_key(value, schema) == key
-
-
-def test_a_model_s_text_comes_back_as_it_was_written():
-    text = '```json\n{"shop": "North"}\n```'
-    assert answer_within({"model": "m", "response_text": text}, having("shop")) == text

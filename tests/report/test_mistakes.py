@@ -74,6 +74,13 @@ def groups(results):
     return {(field["path"], each["pattern"]): each["count"] for field in fields for each in field["groups"]}
 
 
+def tallied(records):
+    tally = grouping.MistakeTally()
+    for record in records:
+        tally.add(record)
+    return tally.result()
+
+
 def records_of(results):
     return [record for record, _ in RunFolder(results.folder).records()]
 
@@ -169,7 +176,7 @@ def test_a_folder_that_lacks_the_key_is_grouped_from_its_records(years):
 def test_repeats_do_not_multiply_the_counts(years):
     records = records_of(years)
     again = [record.model_copy(update={"repeat": 1}) for record in records]
-    assert grouping.group_mistakes(records + again) == grouping.group_mistakes(records)
+    assert tallied(records + again) == tallied(records)
 
 
 def test_past_the_limit_a_part_is_counted_whatever_the_order(work, monkeypatch):
@@ -179,7 +186,7 @@ def test_past_the_limit_a_part_is_counted_whatever_the_order(work, monkeypatch):
     assert 0.15 < stored(results)["share"] < 0.4
     assert "These counts are from a random " in str(results)
     shuffled = random.Random(0).sample(records_of(results), 80)
-    assert grouping.group_mistakes(shuffled).model_dump() == stored(results)
+    assert tallied(shuffled).model_dump() == stored(results)
 
 
 def test_long_values_show_the_part_that_differs():

@@ -33,14 +33,6 @@ class _Found(NamedTuple):
     id: str
 
 
-def group_mistakes(records: Iterable[Record]) -> Mistakes | None:
-    """Group the mistakes in the records of one row. It gives `None` if there are none."""
-    tally = MistakeTally()
-    for record in records:
-        tally.add(record)
-    return tally.result()
-
-
 def largest_group(fields: Sequence[FieldMistakes]) -> tuple[FieldMistakes, MistakeGroup] | None:
     """Find the group with the most wrong values, of those that have a pattern and happened more than once."""
     real = [(field, each) for field in fields for each in field.groups if _is_real(each.pattern, each.count)]

@@ -17,6 +17,8 @@ from .ratios import ALPHA, Estimate, Floats, deviations, z_of
 POWER = 0.8
 FEWEST_IN_A_PART = 10
 """A smaller part says too little of its own variance to be tested against others."""
+_FEWEST_TO_PLAN = 5
+"""Fewer samples say nothing of how many more are needed."""
 _DRAWS = 10_000
 _LEAST_SHARE = 0.01
 """A difference between shares counts as at least this, when we say how many samples would settle it."""
@@ -74,7 +76,7 @@ def judged(estimate: Callable[[float], Estimate], p: float | None, tests: float,
         near = delta * (1 - critical / max(z_of(p), critical / 2))
         low, high = (near, high) if delta > 0 else (low, near)
     size = max(abs(delta), _LEAST_SHARE if share else 0)
-    if found.significant or not size:
+    if found.significant or not size or n < _FEWEST_TO_PLAN:
         return found._replace(low=low, high=high)
     standard_error = (high - low) / 2 / critical
     needed = n * ((critical + float(special.ndtri(POWER))) * standard_error / size) ** 2

@@ -75,20 +75,17 @@ def _table(label: str, lines: dict[str, list[Contrast]], unit: str, with_values:
     """Many levels do not fit side by side, so each is then a section."""
     levels = list(dict.fromkeys(each.level for line in lines.values() for each in line))
     against = next(each.against for line in lines.values() for each in line)
-    names = {
-        name: name + (", incomplete" if any(each.incomplete for each in line) else "") for name, line in lines.items()
-    }
     body: list[list[Cell]] = []
     if len(levels) > _MOST_COLUMNS or (len(lines) == 1 and not with_values):
         sections = {}
         for name, line in lines.items():
-            sections[len(body)] = names[name]
+            sections[len(body)] = name
             for each in line:
                 body.append([each.level, _value(each.before, unit), _value(each.after, unit), _change(each, unit)])
         header = [next(iter(lines.values()))[0].factor, against, "its own", "difference"]
         return Table("", header, body, sections=sections if len(lines) > 1 else {}, legend=_LEGEND)
     for name, line in lines.items():
-        cells: list[Cell] = [names[name], _value(line[0].before, unit)]
+        cells: list[Cell] = [name, _value(line[0].before, unit)]
         for found in (next((each for each in line if each.level == level), None) for level in levels):
             if with_values:
                 cells.append(_value(found.after, unit) if found else "")
@@ -106,6 +103,9 @@ def _value(number: float | None, unit: str) -> Cell:
 
 def _change(found: Contrast, unit: str) -> Cell:
     cell = difference_cell(found, unit)
-    if found.p is None:
-        return replace(cell, interval="not tested")
-    return replace(cell, value=f"{cell.value}*") if found.significant else cell
+    if found.significant:
+        cell = replace(cell, value=f"{cell.value}*")
+    remarks = ["not tested" if found.p is None else cell.interval]
+    if found.incomplete:
+        remarks.append(f"incomplete: n = {found.n:,}")
+    return replace(cell, interval="; ".join(filter(None, remarks)))

@@ -100,6 +100,8 @@ def _cheapest(ranking: Ranking, rows: Rows, summary: Summary) -> Iterator[str]:
     else:
         most, more, kind, per, price = "quickest", "quicker", "time", "for the median answer", _format_seconds
     which = "these" if len(prices) > len(ranking.indistinct) else f"those with a known {kind}"
+    if any(is_partial(rows[each], rows) for each in ranking.indistinct):
+        which = f"the complete ones with a known {kind}"
     if index == ranking.best:
         yield f"Of {which} the best is also the {most}, at {price(prices[index])} {per}."
         return
