@@ -1,7 +1,7 @@
 """Find the answer or the label within a record that some program saved, such as `{"status": "ok", "data": {...}}`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msop_harness.base.codec import JSON, parse_json
@@ -90,6 +90,35 @@ def is_neutral(key: str) -> bool:
 
 def has_bookkeeping(keys: Collection[str]) -> bool:
     return any(map(is_bookkeeping, keys)) or any(pair <= set(keys) for pair in _PAIRS)
+
+
+def has_key(record: JSON, path: str) -> bool:
+    """Tell whether the record has this key, or this path of keys with dots between them."""
+    for key in path.split("."):
+        record = decoded(record)
+        if not isinstance(record, dict) or key not in record:
+            return False
+        record = record[key]
+    return True
+
+
+def label_within(record: JSON, paths: Sequence[str], schema: JSON, place: str) -> JSON:
+    """Return what is under the first of `paths` that the record has. One that has none may be a bare label."""
+    path = next((each for each in paths if has_key(record, each)), None)
+    if path is None:
+        properties = root_field(compiled(schema)).properties
+        if isinstance(record, dict) and (record.keys().isdisjoint(properties) if properties else _is_a_stub(record)):
+            raise InputError(f"{place}: it has no key {paths[0]!r}. Add the label there, or correct `target_key`.")
+        return record
+    for key in path.split("."):
+        record = decoded(record)[key]
+    if not isinstance(label := decoded(record), dict | list):
+        raise InputError(f"{place}: its {path!r} holds no JSON object or list. Write the label there.")
+    return label
+
+
+def _is_a_stub(record: dict[str, JSON]) -> bool:
+    return all(is_bookkeeping(key) or is_neutral(key) for key in record)
 
 
 def decoded(value: JSON) -> JSON:
