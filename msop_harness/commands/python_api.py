@@ -137,7 +137,7 @@ def load_task(
     overrides = given.overrides | ({} if schema is None else {"schema": schema})
     context = PluginContext(given.cache_dir, given.data_dir, given.plugins)
     first, *_ = loaded = load_tasks([_text(task, "task")], overrides, context)
-    if first.group:
+    if first.group and first.origin != _text(task, "task"):
         raise InputError(f"{task} is a group. Load one of its tasks: {', '.join(each.name for each in loaded)}.")
     return first
 

@@ -4,6 +4,8 @@ import sys
 import types
 from pathlib import Path
 
+import pytest
+
 import msop_harness
 from support import ROOT
 
@@ -182,3 +184,11 @@ def test_a_given_module_may_have_the_name_of_an_installed_plugin(work):
     module = types.ModuleType("strategies")
     exec("from msop_harness.api import *\n" + OWN.format(member="", response="Response('{}')"), vars(module))
     assert msop_harness.run(work.task(1), "own:m", strategies="retry", plugins=[module]).complete
+
+
+def test_a_group_s_task_can_be_loaded_by_its_name_and_the_group_cannot(work, install):
+    work.task(name="a", group="g"), work.task(name="b", group="g")
+    install("own", FOLDER.format(str(work.path)))
+    assert msop_harness.load_task("a").name == "a"
+    with pytest.raises(msop_harness.api.InputError, match="g is a group"):
+        msop_harness.load_task("g")
