@@ -204,7 +204,10 @@ def test_msop_765k_s_three_approaches_pair_in_one_table_whether_run_together_or_
 def test_dinov2_finds_photos_of_the_same_product(work, mock):
     data = SHARED / "real/natural"
     rows = [json.loads(line) for line in (data / "samples.jsonl").read_text().splitlines()]
-    rows = [each | {"category": each["target"]["category"], "image": str(data / each["image"])} for each in rows]
+    rows = [
+        each | {"category": each["target"]["category"], "image": str(data / each["image"]), "target": {"n": n}}
+        for n, each in enumerate(rows)
+    ]
     mock.script = lambda text: "{}"
     name = task(work, rows[2::3], [each for n, each in enumerate(rows) if n % 3 < 2])
     assert work.run(name, mock.model, "--strategy", "rag,k=1").rows[0]["retrieved_category"]["value"] >= 0.75

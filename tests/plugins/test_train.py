@@ -231,15 +231,15 @@ def test_a_stopped_training_continues_to_the_weights_of_an_unbroken_one(work, mo
     flags = ("train", "sft", "--tasks", task(work, pictures=False), "--model", f"transformers:{TEXT},dtype=float32")
     flags += ("--steps", 2, "--batch-size", 1, "--save-every", 1)
     assert work.cli(*flags, "--output", "whole").status == 0
-    note = Output.note
+    write_record = Output.write_record
 
     def interrupted(self, folder, steps):
         if steps == 2:
             raise KeyboardInterrupt
-        note(self, folder, steps)
+        write_record(self, folder, steps)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Output, "note", interrupted)
+        patch.setattr(Output, "write_record", interrupted)
         assert work.cli(*flags, "--output", "parts").status == 130
     assert "no config.json" in work.run("t.yaml", "transformers:parts").err
     assert "other seed" in work.cli(*flags, "--seed", 1, "--output", "parts").err
