@@ -15,7 +15,7 @@ from msop_harness.api import HarnessError, Request, Response, Unsupported, Usage
 from . import tool
 from .constraint import Constraints, Reasoning
 from .decoding import Loop, Sequence
-from .device import best_device, best_dtype
+from .device import best_device, best_dtype, tune_for_cpu
 from .encoder import Encoder
 from .engines import Grammar
 from .settings import BackendSettings, Resolved
@@ -48,6 +48,8 @@ class LoadedModel:
             from peft import PeftModel
 
             self.model = PeftModel.from_pretrained(self.model, resolved.adapter.name).merge_and_unload()
+        if device == "cpu":
+            tune_for_cpu(self.model)
         self.details = {"device": device, "dtype": dtype}
         self.end_tokens = self.encoder.end_tokens(self.model)
 
