@@ -27,7 +27,7 @@ def tune_for_cpu(model: torch.nn.Module) -> None:
     if torch.backends.mkl.is_available():
         for layer in model.modules():
             if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_linear, layer.weight, layer.bias)  # type: ignore[method-assign]
+                layer.forward = partial(_linear, layer.weight, layer.bias)  # type: ignore[method-assign, unused-ignore]
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
